@@ -1,0 +1,79 @@
+//! The seam behind which files live.
+//!
+//! Nothing is durable until it is synced: a file's bytes and length by [`DiskFile::sync`], and a
+//! name that was created, renamed or removed by [`Disk::sync_dir`] on its folder.
+
+use std::fmt::Debug;
+use std::path::Path;
+
+use crate::Result;
+
+/// How to open a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenMode {
+    /// An existing file, to read.
+    Read,
+    /// An existing file, to read and write.
+    Write,
+    /// An empty file, to read and write. One that exists is emptied.
+    Create,
+}
+
+/// Who else may hold a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockMode {
+    /// Other shared holders. The file must exist, and need not be writable.
+    Shared,
+    /// Nobody. The file is created if it is missing.
+    Exclusive,
+}
+
+/// A file system. Failures are [`Error::Io`](crate::Error::Io), with the path.
+pub trait Disk: Debug + Send + Sync {
+    /// Opens a file.
+    fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>>;
+
+    /// Creates a folder in one that exists, unless it is there already.
+    fn create_dir(&self, path: &Path) -> Result<()>;
+
+    /// The names in a folder, sorted.
+    fn list(&self, dir: &Path) -> Result<Vec<String>>;
+
+    /// Renames a file atomically, replacing any at `to`.
+    fn rename(&self, from: &Path, to: &Path) -> Result<()>;
+
+    /// Removes a file's name. Open handles keep working.
+    fn remove(&self, path: &Path) -> Result<()>;
+
+    /// Makes the names in a folder durable.
+    fn sync_dir(&self, dir: &Path) -> Result<()>;
+
+    /// Locks a file against other handles and processes, or fails at once with
+    /// [`Error::Locked`](crate::Error::Locked).
+    fn lock(&self, path: &Path, mode: LockMode) -> Result<Box<dyn FileLock>>;
+}
+
+/// An open file, which many threads may use at once.
+pub trait DiskFile: Debug + Send + Sync {
+    /// The path that it was opened by.
+    fn path(&self) -> &Path;
+
+    /// Fills `buffer` from `offset` and returns the count, which is short only at the file's end.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize>;
+
+    /// Writes all of `bytes` at `offset`. After an error any part of them may have been written.
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()>;
+
+    /// The file's length in bytes.
+    fn size(&self) -> Result<u64>;
+
+    /// Cuts the file, or extends it with zeros.
+    fn set_size(&self, bytes: u64) -> Result<()>;
+
+    /// Makes the file's bytes and length durable. After an error the unsynced bytes may be lost for
+    /// good, even if a later call succeeds.
+    fn sync(&self) -> Result<()>;
+}
+
+/// A held lock, released when dropped or when the process dies.
+pub trait FileLock: Debug + Send + Sync {}

@@ -1,0 +1,101 @@
+//! The error that every storage part returns. Each names its cause and its place.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::PageId;
+
+/// A result whose error is, by default, highkey's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a storage operation failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message shows what its fields hold")]
+pub enum Error {
+    /// The operating system refused or failed a call.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+
+    /// A page's bytes are not what was written, or make no sense.
+    #[error("{}: page {page} {damage}; restore the file or rebuild the index", file.display())]
+    Corrupt { file: PathBuf, page: PageId, damage: Damage },
+
+    /// A file that is not made of pages, such as a log segment, is damaged.
+    #[error("{}: at byte {offset}, {damage}; restore from a backup", file.display())]
+    CorruptFile { file: PathBuf, offset: u64, damage: Damage },
+
+    /// The data is sound, but this release cannot use it.
+    #[error("{}: {what}", file.display())]
+    Unsupported { file: PathBuf, what: String },
+
+    /// Another handle, in this process or another, holds the lock.
+    #[error("{} is in use by another process or handle; close that one first", path.display())]
+    Locked { path: PathBuf },
+
+    /// Every frame of the buffer pool stayed latched for too long. Nothing was changed.
+    #[error("all {frames} pages of the cache are in use; give it more memory or use fewer threads")]
+    PoolExhausted { frames: usize },
+
+    /// An entry is larger than its index can hold.
+    #[error("a key of {size} bytes is over the limit of {limit}; index a prefix or a hash of it")]
+    KeyTooLarge { size: usize, limit: usize },
+
+    /// An earlier failure left the disk's state unknown, so nothing more may be written.
+    #[error("writes are stopped after an earlier failure ({cause}); reopen to recover")]
+    Stopped { cause: String },
+
+    /// The caller asked for something that cannot be done.
+    #[error("{0}")]
+    InvalidInput(String),
+}
+
+impl Error {
+    /// An [`Error::Io`]; `action` completes "cannot ...".
+    #[cold]
+    pub fn io(action: &'static str, path: &Path, cause: io::Error) -> Error {
+        Error::Io { action, path: path.to_owned(), cause }
+    }
+
+    /// An [`Error::Corrupt`].
+    #[cold]
+    pub fn corrupt(file: &Path, page: PageId, damage: impl Into<Damage>) -> Error {
+        Error::Corrupt { file: file.to_owned(), page, damage: damage.into() }
+    }
+
+    /// The operating system's classification, for an [`Error::Io`].
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        match self {
+            Error::Io { cause, .. } => Some(cause.kind()),
+            _ => None,
+        }
+    }
+}
+
+/// What is wrong with some bytes, from code that does not know where they came from.
+///
+/// For a page the text continues "page 7 ...", as in "fails its checksum".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Damage(Cow<'static, str>);
+
+impl Damage {
+    /// Fails with `otherwise` unless `sound` holds.
+    #[inline]
+    pub fn unless(sound: bool, otherwise: &'static str) -> Result<(), Damage> {
+        if sound { Ok(()) } else { Err(otherwise.into()) }
+    }
+}
+
+impl From<&'static str> for Damage {
+    fn from(text: &'static str) -> Damage {
+        Damage(text.into())
+    }
+}
+
+impl From<String> for Damage {
+    fn from(text: String) -> Damage {
+        Damage(text.into())
+    }
+}

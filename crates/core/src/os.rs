@@ -1,0 +1,152 @@
+//! The operating system's files.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
+
+/// The real file system.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OsDisk;
+
+fn at<T>(action: &'static str, path: &Path, result: io::Result<T>) -> Result<T> {
+    result.map_err(|cause| Error::io(action, path, cause))
+}
+
+impl Disk for OsDisk {
+    fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>> {
+        let create = mode == OpenMode::Create;
+        let mut options = OpenOptions::new();
+        options.read(true).write(mode != OpenMode::Read).create(create).truncate(create);
+        let file = at(if create { "create" } else { "open" }, path, options.open(path))?;
+        Ok(Box::new(OsFile { file, path: path.to_owned() }))
+    }
+
+    fn create_dir(&self, path: &Path) -> Result<()> {
+        match fs::create_dir(path) {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+            result => at("create the folder", path, result),
+        }
+    }
+
+    fn list(&self, dir: &Path) -> Result<Vec<String>> {
+        let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+        let names = fs::read_dir(dir).and_then(|entries| entries.map(|e| e.map(name)).collect());
+        let mut names: Vec<String> = at("list", dir, names)?;
+        names.sort();
+        Ok(names)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        at("rename", from, fs::rename(from, to))
+    }
+
+    fn remove(&self, path: &Path) -> Result<()> {
+        at("remove", path, fs::remove_file(path))
+    }
+
+    fn sync_dir(&self, dir: &Path) -> Result<()> {
+        at("sync the folder", dir, File::open(dir).and_then(|folder| folder.sync_all()))
+    }
+
+    fn lock(&self, path: &Path, mode: LockMode) -> Result<Box<dyn FileLock>> {
+        let exclusive = mode == LockMode::Exclusive;
+        let mut options = OpenOptions::new();
+        let file =
+            at("open", path, options.read(true).write(exclusive).create(exclusive).open(path))?;
+        match if exclusive { file.try_lock() } else { file.try_lock_shared() } {
+            Ok(()) => Ok(Box::new(OsLock(file))),
+            Err(TryLockError::WouldBlock) => Err(Error::Locked { path: path.to_owned() }),
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, cause)),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct OsFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl DiskFile for OsFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match self.file.read_at(&mut buffer[filled..], offset + filled as u64) {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+                Err(cause) => return Err(Error::io("read", &self.path, cause)),
+            }
+        }
+        Ok(filled)
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        at("write", &self.path, self.file.write_all_at(bytes, offset))
+    }
+
+    fn size(&self) -> Result<u64> {
+        at("measure", &self.path, self.file.metadata().map(|metadata| metadata.len()))
+    }
+
+    fn set_size(&self, bytes: u64) -> Result<()> {
+        at("resize", &self.path, self.file.set_len(bytes))
+    }
+
+    fn sync(&self) -> Result<()> {
+        at("sync", &self.path, self.file.sync_data())
+    }
+}
+
+#[derive(Debug)]
+struct OsLock(File);
+
+impl FileLock for OsLock {}
+
+impl Drop for OsLock {
+    /// Closing is not enough: a child that another thread has forked, and that has yet to `exec`,
+    /// shares the descriptor and would keep the lock.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_are_short_only_at_the_end_and_errors_name_the_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("data");
+        let missing = OsDisk.open(&path, OpenMode::Write).unwrap_err();
+        assert_eq!(missing.io_kind(), Some(ErrorKind::NotFound));
+        assert!(missing.to_string().starts_with(&format!("cannot open {}", path.display())));
+
+        let file = OsDisk.open(&path, OpenMode::Create).unwrap();
+        file.write_at(2, b"abc").unwrap();
+        let mut buffer = [9; 8];
+        assert_eq!(file.read_at(0, &mut buffer).unwrap(), 5);
+        assert_eq!(&buffer[..5], b"\0\0abc");
+        assert_eq!(OsDisk.list(dir.path()).unwrap(), ["data"]);
+    }
+
+    #[test]
+    fn a_lock_keeps_others_out_until_it_is_dropped() {
+        let dir = tempfile::tempdir().unwrap();
+        let lock = |mode| OsDisk.lock(&dir.path().join("lock"), mode);
+        let writer = lock(LockMode::Exclusive).unwrap();
+        assert!(matches!(lock(LockMode::Shared), Err(Error::Locked { .. })));
+        drop(writer);
+
+        let _readers = [lock(LockMode::Shared).unwrap(), lock(LockMode::Shared).unwrap()];
+        assert!(matches!(lock(LockMode::Exclusive), Err(Error::Locked { .. })));
+    }
+}
