@@ -1,0 +1,304 @@
+//! The bytes of a key. This is a file format: it does not change.
+//!
+//! A key is its columns' codes, one after another. Three invariants hold:
+//!
+//! - Comparing two keys' bytes compares their values, column by column.
+//! - No code of a column is a prefix of another, so the keys that begin with some leading values
+//!   are exactly those that begin with those values' bytes.
+//! - A value has one code, so equal keys have equal bytes. Decoding refuses any other spelling.
+//!
+//! NULL is the single byte `FF`, with which no other code begins, so it sorts highest.
+//! A descending column has every byte of its code inverted, NULL's included.
+//!
+//! # Integers, dates and timestamps
+//!
+//! Dates count days, and timestamps microseconds, from 2000-01-01. All use one code, whatever the
+//! column's width. Numbers of several bytes are big-endian.
+//!
+//! | Value `v` | First byte | Code |
+//! |---|---|---|
+//! | below -8464 | `00`-`06` | `8 - n`, then the low `n` bytes of `v`; `!v` needs `n` bytes |
+//! | -8464 to -17 | `07`-`27` | `0x0700 + (v + 8464)` in two bytes |
+//! | -16 to 127 | `28`-`B7` | `0x38 + v` |
+//! | 128 to 16511 | `B8`-`F7` | `0xB800 + (v - 128)` in two bytes |
+//! | above 16511 | `F8`-`FE` | `0xF6 + n`, then `v` in the `n` bytes that it needs |
+//!
+//! # Other types
+//!
+//! | Type | Body |
+//! |---|---|
+//! | `bool` | `00` or `01` |
+//! | `float4`, `float8` | The IEEE 754 bits: all inverted if the sign is set, else the sign alone |
+//! | `uuid` | Its 16 bytes |
+//! | `text`, `bytea` | Its bytes, with `00` as `01 01` and `01` as `01 02`; then `00` |
+//!
+//! The code is the body, with an extra `FE` in front if the body begins with `FE` or `FF`.
+//!
+//! In a key, -0 is written as 0 and every NaN as the positive quiet NaN with no payload, which
+//! sorts above infinity. Included columns are never compared: they use the same codes, always
+//! ascending, but keep a float's bits as they are.
+
+use std::borrow::Cow;
+
+use crate::typed::{Datum, ToValue};
+use crate::{Column, ColumnType, KeyBuf, KeyError, Value, varint};
+
+const NULL: u8 = 0xFF;
+/// Goes before a body that could be mistaken for NULL, or for this byte.
+const HIGH: u8 = 0xFE;
+const END: u8 = 0x00;
+const ESCAPE: u8 = 0x01;
+
+/// Whether floats that compare equal get one code, as in a key, or keep their bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Floats {
+    Canonical,
+    Exact,
+}
+
+impl Column {
+    /// Appends the code of `value` as a key column. On an error, `out` is unchanged.
+    #[inline]
+    pub fn encode(&self, value: &Value<'_>, out: &mut KeyBuf) -> Result<(), KeyError> {
+        self.write(value.datum(), Floats::Canonical, out)
+    }
+
+    /// Appends the code of `value` as an included column, which keeps a float's bits.
+    #[inline]
+    pub fn encode_included(&self, value: &Value<'_>, out: &mut KeyBuf) -> Result<(), KeyError> {
+        self.write(value.datum(), Floats::Exact, out)
+    }
+
+    /// Reads one key column from the front of `bytes`, and moves `bytes` past it.
+    #[inline]
+    pub fn decode<'a>(&self, bytes: &mut &'a [u8]) -> Result<Value<'a>, KeyError> {
+        self.read(bytes, Floats::Canonical)
+    }
+
+    /// The length of the code that `bytes` begin with, or `None` if they end inside it.
+    /// The code is measured, not validated.
+    #[inline]
+    pub fn encoded_len(&self, bytes: &[u8]) -> Option<usize> {
+        use ColumnType::*;
+        let mask = self.mask();
+        let first = bytes.first()? ^ mask;
+        let len = match self.column_type() {
+            Int2 | Int4 | Int8 | Date | Timestamp | TimestampTz => varint::width(first),
+            _ if first == NULL => 1,
+            Bool => 1,
+            Float4 => 4 + usize::from(first == HIGH),
+            Float8 => 8 + usize::from(first == HIGH),
+            Uuid => 16 + usize::from(first == HIGH),
+            Text | Bytea => find(END ^ mask, bytes)? + 1,
+        };
+        (len <= bytes.len()).then_some(len)
+    }
+
+    #[inline]
+    pub(crate) fn mask(&self) -> u8 {
+        if self.is_descending() { 0xFF } else { 0 }
+    }
+
+    // Inlined so that, for a typed caller, the match on the datum folds away.
+    #[inline(always)]
+    pub(crate) fn write(
+        &self,
+        datum: Datum<'_>,
+        floats: Floats,
+        out: &mut KeyBuf,
+    ) -> Result<(), KeyError> {
+        use ColumnType::*;
+        let start = out.len();
+        match (datum, self.column_type()) {
+            (Datum::Null, _) => out.push(NULL),
+            (Datum::Bool(value), Bool) => out.push(value.into()),
+            (Datum::Int(value), column_type) if holds(column_type, value) => {
+                varint::write(value, out)
+            }
+            (Datum::Date(days), Date) => varint::write(days.into(), out),
+            (Datum::Timestamp(micros), Timestamp) | (Datum::TimestampTz(micros), TimestampTz) => {
+                varint::write(micros, out);
+            }
+            (Datum::Float4(value), Float4) => {
+                write_fixed(&float4_body(value, floats).to_be_bytes(), out)
+            }
+            (Datum::Float8(value), Float8) => {
+                write_fixed(&float8_body(value, floats).to_be_bytes(), out)
+            }
+            (Datum::Uuid(bytes), Uuid) => write_fixed(bytes, out),
+            (Datum::Bytes(bytes), Uuid) if bytes.len() == 16 => write_fixed(bytes, out),
+            (Datum::Text(text), Text) => write_string(text.as_bytes(), out),
+            (Datum::Bytes(bytes), Bytea) => write_string(bytes, out),
+            _ => return Err(self.mismatch(datum)),
+        }
+        if self.is_descending() {
+            out.0[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn read<'a>(
+        &self,
+        bytes: &mut &'a [u8],
+        floats: Floats,
+    ) -> Result<Value<'a>, KeyError> {
+        let len =
+            self.encoded_len(bytes).ok_or_else(|| self.malformed("it ends inside the value"))?;
+        let (code, rest) = bytes.split_at(len);
+        let value = self.value_of(code, floats);
+        let value = value.ok_or_else(|| self.malformed("no value of its type has these bytes"))?;
+        *bytes = rest;
+        Ok(value)
+    }
+
+    #[inline]
+    fn value_of<'a>(&self, code: &'a [u8], floats: Floats) -> Option<Value<'a>> {
+        let mask = self.mask();
+        let first = code[0] ^ mask;
+        let integer = || varint::read(code, mask);
+        Some(match self.column_type() {
+            _ if first == NULL => Value::Null,
+            ColumnType::Bool => (first <= 1).then_some(Value::Bool(first == 1))?,
+            ColumnType::Int2 => Value::Int2(integer()?.try_into().ok()?),
+            ColumnType::Int4 => Value::Int4(integer()?.try_into().ok()?),
+            ColumnType::Int8 => Value::Int8(integer()?),
+            ColumnType::Date => Value::Date(integer()?.try_into().ok()?),
+            ColumnType::Timestamp => Value::Timestamp(integer()?),
+            ColumnType::TimestampTz => Value::TimestampTz(integer()?),
+            ColumnType::Float4 => {
+                Value::Float4(float4_of(u32::from_be_bytes(read_fixed(code, mask)?), floats)?)
+            }
+            ColumnType::Float8 => {
+                Value::Float8(float8_of(u64::from_be_bytes(read_fixed(code, mask)?), floats)?)
+            }
+            ColumnType::Uuid => Value::Uuid(read_fixed(code, mask)?),
+            ColumnType::Bytea => Value::Bytea(read_string(code, mask)?),
+            ColumnType::Text => Value::Text(match read_string(code, mask)? {
+                Cow::Borrowed(bytes) => str::from_utf8(bytes).ok()?.into(),
+                Cow::Owned(bytes) => String::from_utf8(bytes).ok()?.into(),
+            }),
+        })
+    }
+
+    #[cold]
+    fn mismatch(&self, datum: Datum<'_>) -> KeyError {
+        let (column, expected) = (self.name().to_owned(), self.column_type());
+        KeyError::Mismatch { column, expected, found: datum.describe() }
+    }
+
+    #[cold]
+    pub(crate) fn malformed(&self, reason: &'static str) -> KeyError {
+        KeyError::Malformed { column: self.name().to_owned(), reason }
+    }
+}
+
+#[inline]
+fn holds(column_type: ColumnType, value: i64) -> bool {
+    match column_type {
+        ColumnType::Int2 => i16::try_from(value).is_ok(),
+        ColumnType::Int4 => i32::try_from(value).is_ok(),
+        other => other == ColumnType::Int8,
+    }
+}
+
+macro_rules! float_code {
+    ($body:ident, $value:ident, $float:ty, $bits:ty, $nan:expr) => {
+        #[inline]
+        pub(crate) fn $body(value: $float, floats: Floats) -> $bits {
+            const SIGN: $bits = 1 << (<$bits>::BITS - 1);
+            let bits = match floats {
+                Floats::Canonical if value.is_nan() => $nan,
+                Floats::Canonical if value == 0.0 => 0,
+                _ => value.to_bits(),
+            };
+            if bits & SIGN == 0 { bits | SIGN } else { !bits }
+        }
+
+        fn $value(body: $bits, floats: Floats) -> Option<$float> {
+            const SIGN: $bits = 1 << (<$bits>::BITS - 1);
+            let value = <$float>::from_bits(if body & SIGN == 0 { !body } else { body ^ SIGN });
+            ($body(value, floats) == body).then_some(value)
+        }
+    };
+}
+float_code!(float4_body, float4_of, f32, u32, 0x7FC0_0000);
+float_code!(float8_body, float8_of, f64, u64, 0x7FF8_0000_0000_0000);
+
+#[inline]
+fn write_fixed(body: &[u8], out: &mut KeyBuf) {
+    if body[0] >= HIGH {
+        out.push(HIGH);
+    }
+    out.extend_from_slice(body);
+}
+
+#[inline]
+fn write_string(bytes: &[u8], out: &mut KeyBuf) {
+    if bytes.first().is_some_and(|&first| first >= HIGH) {
+        out.push(HIGH);
+    }
+    // The minimum vectorises; a search that stops early does not.
+    if bytes.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > ESCAPE {
+        out.extend_from_slice(bytes);
+    } else {
+        write_escaped(bytes, out);
+    }
+    out.push(END);
+}
+
+#[cold]
+fn write_escaped(bytes: &[u8], out: &mut KeyBuf) {
+    for &byte in bytes {
+        match byte {
+            END | ESCAPE => out.extend_from_slice(&[ESCAPE, byte + 1]),
+            _ => out.push(byte),
+        }
+    }
+}
+
+/// The code without its leading `HIGH`, or `None` if that byte had no reason to be there.
+fn body(code: &[u8], mask: u8) -> Option<&[u8]> {
+    match code {
+        [first, rest @ ..] if first ^ mask == HIGH => {
+            (rest.first()? ^ mask >= HIGH).then_some(rest)
+        }
+        _ => Some(code),
+    }
+}
+
+fn read_fixed<const N: usize>(code: &[u8], mask: u8) -> Option<[u8; N]> {
+    Some(<[u8; N]>::try_from(body(code, mask)?).ok()?.map(|byte| byte ^ mask))
+}
+
+/// Reads a string's code. Its last byte is taken to be the terminator.
+pub(crate) fn read_string(code: &[u8], mask: u8) -> Option<Cow<'_, [u8]>> {
+    let (_, escaped) = body(code, mask)?.split_last()?;
+    if mask == 0 && find(ESCAPE, escaped).is_none() {
+        return Some(escaped.into());
+    }
+    let mut plain = Vec::with_capacity(escaped.len());
+    let mut bytes = escaped.iter().map(|byte| byte ^ mask);
+    while let Some(byte) = bytes.next() {
+        plain.push(match byte {
+            ESCAPE => bytes.next().filter(|next| matches!(next, 1 | 2))? - 1,
+            _ => byte,
+        });
+    }
+    Some(plain.into())
+}
+
+/// The first position of `needle`, eight bytes a step: keys are too short to repay a call.
+#[inline]
+fn find(needle: u8, bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(needle));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return Some(index * 8 + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    tail.iter().position(|&byte| byte == needle).map(|at| words.len() * 8 + at)
+}

@@ -1,0 +1,120 @@
+//! Columns and schemas as text: `name[:type][:desc],...`.
+//!
+//! Invariant: whatever its names hold, a printed schema parses back to itself.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Column, ColumnType, KeyError, Schema};
+
+/// A column as a user writes it, `name[:type][:desc]`, where the type may be left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ColumnSpec {
+    /// The name, without its quotes.
+    pub name: String,
+    /// The type, if given.
+    pub column_type: Option<ColumnType>,
+    /// Whether `:desc` was given.
+    pub descending: bool,
+}
+
+impl ColumnSpec {
+    /// Parses a list with commas between its columns. A name that holds `,`, `:`, `;` or `"` goes
+    /// in double quotes, with each of its own doubled.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, KeyError> {
+        split_unquoted(text, ',').map(|column| Self::parse(column, text)).collect()
+    }
+
+    fn parse(column: &str, list: &str) -> Result<Self, KeyError> {
+        let wrong = |what: &str| {
+            KeyError::Schema(format!("{what} in {list:?}; write name[:type][:desc],..."))
+        };
+        let mut parts = split_unquoted(column, ':').map(str::trim);
+        let name = match parts.next().unwrap_or_default() {
+            "" => return Err(wrong("a column has no name")),
+            name => match name.strip_prefix('"') {
+                Some(rest) => {
+                    let inside = rest.strip_suffix('"');
+                    inside.ok_or_else(|| wrong("a quote is not closed"))?.replace("\"\"", "\"")
+                }
+                None => name.to_owned(),
+            },
+        };
+        let (mut column_type, mut descending) = (None, None);
+        for part in parts {
+            let repeated = match part.to_ascii_lowercase().as_str() {
+                "asc" => descending.replace(false).is_some(),
+                "desc" => descending.replace(true).is_some(),
+                _ => column_type.replace(part.parse()?).is_some(),
+            };
+            if repeated {
+                return Err(wrong("a column has two types or two directions"));
+            }
+        }
+        Ok(Self { name, column_type, descending: descending == Some(true) })
+    }
+
+    /// The column, with `column_type` as its type.
+    pub fn to_column(&self, column_type: ColumnType) -> Column {
+        let column = Column::new(self.name.as_str(), column_type);
+        if self.descending { column.descending() } else { column }
+    }
+}
+
+fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    text.split(move |c| {
+        quoted ^= c == '"';
+        c == separator && !quoted
+    })
+}
+
+fn typed_columns(text: &str) -> Result<Vec<Column>, KeyError> {
+    let typed = |spec: &ColumnSpec| match spec.column_type {
+        Some(column_type) => Ok(spec.to_column(column_type)),
+        None => {
+            Err(KeyError::Schema(format!("column {0:?} needs a type, as in {0}:int4", spec.name)))
+        }
+    };
+    ColumnSpec::parse_list(text)?.iter().map(typed).collect()
+}
+
+impl FromStr for Schema {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        match split_unquoted(text, ';').collect::<Vec<_>>()[..] {
+            [key] => Schema::new(typed_columns(key)?),
+            [key, rest] => Schema::new(typed_columns(key)?)?.with_included(typed_columns(rest)?),
+            _ => Err(KeyError::Schema(format!(
+                "{text:?} has more than one list of included columns"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name();
+        if name.is_empty() || name.trim() != name || name.contains([',', ':', ';', '"']) {
+            write!(f, "\"{}\"", name.replace('"', "\"\""))?;
+        } else {
+            f.write_str(name)?;
+        }
+        write!(f, ":{}{}", self.column_type(), if self.is_descending() { ":desc" } else { "" })
+    }
+}
+
+pub(crate) fn list(columns: &[Column]) -> String {
+    columns.iter().map(Column::to_string).collect::<Vec<_>>().join(",")
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.included_columns() {
+            [] => f.pad(&list(self.key_columns())),
+            included => f.pad(&format!("{};{}", list(self.key_columns()), list(included))),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The order-preserving integer code, tabulated in [`crate::encoding`].
+
+use crate::KeyBuf;
+
+const ONE_BYTE_MIN: i64 = -16;
+const ONE_BYTE_MAX: i64 = 127;
+const TWO_BYTES_MIN: i64 = -8464;
+const TWO_BYTES_MAX: i64 = 16511;
+/// What is added to a value to give its code of one byte.
+const ONE_BYTE_BIAS: i64 = 0x28 - ONE_BYTE_MIN;
+const NEGATIVE_BIAS: i64 = 0x0700 - TWO_BYTES_MIN;
+const POSITIVE_BIAS: i64 = 0xB800 - (ONE_BYTE_MAX + 1);
+
+/// The length of a code, by its first byte. NULL counts as a code of one byte.
+const WIDTHS: [u8; 256] = {
+    let mut widths = [1; 256];
+    let mut first = 0;
+    while first < 0xFF {
+        widths[first as usize] = match first {
+            0x00..=0x06 => 9 - first,
+            0x28..=0xB7 => 1,
+            0xF8.. => first - 0xF5,
+            _ => 2,
+        };
+        first += 1;
+    }
+    widths
+};
+
+#[inline]
+pub(crate) fn width(first: u8) -> usize {
+    WIDTHS[usize::from(first)].into()
+}
+
+/// How many bytes follow the length tag of a value outside the two-byte range.
+#[inline]
+fn payload_bytes(value: i64) -> usize {
+    let magnitude = if value < 0 { !value } else { value };
+    8 - magnitude.leading_zeros() as usize / 8
+}
+
+#[inline]
+pub(crate) fn write(value: i64, out: &mut KeyBuf) {
+    match value {
+        ONE_BYTE_MIN..=ONE_BYTE_MAX => out.push((value + ONE_BYTE_BIAS) as u8),
+        TWO_BYTES_MIN..=TWO_BYTES_MAX => {
+            let code = value + if value < 0 { NEGATIVE_BIAS } else { POSITIVE_BIAS };
+            out.push((code >> 8) as u8);
+            out.push(code as u8);
+        }
+        _ => {
+            let bytes = payload_bytes(value);
+            out.push(if value < 0 { 8 - bytes as u8 } else { 0xF6 + bytes as u8 });
+            // Copying eight bytes and dropping the spare ones is one store, not a call to memcpy.
+            let end = out.len() + bytes;
+            out.extend_from_slice(&(value << (64 - 8 * bytes)).to_be_bytes());
+            out.0.truncate(end);
+        }
+    }
+}
+
+/// Reads one whole code, not NULL, whose bytes are XORed with `mask`. Gives `None` unless `write`
+/// would have written exactly this.
+#[inline]
+pub(crate) fn read(code: &[u8], mask: u8) -> Option<i64> {
+    let fold = |start: i64, bytes: &[u8]| {
+        bytes.iter().fold(start, |value, byte| value << 8 | i64::from(byte ^ mask))
+    };
+    match code[0] ^ mask {
+        0x07..=0x27 => Some(fold(0, code) - NEGATIVE_BIAS),
+        0x28..=0xB7 => Some(fold(0, code) - ONE_BYTE_BIAS),
+        0xB8..=0xF7 => Some(fold(0, code) - POSITIVE_BIAS),
+        tag => {
+            let negative = tag < 0x07;
+            let value = fold(-i64::from(negative), &code[1..]);
+            let in_range = if negative { value < TWO_BYTES_MIN } else { value > TWO_BYTES_MAX };
+            (in_range && payload_bytes(value) == code.len() - 1).then_some(value)
+        }
+    }
+}
