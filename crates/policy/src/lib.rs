@@ -25,13 +25,22 @@
 //! assert_eq!(decision.first_right, 2);
 //! assert_eq!(decision.decided_by.as_deref(), Some("last-point"));
 //! ```
+//!
+//! To make a policy loadable, also implement [`Plugin`] and call [`export_policy!`]. To test it,
+//! write pages as text with [`testing`].
 
+pub mod abi;
 mod chain;
+mod definition;
 mod fault;
 mod rank;
+mod settings;
+pub mod testing;
 mod view;
 
 pub use chain::{Answer, Chain, Decision, SplitPolicy};
+pub use definition::{Definition, Plugin};
 pub use fault::{Fault, Problem};
 pub use rank::{Interval, Ranking};
+pub use settings::{Setting, SettingError, Settings};
 pub use view::{Item, Keys, PageFacts, Point, SplitView};

@@ -85,11 +85,6 @@ pub struct Interval<'a> {
 }
 
 impl<'a> Interval<'a> {
-    /// PostgreSQL's width on a leaf.
-    pub const LEAF_WIDTH: f64 = 0.05;
-    /// PostgreSQL's width on an inner page.
-    pub const INNER_WIDTH: f64 = 0.075;
-
     /// The best point of all.
     pub fn top(&self) -> &'a Point {
         self.top

@@ -68,7 +68,7 @@ pub struct PageFacts {
     pub capacity: u32,
     /// The index of the item being inserted, or `None` when the page splits without it.
     pub new_item: Option<usize>,
-    /// The leading key columns the new item shares with the high key; 0 if either is missing.
+    /// The leading key columns the new item shares with the high key; 0 on a rightmost page.
     pub columns_shared_with_high_key: u16,
 }
 

@@ -1,0 +1,86 @@
+//! A policy that can describe itself and be made from settings, whether linked in or loaded.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::fault::catch;
+use crate::{Setting, SettingError, Settings, SplitPolicy};
+
+/// A policy with a name, so that it can be listed, configured and exported from a library.
+pub trait Plugin: SplitPolicy + Sized + 'static {
+    /// Its name in chains: ASCII letters, digits, `-` and `_`.
+    const NAME: &'static str;
+    /// What it does, in one line.
+    const DESCRIPTION: &'static str;
+    /// The settings it accepts. Any other is refused before [`Plugin::new`] is called.
+    const SETTINGS: &'static [Setting] = &[];
+
+    /// Makes the policy for one chain.
+    fn new(settings: &Settings<'_>) -> Result<Self, SettingError>;
+}
+
+type Made = Result<Arc<dyn SplitPolicy>, SettingError>;
+
+/// A [`Plugin`] with its type erased: what a registry holds.
+#[derive(Clone)]
+pub struct Definition {
+    name: &'static str,
+    description: &'static str,
+    settings: Arc<[Setting]>,
+    make: Arc<dyn Fn(&Settings<'_>) -> Made + Send + Sync>,
+}
+
+impl Definition {
+    /// The definition of a policy that is linked into this program.
+    pub fn of<P: Plugin>() -> Self {
+        Self::new(P::NAME, P::DESCRIPTION, P::SETTINGS, P::new)
+    }
+
+    /// A definition from its parts, for a policy that captures something of the program's.
+    pub fn new<P: SplitPolicy + 'static>(
+        name: &'static str,
+        description: &'static str,
+        settings: &[Setting],
+        make: impl Fn(&Settings<'_>) -> Result<P, SettingError> + Send + Sync + 'static,
+    ) -> Self {
+        let make = move |settings: &Settings<'_>| -> Made { Ok(Arc::new(make(settings)?)) };
+        Self { name, description, settings: settings.into(), make: Arc::new(make) }
+    }
+
+    /// Its name in chains.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does, in one line.
+    pub fn description(&self) -> &'static str {
+        self.description
+    }
+
+    /// The settings it accepts.
+    pub fn settings(&self) -> &[Setting] {
+        &self.settings
+    }
+
+    /// Makes the policy from `key=value:key=value`, or from empty text for its defaults.
+    pub fn create(&self, settings: &str) -> Result<Arc<dyn SplitPolicy>, SettingError> {
+        let settings = Settings::parse(settings, &self.settings)?;
+        catch_making(|| (self.make)(&settings))
+    }
+}
+
+/// Runs a policy's constructor, and turns a panic into a refusal.
+pub(crate) fn catch_making<P>(
+    make: impl FnOnce() -> Result<P, SettingError>,
+) -> Result<P, SettingError> {
+    catch(make).map_err(|message| SettingError::new(format!("panicked on creation: {message}")))?
+}
+
+impl fmt::Debug for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Definition")
+            .field("name", &self.name)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}
