@@ -1,0 +1,256 @@
+//! The `packed` layout, built for speed and size.
+//!
+//! Keys are compared as bytes. A pivot is the lowest key that its right page may hold, so an entry
+//! equal to one goes right. Leaves and inner pages share one format, described in [`node`]: an inner
+//! page is a leaf whose keys are pivots and whose included bytes are children.
+
+mod builder;
+mod bytes;
+mod decode;
+mod encode;
+mod node;
+mod patch;
+mod search;
+mod split;
+mod tally;
+mod validate;
+
+use std::ops::Range;
+
+use bumpalo::Bump;
+use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result, Tid};
+use highkey_key::Schema;
+
+use self::encode::{Frame, Row};
+use self::node::{Encoding, Node, PREFIX_AT};
+use self::search::Probe;
+use crate::{
+    BuildLevel, Cpu, Downlink, Entries, Entry, Found, NewItem, NodeLayout, PageBuilder, Patch,
+    Pivot, Position, SplitPlan, Target,
+};
+
+/// The default layout: a prefix for each page, key heads searched with vector instructions, narrow
+/// row ids, posting lists, and pivots cut inside a value.
+#[derive(Clone, Debug)]
+pub struct Packed {
+    schema: Schema,
+    postings: bool,
+}
+
+impl Packed {
+    /// The most bytes that an entry's encoded key and included columns may take together.
+    ///
+    /// An inner page holds a high key and two pivots of this size, so it always splits into halves
+    /// of two children or more, and the tree stays shallow.
+    pub const MAX_KEY_SIZE: usize = 2672;
+
+    /// The layout for an index of these columns.
+    pub fn new(schema: Schema) -> Packed {
+        Packed { postings: schema.included_columns().is_empty(), schema }
+    }
+
+    /// Turns posting lists on or off. An index with included columns never has them.
+    pub fn with_deduplication(self, on: bool) -> Packed {
+        Packed { postings: on && self.schema.included_columns().is_empty(), ..self }
+    }
+}
+
+impl NodeLayout for Packed {
+    const LINKS_AT: usize = PAGE_HEADER_SIZE;
+    const CAPACITY: usize = PAGE_SIZE - PREFIX_AT;
+
+    type Probe<'a> = Probe<'a>;
+
+    fn name(&self) -> &'static str {
+        "packed"
+    }
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn deduplicates(&self) -> bool {
+        self.postings
+    }
+
+    #[inline]
+    fn accept(&self, entry: Entry<'_>) -> Result<()> {
+        let size = entry.key.len() + entry.included.len();
+        if size > Packed::MAX_KEY_SIZE {
+            return Err(Error::KeyTooLarge { size, limit: Packed::MAX_KEY_SIZE });
+        }
+        if !entry.included.is_empty() && self.schema.included_columns().is_empty() {
+            return Err(Error::InvalidInput("this index has no included columns".into()));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn probe<'a>(&self, target: Target<'a>) -> Result<Probe<'a>> {
+        Ok(Probe::new(target))
+    }
+
+    fn validate(&self, page: &Page) -> Result<(), Damage> {
+        validate::validate(page, self.links(page), self.postings)
+    }
+
+    #[inline(always)]
+    fn route(&self, cpu: impl Cpu, page: &Page, probe: &Probe<'_>) -> Option<Downlink> {
+        Node::of(page).route(cpu, probe)
+    }
+
+    #[inline(always)]
+    fn seek(&self, cpu: impl Cpu, page: &Page, probe: &Probe<'_>) -> Option<Found> {
+        Node::of(page).seek(cpu, probe)
+    }
+
+    #[inline]
+    fn item_count(&self, page: &Page) -> usize {
+        Node::of(page).count + usize::from(self.links(page).level > 0)
+    }
+
+    #[inline]
+    fn advance(&self, page: &Page, from: Position, rows: usize) -> Position {
+        Node::of(page).advance(from, rows)
+    }
+
+    #[inline]
+    fn retreat(&self, page: &Page, from: Position, rows: usize) -> Position {
+        Node::of(page).retreat(from, rows)
+    }
+
+    fn read(&self, page: &Page, range: Range<Position>, out: &mut Entries) {
+        Node::of(page).read(range, out);
+    }
+
+    fn child(&self, page: &Page, slot: usize) -> PageId {
+        Node::of(page).child(slot)
+    }
+
+    fn pivot(&self, page: &Page, slot: usize) -> Option<Pivot> {
+        let (slot, mut entries) = (slot.checked_sub(1)?, Entries::default());
+        Node::of(page).read(Position::before(slot)..Position::before(slot + 1), &mut entries);
+        entries.get(0).map(|entry| pivot_of(entry.key, entry.tid.0))
+    }
+
+    fn high_key(&self, page: &Page) -> Option<Pivot> {
+        Node::of(page).high_key().map(|high_key| pivot_of(high_key.key, high_key.tid))
+    }
+
+    fn admits(&self, low: Option<&Pivot>, high: Option<&Pivot>, entry: Entry<'_>) -> bool {
+        let reaches = |pivot: &Pivot| (entry.key, Some(entry.tid)) >= (&pivot.key, pivot.tid);
+        low.is_none_or(reaches) && !high.is_some_and(reaches)
+    }
+
+    fn free_space(&self, page: &Page) -> usize {
+        page.hole().len()
+    }
+
+    fn init_leaf(&self, page: &mut Page) {
+        encode::write(page, &[], Encoding::EMPTY_LEAF, Frame::default());
+    }
+
+    #[inline]
+    fn insert_patch(&self, page: &Page, at: Position, item: NewItem<'_>, out: &mut Patch) -> bool {
+        let child = child_bytes(item);
+        patch::describe_insert(Node::of(page), stored_place(at, item), stored(item, &child), out)
+    }
+
+    fn remove_patch(&self, page: &Page, at: Position, out: &mut Patch) {
+        patch::describe_remove(Node::of(page), at, out);
+    }
+
+    #[inline]
+    fn patch(&self, page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
+        patch::apply(page, patch)
+    }
+
+    fn overflow<'a>(
+        &'a self,
+        page: &'a Page,
+        at: Position,
+        item: NewItem<'a>,
+        scratch: &'a Bump,
+        rewritten: &mut Page,
+    ) -> Option<impl SplitPlan + use<'a>> {
+        let entry = stored(item, scratch.alloc(child_bytes(item)));
+        split::overflow(self, page, stored_place(at, item), entry, scratch, rewritten)
+    }
+
+    fn retain(&self, page: &Page, mut keep: impl FnMut(usize) -> bool, out: &mut Page) {
+        self.rewrite(page, out, |entries, _| {
+            let mut numbers = 0..;
+            entries.retain(|_| numbers.next().is_some_and(&mut keep));
+        });
+    }
+
+    fn remove_downlink(&self, page: &Page, slot: usize, out: &mut Page) {
+        self.rewrite(page, out, |pivots, frame| {
+            let heir = pivots.remove(slot).included;
+            match slot.checked_sub(1) {
+                Some(before) => pivots[before].included = heir,
+                None => frame.first_child = Some(child_of(heir)),
+            }
+        });
+    }
+
+    fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<> {
+        builder::Builder::new(level, fill_factor, self.postings)
+    }
+}
+
+impl Packed {
+    /// Copies a page with some of its entries taken out. The encoding is kept, so the rest fit.
+    fn rewrite(
+        &self,
+        page: &Page,
+        out: &mut Page,
+        remove: impl FnOnce(&mut Vec<Entry<'_>>, &mut Frame<'_>),
+    ) {
+        let node = Node::of(page);
+        let all = node.entries();
+        let (mut entries, mut frame) = (all.iter().collect(), Frame::of(node));
+        remove(&mut entries, &mut frame);
+        let rows: Vec<Row<'_>> = Row::chain(entries).collect();
+        let encoding = if rows.is_empty() { node.encoding.without_prefix() } else { node.encoding };
+        encode::write(out, &rows, encoding, frame);
+        self.set_links(out, self.links(page));
+    }
+}
+
+/// A stored row id of 0 means none: a real one is above its left neighbour's.
+fn pivot_of(key: &[u8], tid: u64) -> Pivot {
+    Pivot { key: key.to_vec(), tid: (tid != 0).then_some(Tid(tid)) }
+}
+
+#[inline(always)]
+fn child_bytes(item: NewItem<'_>) -> [u8; 4] {
+    match item {
+        NewItem::Entry(_) => [0; 4],
+        NewItem::Downlink(_, child) => child.0.to_le_bytes(),
+    }
+}
+
+fn child_of(included: &[u8]) -> PageId {
+    PageId(u32::from_le_bytes(included.try_into().expect("an inner item includes its child")))
+}
+
+/// An item as a page stores it.
+#[inline(always)]
+fn stored<'a>(item: NewItem<'a>, child: &'a [u8; 4]) -> Entry<'a> {
+    match item {
+        NewItem::Entry(entry) => entry,
+        NewItem::Downlink(pivot, _) => {
+            Entry { key: &pivot.key, tid: pivot.tid.unwrap_or_default(), included: child }
+        }
+    }
+}
+
+/// An inner page's first downlink is in its header, and has no slot.
+#[inline(always)]
+fn stored_place(at: Position, item: NewItem<'_>) -> Position {
+    match item {
+        NewItem::Entry(_) => at,
+        NewItem::Downlink(..) => Position { slot: at.slot - 1, row: 0 },
+    }
+}

@@ -1,0 +1,201 @@
+//! Adds or removes one entry in place, keeping the page's encoding.
+//!
+//! A patch is an operation (1 byte) and a slot (`u16`), then:
+//!
+//! | Operation | Rest |
+//! |---|---|
+//! | insert an item | its head and its body, as stored |
+//! | insert a row | the row's number in its list (`u16`) and its id, as stored |
+//! | remove an item | nothing |
+//! | remove a row | the row's number in its list |
+
+use highkey_core::{Damage, Page};
+
+use super::bytes::{HEAD, head_of, starts_with};
+use super::encode::write_body;
+use super::node::{COUNT_AT, Node, OFFSET, Shape, refresh_hints, run_len};
+use super::validate::check_body;
+use crate::{Entry, Patch, Position};
+
+const INSERT_ITEM: u8 = 1;
+const INSERT_ROW: u8 = 2;
+const REMOVE_ITEM: u8 = 3;
+const REMOVE_ROW: u8 = 4;
+
+const MISFIT: &str = "does not match a change meant for it";
+
+/// Returns false if the entry does not suit the page's encoding, or there is no room.
+#[inline]
+pub(super) fn describe_insert(
+    node: Node<'_>,
+    at: Position,
+    entry: Entry<'_>,
+    out: &mut Patch,
+) -> bool {
+    let (encoding, free) = (node.encoding, node.page.hole().len());
+    let Some(distance) = encoding.distance(entry.tid) else { return false };
+    if !starts_with(entry.key, node.prefix()) {
+        return false;
+    }
+    let suffix = &entry.key[encoding.prefix_len..];
+    let ([slot_low, slot_high], [row_low, row_high]) =
+        (at.slot.to_le_bytes(), at.row.to_le_bytes());
+
+    if encoding.shape == Shape::Posting && node.has_suffix(at.slot.into(), suffix) {
+        out.extend_from_slice(&[INSERT_ROW, slot_low, slot_high, row_low, row_high]);
+        out.extend_from_slice(&distance.to_le_bytes());
+        out.truncate(out.len() - (size_of::<u64>() - encoding.tid_width));
+        return encoding.tid_width <= free;
+    }
+
+    let lens = (suffix.len(), entry.included.len());
+    let body_size = encoding.body_size(lens.0, lens.1);
+    let suits = !encoding.is_dense() || lens == (encoding.suffix_len, encoding.included_len);
+    if !suits || encoding.directory_size() + body_size > free {
+        return false;
+    }
+    let [a, b, c, d] = head_of(suffix).to_le_bytes();
+    out.extend_from_slice(&[INSERT_ITEM, slot_low, slot_high, a, b, c, d]);
+    let body_at = out.len();
+    out.resize(body_at + body_size, 0);
+    write_body(&mut out[body_at..], &encoding, suffix, distance, entry.included);
+    true
+}
+
+pub(super) fn describe_remove(node: Node<'_>, at: Position, out: &mut Patch) {
+    let in_list = node.rows(at.slot.into()) > 1;
+    out.push(if in_list { REMOVE_ROW } else { REMOVE_ITEM });
+    out.extend_from_slice(&at.slot.to_le_bytes());
+    if in_list {
+        out.extend_from_slice(&at.row.to_le_bytes());
+    }
+}
+
+#[inline]
+pub(super) fn apply(page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
+    let number = |low, high| usize::from(u16::from_le_bytes([low, high]));
+    let Some((&[operation, low, high], rest)) = patch.split_first_chunk() else {
+        return Err(MISFIT.into());
+    };
+    let slot = number(low, high);
+    match (operation, rest) {
+        (INSERT_ITEM, &[a, b, c, d, ref body @ ..]) => insert_item(page, slot, [a, b, c, d], body),
+        (INSERT_ROW, &[low, high, ref tid @ ..]) => insert_row(page, slot, number(low, high), tid),
+        (REMOVE_ITEM, []) => remove_item(page, slot),
+        (REMOVE_ROW, &[low, high]) => remove_row(page, slot, number(low, high)),
+        _ => Err(MISFIT.into()),
+    }
+}
+
+#[inline]
+fn insert_item(page: &mut Page, slot: usize, head: [u8; HEAD], body: &[u8]) -> Result<(), Damage> {
+    let node = Node::of(page);
+    let (encoding, count, hole) = (node.encoding, node.count, page.hole());
+    Damage::unless(slot <= count && encoding.directory_size() + body.len() <= hole.len(), MISFIT)?;
+    check_body(node, body)?;
+    let (top, head_at, offset_at) = (node.top(slot), node.head_at(slot), node.offset_at(slot));
+
+    insert_body_bytes(page, slot, top, body);
+    if encoding.is_dense() {
+        shift(page, head_at..hole.start, head_at + HEAD);
+    } else {
+        shift(page, offset_at..hole.start, offset_at + HEAD + OFFSET);
+        shift(page, head_at..offset_at, head_at + HEAD);
+        page.set_u16(offset_at + HEAD, top as u16);
+    }
+    page.put(head_at, &head);
+    page.set_hole(hole.start + encoding.directory_size()..hole.end - body.len());
+    recount(page, slot, count, count + 1);
+    Ok(())
+}
+
+#[inline]
+fn insert_row(page: &mut Page, slot: usize, row: usize, tid: &[u8]) -> Result<(), Damage> {
+    let (node, hole) = (Node::of(page), page.hole());
+    let width = node.encoding.tid_width;
+    let in_list = node.encoding.shape == Shape::Posting && slot < node.count;
+    Damage::unless(in_list && tid.len() == width && width <= hole.len(), MISFIT)?;
+    let top = node.body(slot).tids_top.saturating_sub(row * width);
+    Damage::unless(top >= node.top(slot + 1), MISFIT)?;
+
+    insert_body_bytes(page, slot + 1, top, tid);
+    page.set_hole(hole.start..hole.end - width);
+    Ok(())
+}
+
+fn remove_item(page: &mut Page, slot: usize) -> Result<(), Damage> {
+    let node = Node::of(page);
+    let (encoding, count, hole) = (node.encoding, node.count, page.hole());
+    Damage::unless(slot < count, MISFIT)?;
+    let body = node.top(slot + 1)..node.top(slot);
+    let (head_at, offset_at) = (node.head_at(slot), node.offset_at(slot));
+
+    remove_body_bytes(page, slot + 1, body.clone());
+    if encoding.is_dense() {
+        shift(page, head_at + HEAD..hole.start, head_at);
+    } else {
+        shift(page, head_at + HEAD..offset_at, head_at);
+        shift(page, offset_at + OFFSET..hole.start, offset_at - HEAD);
+    }
+    let lower = hole.start - encoding.directory_size();
+    page.bytes_mut()[lower..hole.start].fill(0);
+    page.set_hole(lower..hole.end + body.len());
+    recount(page, slot, count, count - 1);
+    Ok(())
+}
+
+fn remove_row(page: &mut Page, slot: usize, row: usize) -> Result<(), Damage> {
+    let (node, hole) = (Node::of(page), page.hole());
+    Damage::unless(slot < node.count && node.rows(slot) > row.max(1), MISFIT)?;
+    let width = node.encoding.tid_width;
+    let top = node.body(slot).tids_top - row * width;
+
+    remove_body_bytes(page, slot + 1, top - width..top);
+    page.set_hole(hole.start..hole.end + width);
+    Ok(())
+}
+
+/// Puts `bytes` just below `top`. What was below, the bodies from `first_moved` on, moves down.
+#[inline(always)]
+fn insert_body_bytes(page: &mut Page, first_moved: usize, top: usize, bytes: &[u8]) {
+    let upper = page.hole().end;
+    shift(page, upper..top, upper - bytes.len());
+    page.put(top - bytes.len(), bytes);
+    adjust_offsets(page, first_moved, (bytes.len() as u16).wrapping_neg());
+}
+
+/// Closes a gap. What was below it, the bodies from `first_moved` on, moves up.
+fn remove_body_bytes(page: &mut Page, first_moved: usize, gap: std::ops::Range<usize>) {
+    let upper = page.hole().end;
+    shift(page, upper..gap.start, upper + gap.len());
+    page.bytes_mut()[upper..upper + gap.len()].fill(0);
+    adjust_offsets(page, first_moved, gap.len() as u16);
+}
+
+#[inline(always)]
+fn shift(page: &mut Page, from: std::ops::Range<usize>, to: usize) {
+    // Appends move nothing, and are common enough to spare them the call.
+    if !from.is_empty() {
+        page.bytes_mut().copy_within(from, to);
+    }
+}
+
+#[inline(always)]
+fn adjust_offsets(page: &mut Page, first: usize, by: u16) {
+    let node = Node::of(page);
+    if node.encoding.is_dense() {
+        return;
+    }
+    let offsets = node.offset_at(first)..node.offset_at(node.count);
+    for offset in page.bytes_mut()[offsets].as_chunks_mut().0 {
+        *offset = u16::from_le_bytes(*offset).wrapping_add(by).to_le_bytes();
+    }
+}
+
+/// Stores the new count after a change at `slot`, and refreshes the hints that it moved.
+#[inline(always)]
+fn recount(page: &mut Page, slot: usize, old: usize, new: usize) {
+    page.set_u16(COUNT_AT, new as u16);
+    let same_runs = run_len(old) == run_len(new);
+    refresh_hints(page, if same_runs { (slot as u32 / run_len(new) as u32) as usize } else { 0 });
+}
