@@ -1,0 +1,171 @@
+//! The pool: its budget, its open files and its statistics.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use highkey_core::{Counter, DiskFile, Error, FileId, Log, Result, SnapshotBudget};
+use parking_lot::RwLock;
+
+use crate::PoolFile;
+use crate::arena::{Arena, FRAME_BYTES};
+use crate::backing::{Backing, count_pages};
+use crate::protocol::FileKey;
+use crate::replacement::Replacement;
+
+const MIN_FRAMES: usize = 16;
+/// One part in this many is for snapshots. Each takes as much memory as a frame.
+const SNAPSHOT_SHARE: usize = 32;
+
+/// A fixed amount of memory that caches the pages of any number of files. Clones share it.
+#[derive(Clone)]
+pub struct BufferPool(Arc<Pool>);
+
+/// What a pool has done, and how it stands. Hits are not counted, since that would slow them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// Attempts to read a page from disk.
+    pub misses: u64,
+    /// Pages put out of memory to make room.
+    pub evictions: u64,
+    /// Pages written, by evictions and flushes.
+    pub writes: u64,
+    /// Times that a caller found a page's latch taken and waited for it.
+    pub latch_waits: u64,
+    /// How many pages the pool can hold.
+    pub frames: usize,
+    /// Frames that are latched or pinned now.
+    pub frames_in_use: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) misses: Counter,
+    pub(crate) evictions: Counter,
+    pub(crate) writes: Counter,
+    pub(crate) latch_waits: Counter,
+}
+
+pub(crate) struct Pool {
+    pub(crate) frames: Arena,
+    pub(crate) replacement: Replacement,
+    pub(crate) snapshots: SnapshotBudget,
+    pub(crate) log: Arc<dyn Log>,
+    pub(crate) counts: Counts,
+    files: Files,
+    failed_sync: OnceLock<String>,
+}
+
+/// The open files, each at its key less one. Aligned away from what hits read.
+#[derive(Default)]
+#[repr(align(128))]
+struct Files(RwLock<Vec<Option<Arc<Backing>>>>);
+
+impl BufferPool {
+    /// The smallest budget: sixteen frames and one snapshot.
+    pub const MIN_BYTES: usize = (MIN_FRAMES + 1) * FRAME_BYTES;
+
+    /// A pool whose frames and snapshots take at most `bytes`, and which writes no page before
+    /// `log` has made its last change durable. Memory is taken from the system as it is first used.
+    ///
+    /// Outside the budget are a few bytes for each frame and the page tables, at 16 to 32 bytes for
+    /// each page of an open file.
+    pub fn new(bytes: usize, log: Arc<dyn Log>) -> Result<BufferPool> {
+        let refuse = |why| Error::InvalidInput(format!("a cache of {bytes} bytes {why}"));
+        if bytes < Self::MIN_BYTES {
+            return Err(refuse(format!("is too small; give it at least {}", Self::MIN_BYTES)));
+        }
+        let too_large = |cause: &dyn fmt::Display| {
+            refuse(format!("cannot be reserved ({cause}); choose a smaller one"))
+        };
+        let pages = bytes / FRAME_BYTES;
+        let snapshots = (pages / SNAPSHOT_SHARE).max(1);
+        let frames = u32::try_from(pages - snapshots).map_err(|_| too_large(&"too many pages"))?;
+        Ok(BufferPool(Arc::new(Pool {
+            frames: Arena::new(frames).map_err(|cause| too_large(&cause))?,
+            replacement: Replacement::new(frames),
+            snapshots: SnapshotBudget::new(snapshots),
+            log,
+            counts: Counts::default(),
+            files: Files::default(),
+            failed_sync: OnceLock::new(),
+        })))
+    }
+
+    /// Caches `disk`, which log records know as `id`. No other open file may have that id.
+    ///
+    /// A partial page at the file's end, as a crash may leave, is not counted.
+    pub fn open(&self, id: FileId, disk: Box<dyn DiskFile>) -> Result<PoolFile> {
+        let pages = count_pages(&*disk)?;
+        let refuse =
+            |why| Error::InvalidInput(format!("cannot open {}: {why}", disk.path().display()));
+        let mut files = self.0.files.0.write();
+        if let Some(other) = files.iter().flatten().find(|file| file.id == id) {
+            let other = other.disk.path().display();
+            return Err(refuse(format!("file id {id} is in use by {other}; close that first")));
+        }
+        let place = files.iter().position(Option::is_none).unwrap_or(files.len());
+        let Some(key) = u16::try_from(place + 1).ok().and_then(FileKey::new) else {
+            return Err(refuse(format!("the cache serves at most {} files at once", u16::MAX)));
+        };
+        let backing = Arc::new(Backing::new(id, key, disk, pages));
+        if place == files.len() {
+            files.push(None);
+        }
+        files[place] = Some(backing.clone());
+        Ok(PoolFile::new(self.0.clone(), backing))
+    }
+
+    /// Does what [`PoolFile::flush`] does for every open file, writing all before syncing any.
+    pub fn flush(&self) -> Result<()> {
+        let pool = &*self.0;
+        let files: Vec<_> = pool.files.0.read().iter().flatten().cloned().collect();
+        files.iter().try_for_each(|file| file.write_dirty_pages(pool))?;
+        files.iter().try_for_each(|file| file.sync(pool))?;
+        pool.check_running()
+    }
+
+    /// The statistics so far. This looks at every frame that has been used.
+    pub fn stats(&self) -> PoolStats {
+        let Pool { frames, replacement, counts, .. } = &*self.0;
+        let in_use = |&id: &_| frames[id].is_locked() || frames[id].header.is_pinned();
+        PoolStats {
+            misses: counts.misses.get(),
+            evictions: counts.evictions.get(),
+            writes: counts.writes.get(),
+            latch_waits: counts.latch_waits.get(),
+            frames: frames.len(),
+            frames_in_use: replacement.touched().filter(in_use).count(),
+        }
+    }
+}
+
+impl fmt::Debug for BufferPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BufferPool").field("frames", &self.0.frames.len()).finish_non_exhaustive()
+    }
+}
+
+impl Pool {
+    /// The file of a page whose frame the caller has latched.
+    pub(crate) fn backing(&self, key: FileKey) -> Arc<Backing> {
+        let file = self.files.0.read()[usize::from(key.get()) - 1].clone();
+        file.expect("a file stays listed until its frames are empty")
+    }
+
+    pub(crate) fn close(&self, file: &Backing) {
+        file.discard(self);
+        self.files.0.write()[usize::from(file.key.get()) - 1] = None;
+        self.replacement.collect(|id| self.frames[id].header.page().is_none());
+    }
+
+    /// Fails every later flush. The system may have thrown the unsynced pages away, and would then
+    /// report the next sync a success.
+    pub(crate) fn stop(&self, failed_sync: &Error) {
+        self.failed_sync.get_or_init(|| failed_sync.to_string());
+    }
+
+    pub(crate) fn check_running(&self) -> Result<()> {
+        self.failed_sync.get().map_or(Ok(()), |cause| Err(Error::Stopped { cause: cause.clone() }))
+    }
+}
