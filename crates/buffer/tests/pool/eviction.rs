@@ -42,6 +42,16 @@ fn hot_pages_survive_ordinary_reads_that_touch_each_page_once() {
 }
 
 #[test]
+fn a_scan_that_follows_ordinary_reads_does_not_promote_their_pages() {
+    let rig = warmed();
+    for n in HOT + 40..END {
+        rig.sweep(n..n + 1, Access::Normal);
+        rig.sweep(n - 40..n - 39, Access::Scan);
+    }
+    assert_eq!(hot_misses(&rig), 0);
+}
+
+#[test]
 fn a_new_hot_set_too_large_for_the_trial_queue_displaces_the_old() {
     let rig = warmed();
     (0..4).for_each(|_| rig.sweep(HOT..2 * HOT, Access::Normal));

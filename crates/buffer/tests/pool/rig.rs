@@ -114,8 +114,10 @@ impl DiskFile for TestFile {
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let lsn = u64::from_le_bytes(bytes[..8].try_into().unwrap());
-        assert!(lsn <= self.log.durable.load(SeqCst), "a page was written before its log");
+        let logged = lsn <= self.log.durable.load(SeqCst);
         let outcome = self.enter(Call::Write((offset / PAGE_SIZE as u64) as u32));
+        // After the hook, or a test that waits for it would hang instead of failing.
+        assert!(logged, "a page was written before its log");
         // A failed write tears the page.
         let bytes = if outcome.is_ok() { bytes } else { &bytes[..PAGE_SIZE / 2] };
         let file = &mut self.contents.lock().unwrap().bytes;
