@@ -1,0 +1,134 @@
+//! What a test can do to a disk from outside. None of it counts as a call, and no fault affects it.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use highkey_core::{Disk, Error, Result};
+use parking_lot::Mutex;
+
+use crate::machine::{Calls, Fault, Machine};
+use crate::tree::Tree;
+
+/// A simulated file system. Clones are the same disk; see [`SimDisk::fork`] for a copy.
+#[derive(Clone)]
+pub struct SimDisk(pub(crate) Arc<Mutex<Machine>>);
+
+impl SimDisk {
+    /// An empty disk.
+    pub fn new(seed: u64) -> SimDisk {
+        SimDisk::holding(Tree::default(), seed)
+    }
+
+    fn holding(tree: Tree, seed: u64) -> SimDisk {
+        SimDisk(Arc::new(Mutex::new(Machine::new(tree, seed))))
+    }
+
+    /// The same disk, as the storage crates take it.
+    pub fn shared(&self) -> Arc<dyn Disk> {
+        Arc::new(self.clone())
+    }
+
+    /// An independent disk with the same cache, platter and skipped syncs, but no handles, fault
+    /// or calls so far. It shares sectors with this one, so it costs little.
+    pub fn fork(&self, seed: u64) -> SimDisk {
+        let machine = self.0.lock();
+        let mut fork = Machine::new(machine.tree.clone(), seed);
+        fork.skips_dir_syncs = machine.skips_dir_syncs;
+        fork.skips_syncs_of = machine.skips_syncs_of.clone();
+        SimDisk(Arc::new(Mutex::new(fork)))
+    }
+
+    /// Runs `work`, and also returns a copy of the disk as it was before each call meanwhile.
+    pub fn record<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<SimDisk>) {
+        self.0.lock().recording = Some(Vec::new());
+        let outcome = work();
+        let mut machine = self.0.lock();
+        let trees = machine.recording.take().unwrap_or_default();
+        let copy = |tree| SimDisk::holding(tree, rand::Rng::random(&mut machine.rng));
+        (outcome, trees.into_iter().map(copy).collect())
+    }
+
+    /// The calls so far.
+    pub fn calls(&self) -> Calls {
+        self.0.lock().calls
+    }
+
+    /// Lets `calls` more calls pass and then starts `fault`, in place of any earlier one.
+    pub fn inject(&self, fault: Fault, calls: u64) {
+        let mut machine = self.0.lock();
+        machine.fault = Some((fault, machine.calls.total.saturating_add(calls)));
+        machine.fired = false;
+    }
+
+    /// Whether the fault last injected has failed a call.
+    pub fn fault_fired(&self) -> bool {
+        self.0.lock().fired
+    }
+
+    /// Ends the fault, as when space is freed. Handles keep working.
+    pub fn heal(&self) {
+        self.0.lock().fault = None;
+    }
+
+    /// Ends the process and the fault. Open files and locks die; the cache stays as it is.
+    pub fn kill(&self) {
+        let mut machine = self.0.lock();
+        machine.fault = None;
+        machine.handles.clear();
+    }
+
+    /// Ends the process and the fault, and loses any part of what was not synced.
+    pub fn power_cut(&self) {
+        let machine = &mut *self.0.lock();
+        machine.fault = None;
+        machine.handles.clear();
+        machine.tree.power_cut(&mut machine.rng);
+    }
+
+    /// A [power cut](SimDisk::power_cut) if that is the injected fault, otherwise a
+    /// [kill](SimDisk::kill).
+    pub fn restart(&self) {
+        let fault = self.0.lock().fault;
+        if matches!(fault, Some((Fault::PowerCut, _))) { self.power_cut() } else { self.kill() }
+    }
+
+    /// Makes syncs of folders succeed without doing anything, to show that a test would notice.
+    pub fn skip_dir_syncs(&self, skip: bool) {
+        self.0.lock().skips_dir_syncs = skip;
+    }
+
+    /// Does the same for the files that `chosen` picks, by the path that they were opened with.
+    pub fn skip_file_syncs(&self, chosen: impl Fn(&Path) -> bool + Send + Sync + 'static) {
+        self.0.lock().skips_syncs_of = Some(Arc::new(chosen));
+    }
+
+    /// A file's bytes, as a read would see them.
+    pub fn read_file(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
+        let (path, tree) = (path.as_ref(), &self.0.lock().tree);
+        let file = tree.file(tree.find_file(path).map_err(|cause| Error::io("read", path, cause))?);
+        let mut bytes = vec![0; file.len()];
+        file.read(0, &mut bytes);
+        Ok(bytes)
+    }
+
+    /// Changes an existing file in the cache and on the platter alike, as decay would.
+    pub fn damage(&self, path: impl AsRef<Path>, edit: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        let path = path.as_ref();
+        let mut bytes = self.read_file(path)?;
+        edit(&mut bytes);
+        let tree = &mut self.0.lock().tree;
+        let node = tree.find_file(path).map_err(|cause| Error::io("write", path, cause))?;
+        let file = tree.file_mut(node);
+        file.set_len(bytes.len());
+        file.write(0, &bytes);
+        file.sync();
+        Ok(())
+    }
+}
+
+impl fmt::Debug for SimDisk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SimDisk").finish_non_exhaustive()
+    }
+}

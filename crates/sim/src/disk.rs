@@ -1,0 +1,191 @@
+//! The storage traits, as the code under test sees them.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
+use rand::Rng;
+
+use crate::SimDisk;
+use crate::luck::Luck;
+use crate::machine::{Call, Machine, Refusal};
+use crate::tree::Node;
+
+/// Files are held in memory, so a wild offset must fail as it would on a real file system.
+const MAX_FILE_BYTES: u64 = 1 << 34;
+
+impl SimDisk {
+    fn call<T>(
+        &self,
+        call: Call,
+        action: &'static str,
+        path: &Path,
+        work: impl FnOnce(&mut Machine) -> io::Result<T>,
+    ) -> Result<T> {
+        let machine = &mut *self.0.lock();
+        let outcome = machine.admit(call).map_err(io::Error::from).and_then(|()| work(machine));
+        outcome.map_err(|cause| Error::io(action, path, cause))
+    }
+
+    fn handle(&self, id: u64, path: &Path, writable: bool) -> Box<Handle> {
+        Box::new(Handle { disk: self.clone(), id, path: path.to_owned(), writable })
+    }
+}
+
+impl Disk for SimDisk {
+    fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>> {
+        let id = if mode == OpenMode::Create {
+            self.call(Call::Grow, "create", path, |machine| {
+                let node = machine.tree.find_or_create_file(path)?;
+                machine.tree.file_mut(node).set_len(0);
+                Ok(machine.new_handle(node, None))
+            })
+        } else {
+            self.call(Call::Other, "open", path, |machine| {
+                Ok(machine.new_handle(machine.tree.find_file(path)?, None))
+            })
+        }?;
+        Ok(self.handle(id, path, mode != OpenMode::Read))
+    }
+
+    fn create_dir(&self, path: &Path) -> Result<()> {
+        self.call(Call::Grow, "create the folder", path, |machine| machine.tree.create_dir(path))
+    }
+
+    fn list(&self, dir: &Path) -> Result<Vec<String>> {
+        self.call(Call::Other, "list", dir, |machine| {
+            Ok(machine.tree.list(machine.tree.find_dir(dir)?))
+        })
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        self.call(Call::Grow, "rename", from, |machine| machine.tree.rename(from, to))
+    }
+
+    fn remove(&self, path: &Path) -> Result<()> {
+        self.call(Call::Other, "remove", path, |machine| machine.tree.remove(path))
+    }
+
+    fn sync_dir(&self, dir: &Path) -> Result<()> {
+        self.call(Call::SyncDir, "sync the folder", dir, |machine| {
+            // The operating system takes "" as a file's folder, but cannot open it.
+            if dir.as_os_str().is_empty() {
+                return Err(ErrorKind::NotFound.into());
+            }
+            let dir = machine.tree.find_dir(dir)?;
+            if !machine.skips_dir_syncs {
+                machine.tree.sync_dir(dir);
+                machine.tree.collect(machine.handles.values().map(|(node, _)| *node));
+            }
+            Ok(())
+        })
+    }
+
+    fn lock(&self, path: &Path, mode: LockMode) -> Result<Box<dyn FileLock>> {
+        let id = self.call(Call::Other, "lock", path, |machine| {
+            let node = match mode {
+                LockMode::Exclusive => machine.tree.find_or_create_file(path)?,
+                LockMode::Shared => machine.tree.find_file(path)?,
+            };
+            let mut held = machine.handles.values().filter_map(|h| h.1.filter(|_| h.0 == node));
+            let free = held.all(|held| (held, mode) == (LockMode::Shared, LockMode::Shared));
+            Ok(free.then(|| machine.new_handle(node, Some(mode))))
+        })?;
+        Ok(self.handle(id.ok_or_else(|| Error::Locked { path: path.to_owned() })?, path, false))
+    }
+}
+
+/// An open file or a held lock.
+#[derive(Debug)]
+struct Handle {
+    disk: SimDisk,
+    id: u64,
+    path: PathBuf,
+    writable: bool,
+}
+
+impl Handle {
+    /// Runs `work` unless the call is refused outright; it is told whether it is failing midway.
+    fn call<T>(
+        &self,
+        call: Call,
+        action: &'static str,
+        work: impl FnOnce(&mut Machine, Node, bool) -> io::Result<T>,
+    ) -> Result<T> {
+        let machine = &mut *self.disk.0.lock();
+        let outcome = match machine.handles.get(&self.id) {
+            None => Err(io::Error::other("the process that opened it has ended")),
+            Some(&(node, _)) => match machine.admit(call) {
+                Ok(()) => work(machine, node, false),
+                Err(Refusal::Midway(cause)) => work(machine, node, true).and(Err(cause)),
+                Err(Refusal::Outright(cause)) => Err(cause),
+            },
+        };
+        outcome.map_err(|cause| Error::io(action, &self.path, cause))
+    }
+
+    fn may_write_to(&self, end: u64) -> io::Result<()> {
+        match (self.writable, end <= MAX_FILE_BYTES) {
+            (false, _) => Err(ErrorKind::PermissionDenied.into()),
+            (_, false) => Err(ErrorKind::FileTooLarge.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl DiskFile for Handle {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.call(Call::Read, "read", |machine, node, failing| {
+            Ok(if failing { 0 } else { machine.tree.file(node).read(offset as usize, buffer) })
+        })
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.call(Call::Write, "write", |machine, node, failing| {
+            self.may_write_to(offset.saturating_add(bytes.len() as u64))?;
+            let count =
+                if failing { machine.rng.random_range(0..=bytes.len()) } else { bytes.len() };
+            machine.tree.file_mut(node).write(offset as usize, &bytes[..count]);
+            Ok(())
+        })
+    }
+
+    fn size(&self) -> Result<u64> {
+        self.call(Call::Other, "measure", |machine, node, _| {
+            Ok(machine.tree.file(node).len() as u64)
+        })
+    }
+
+    fn set_size(&self, bytes: u64) -> Result<()> {
+        self.call(Call::Grow, "resize", |machine, node, failing| {
+            self.may_write_to(bytes)?;
+            if !failing {
+                machine.tree.file_mut(node).set_len(bytes as usize);
+            }
+            Ok(())
+        })
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.call(Call::Sync, "sync", |machine, node, failing| {
+            if failing {
+                machine.tree.file_mut(node).fail_sync(&mut Luck::draw(&mut machine.rng));
+            } else if !machine.skips_syncs_of.as_ref().is_some_and(|skips| skips(&self.path)) {
+                machine.tree.file_mut(node).sync();
+            }
+            Ok(())
+        })
+    }
+}
+
+impl FileLock for Handle {}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.disk.0.lock().handles.remove(&self.id);
+    }
+}

@@ -1,0 +1,173 @@
+//! Names, in the cache and on the platter, and the files that they lead to.
+//!
+//! Invariant: the cached names are the durable ones with every unsynced operation applied in order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use crate::file::File;
+use crate::luck::Luck;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Node {
+    Dir(u64),
+    File(u64),
+}
+
+const ROOT: Node = Node::Dir(0);
+
+/// A folder, and a name in it.
+type Name = (Node, String);
+type Names = BTreeMap<Name, Node>;
+/// Changes that reach the platter together: two for a rename, otherwise one.
+type Operation = Vec<(Name, Option<Node>)>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Tree {
+    cached: Names,
+    durable: Names,
+    unsynced: Vec<Operation>,
+    /// A fork shares each file until one side changes it.
+    files: BTreeMap<Node, Arc<File>>,
+    last_id: u64,
+}
+
+impl Tree {
+    pub(crate) fn file(&self, node: Node) -> &File {
+        &self.files[&node]
+    }
+
+    pub(crate) fn file_mut(&mut self, node: Node) -> &mut File {
+        Arc::make_mut(self.files.get_mut(&node).expect("open files are never collected"))
+    }
+
+    fn find(&self, path: &Path) -> io::Result<Node> {
+        path.components().try_fold(ROOT, |dir, part| match part {
+            Component::Normal(name) => {
+                let name = (dir, name.to_string_lossy().into_owned());
+                self.cached.get(&name).copied().ok_or(ErrorKind::NotFound.into())
+            }
+            Component::ParentDir => Err(ErrorKind::InvalidInput.into()),
+            _ => Ok(dir),
+        })
+    }
+
+    pub(crate) fn find_dir(&self, path: &Path) -> io::Result<Node> {
+        match self.find(path)? {
+            Node::File(_) => Err(ErrorKind::NotADirectory.into()),
+            dir => Ok(dir),
+        }
+    }
+
+    pub(crate) fn find_file(&self, path: &Path) -> io::Result<Node> {
+        match self.find(path)? {
+            Node::Dir(_) => Err(ErrorKind::IsADirectory.into()),
+            file => Ok(file),
+        }
+    }
+
+    fn name(&self, path: &Path) -> io::Result<Name> {
+        let (dir, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
+        Ok((self.find_dir(dir)?, name.to_string_lossy().into_owned()))
+    }
+
+    fn create(&mut self, path: &Path, kind: fn(u64) -> Node) -> io::Result<Node> {
+        self.last_id += 1;
+        let node = kind(self.last_id);
+        self.perform(vec![(self.name(path)?, Some(node))]);
+        Ok(node)
+    }
+
+    pub(crate) fn find_or_create_file(&mut self, path: &Path) -> io::Result<Node> {
+        if self.find(path).is_err() {
+            let node = self.create(path, Node::File)?;
+            self.files.insert(node, Arc::default());
+        }
+        self.find_file(path)
+    }
+
+    pub(crate) fn create_dir(&mut self, path: &Path) -> io::Result<()> {
+        match self.find(path) {
+            Ok(Node::Dir(_)) => Ok(()),
+            Ok(Node::File(_)) => Err(ErrorKind::AlreadyExists.into()),
+            Err(_) => self.create(path, Node::Dir).map(drop),
+        }
+    }
+
+    pub(crate) fn list(&self, dir: Node) -> Vec<String> {
+        let names = self.cached.keys().filter(|name| name.0 == dir);
+        names.map(|name| name.1.clone()).collect()
+    }
+
+    pub(crate) fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let node = self.find(from)?;
+        match (node, self.find(to)) {
+            (Node::File(_), Ok(Node::Dir(_))) => return Err(ErrorKind::IsADirectory.into()),
+            (Node::Dir(_), Ok(Node::File(_))) => return Err(ErrorKind::NotADirectory.into()),
+            (_, Ok(dir)) if !self.list(dir).is_empty() => {
+                return Err(ErrorKind::DirectoryNotEmpty.into());
+            }
+            _ => {}
+        }
+        self.perform(vec![(self.name(from)?, None), (self.name(to)?, Some(node))]);
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, path: &Path) -> io::Result<()> {
+        self.find_file(path)?;
+        self.perform(vec![(self.name(path)?, None)]);
+        Ok(())
+    }
+
+    fn perform(&mut self, operation: Operation) {
+        apply(&mut self.cached, &operation);
+        self.unsynced.push(operation);
+    }
+
+    pub(crate) fn sync_dir(&mut self, dir: Node) {
+        for operation in std::mem::take(&mut self.unsynced) {
+            if operation.iter().all(|(name, _)| name.0 != dir) {
+                self.unsynced.push(operation);
+                continue;
+            }
+            apply(&mut self.durable, &operation);
+            // A rename between folders overtakes what its other folder has yet to sync.
+            for earlier in &mut self.unsynced {
+                earlier.retain(|(name, _)| operation.iter().all(|(newer, _)| newer != name));
+            }
+        }
+    }
+
+    /// Frees the files that are not `open` and that no name leads to, or could after a power cut.
+    pub(crate) fn collect(&mut self, open: impl Iterator<Item = Node>) {
+        let unsynced = self.unsynced.iter().flatten().filter_map(|(_, node)| *node);
+        let live: BTreeSet<Node> =
+            self.durable.values().copied().chain(unsynced).chain(open).collect();
+        self.files.retain(|node, _| live.contains(node));
+    }
+
+    pub(crate) fn power_cut(&mut self, rng: &mut rand_pcg::Pcg64Mcg) {
+        let mut luck = Luck::draw(rng);
+        for operation in std::mem::take(&mut self.unsynced) {
+            if luck.keeps() {
+                apply(&mut self.durable, &operation);
+            }
+        }
+        self.cached = self.durable.clone();
+        self.collect(std::iter::empty());
+        for file in self.files.values_mut() {
+            Arc::make_mut(file).power_cut(&mut Luck::draw(rng));
+        }
+    }
+}
+
+fn apply(names: &mut Names, operation: &Operation) {
+    for (name, node) in operation {
+        match node {
+            Some(node) => names.insert(name.clone(), *node),
+            None => names.remove(name),
+        };
+    }
+}

@@ -1,0 +1,151 @@
+//! The simulator produces every outcome that it should, and no other.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use highkey_core::{Disk, DiskFile, Error, LockMode, OpenMode, test_seed};
+use highkey_sim::{Fault, SECTOR_SIZE, SimDisk};
+
+/// A disk whose file `a` durably holds two sectors of ones.
+fn prepared() -> (SimDisk, Box<dyn DiskFile>) {
+    let disk = SimDisk::new(test_seed());
+    let file = disk.open(Path::new("a"), OpenMode::Create).unwrap();
+    file.write_at(0, &[1; 2 * SECTOR_SIZE]).unwrap();
+    file.sync().unwrap();
+    disk.sync_dir(Path::new("/")).unwrap();
+    (disk, file)
+}
+
+fn outcomes<T: Ord>(disk: &SimDisk, observe: impl Fn(&SimDisk) -> T) -> Vec<T> {
+    let cut = |seed| {
+        let fork = disk.fork(seed);
+        fork.power_cut();
+        observe(&fork)
+    };
+    (0..1000).map(cut).collect::<BTreeSet<T>>().into_iter().collect()
+}
+
+/// The first byte of each sector of `a`.
+fn sectors(disk: &SimDisk) -> Vec<u8> {
+    disk.read_file("a").unwrap().into_iter().step_by(SECTOR_SIZE).collect()
+}
+
+fn names(disk: &SimDisk) -> String {
+    disk.list(Path::new("/")).unwrap().concat()
+}
+
+#[test]
+fn each_sector_takes_any_of_its_versions() {
+    let (disk, file) = prepared();
+    file.write_at(0, &[2; 2 * SECTOR_SIZE]).unwrap();
+    file.write_at(0, &[3]).unwrap();
+    assert_eq!(outcomes(&disk, sectors), [[1, 1], [1, 2], [2, 1], [2, 2], [3, 1], [3, 2]]);
+    file.sync().unwrap();
+    assert_eq!(outcomes(&disk, sectors), [[3, 2]]);
+}
+
+#[test]
+fn growth_may_survive_without_its_bytes() {
+    let (disk, file) = prepared();
+    file.write_at(2 * SECTOR_SIZE as u64, &[2]).unwrap();
+    assert_eq!(outcomes(&disk, sectors), [&[1, 1][..], &[1, 1, 0], &[1, 1, 2]]);
+}
+
+#[test]
+fn a_lost_truncation_leaves_the_bytes_and_a_synced_one_erases_them() {
+    let (disk, file) = prepared();
+    file.set_size(1).unwrap();
+    assert_eq!(outcomes(&disk, |d| d.read_file("a").unwrap()), [vec![1], vec![1; 1024]]);
+    file.set_size(1024).unwrap();
+    file.sync().unwrap();
+    assert_eq!(outcomes(&disk, sectors), [[1, 0]]);
+}
+
+#[test]
+fn names_survive_independently_and_renames_are_atomic() {
+    let (disk, _file) = prepared();
+    disk.rename(Path::new("a"), Path::new("b")).unwrap();
+    disk.create_dir(Path::new("c")).unwrap();
+    assert_eq!(outcomes(&disk, names), ["a", "ac", "b", "bc"]);
+    disk.sync_dir(Path::new("c")).unwrap();
+    assert_eq!(outcomes(&disk, names).len(), 4);
+    disk.sync_dir(Path::new("/")).unwrap();
+    disk.remove(Path::new("b")).unwrap();
+    assert_eq!(outcomes(&disk, names), ["bc", "c"]);
+}
+
+#[test]
+fn a_failed_sync_can_lose_bytes_that_reads_still_see() {
+    let (disk, _file) = prepared();
+    let after_retry = |disk: &SimDisk, rewrite: bool| {
+        let file = disk.open(Path::new("a"), OpenMode::Write).unwrap();
+        file.write_at(0, &[2]).unwrap();
+        disk.inject(Fault::FailOnce, 0);
+        file.sync().unwrap_err();
+        if rewrite {
+            file.write_at(0, &[2]).unwrap();
+        }
+        file.sync().unwrap();
+        assert_eq!(sectors(disk), [2, 1]);
+        disk.power_cut();
+        sectors(disk)
+    };
+    assert_eq!(outcomes(&disk, |disk| after_retry(disk, false)), [[1, 1], [2, 1]]);
+    assert_eq!(outcomes(&disk, |disk| after_retry(disk, true)), [[2, 1]]);
+}
+
+#[test]
+fn a_full_disk_takes_part_of_a_write_and_still_reads() {
+    let written = outcomes(&prepared().0, |disk| {
+        let file = disk.open(Path::new("a"), OpenMode::Write).unwrap();
+        disk.inject(Fault::DiskFull, 0);
+        assert_eq!(file.write_at(0, &[2, 2]).unwrap_err().io_kind(), Some(ErrorKind::StorageFull));
+        let mut bytes = [0; 2];
+        file.read_at(0, &mut bytes).unwrap();
+        bytes
+    });
+    assert_eq!(written, [[1, 1], [2, 1], [2, 2]]);
+}
+
+#[test]
+fn a_kill_keeps_the_cache_but_not_handles_or_locks() {
+    let (disk, file) = prepared();
+    let lock = || disk.lock(Path::new("lock"), LockMode::Exclusive);
+    let old = lock().unwrap();
+    assert!(matches!(lock(), Err(Error::Locked { .. })));
+    file.write_at(0, &[2]).unwrap();
+    disk.inject(Fault::Kill, 1);
+    file.size().unwrap();
+    file.sync().unwrap_err();
+    disk.restart();
+
+    file.size().unwrap_err();
+    let _new = lock().unwrap();
+    drop(old);
+    assert!(matches!(lock(), Err(Error::Locked { .. })));
+    assert_eq!(sectors(&disk), [2, 1]);
+    assert_eq!(outcomes(&disk, sectors), [[1, 1], [2, 1]]);
+}
+
+#[test]
+fn skipped_syncs_protect_nothing() {
+    let (disk, file) = prepared();
+    disk.skip_file_syncs(|path| path.ends_with("a"));
+    disk.skip_dir_syncs(true);
+    file.write_at(0, &[2]).unwrap();
+    file.sync().unwrap();
+    disk.create_dir(Path::new("b")).unwrap();
+    disk.sync_dir(Path::new("/")).unwrap();
+    assert_eq!(outcomes(&disk, sectors), [[1, 1], [2, 1]]);
+    assert_eq!(outcomes(&disk, names), ["a", "ab"]);
+}
+
+#[test]
+fn a_recording_holds_the_disk_before_each_call() {
+    let (disk, file) = prepared();
+    let before = disk.calls().writes;
+    let ((), copies) = disk.record(|| (2..5).for_each(|byte| file.write_at(0, &[byte]).unwrap()));
+    assert_eq!(copies.iter().map(sectors).collect::<Vec<_>>(), [[1, 1], [2, 1], [3, 1]]);
+    assert_eq!(disk.calls().writes - before, 3);
+}
