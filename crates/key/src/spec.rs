@@ -118,3 +118,10 @@ impl fmt::Display for Schema {
         }
     }
 }
+
+impl From<&Column> for ColumnSpec {
+    fn from(column: &Column) -> Self {
+        let (name, descending) = (column.name().to_owned(), column.is_descending());
+        Self { name, column_type: Some(column.column_type()), descending }
+    }
+}
