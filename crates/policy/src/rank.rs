@@ -30,19 +30,29 @@ impl<'a> Ranking<'a> {
 
     /// The best point of all.
     pub fn top(&self) -> &'a Point {
-        self.best_where(|_| true).expect("a view has a point")
+        // A view always has a point, but an aim that is not a number ranks none.
+        self.best_where(|_| true).unwrap_or(&self.points[0])
     }
 
     /// The best of the points that satisfy `wanted`.
     #[inline]
     pub fn best_where(&self, wanted: impl Fn(&Point) -> bool) -> Option<&'a Point> {
-        let mut best = None;
-        let mut best_rank = Rank::MAX;
-        for point in self.points.iter().filter(|point| wanted(point)) {
-            let rank = self.rank(point);
-            if rank < best_rank {
-                (best, best_rank) = (Some(point), rank);
+        // Walking outwards from where the aim seems to be met finds the best early, and one
+        // comparison then dismisses each of the rest. A wrong guess only costs time.
+        let guess = self.points.partition_point(|point| self.imbalance(point) > 0.0);
+        let (left, right) = self.points.split_at(guess);
+        let (mut best, mut best_rank, mut hopeless) = (None, Rank::MAX, f64::INFINITY);
+        let mut consider = |point: &'a Point| {
+            let off_aim = self.imbalance(point).abs();
+            if off_aim < hopeless && wanted(point) && self.rank(point) < best_rank {
+                (best, best_rank, hopeless) = (Some(point), self.rank(point), off_aim + 1.0);
             }
+        };
+        for point in right {
+            consider(point);
+        }
+        for point in left.iter().rev() {
+            consider(point);
         }
         best
     }
@@ -66,9 +76,13 @@ impl<'a> Ranking<'a> {
     }
 
     #[inline]
+    fn imbalance(&self, point: &Point) -> f64 {
+        self.aim * f64::from(point.left_free) - (1.0 - self.aim) * f64::from(point.right_free)
+    }
+
+    #[inline]
     fn rank(&self, point: &Point) -> Rank {
-        let (left, right) = (f64::from(point.left_free), f64::from(point.right_free));
-        let off_aim = (self.aim * left - (1.0 - self.aim) * right).abs() as u32;
+        let off_aim = self.imbalance(point).abs() as u32;
         let new = self.new_item.unwrap_or(0) as u32;
         let tie_break = point.first_right.abs_diff(new) << 1 | u32::from(point.first_right > new);
         Rank::from(off_aim) << 32 | Rank::from(tie_break)
