@@ -153,6 +153,12 @@ impl Guess {
     fn admit(&mut self, text: &str, scratch: &mut String) -> Option<()> {
         use ColumnType::*;
         let (found, long) = match self.family {
+            // `555 123 456` is as likely a telephone number.
+            Family::Styled(Style::Number(_))
+                if text.contains(' ') && !text.contains([',', '.']) =>
+            {
+                return None;
+            }
             Family::Styled(style @ Style::Number(_)) => number_type(style.respell(text, scratch)?)?,
             Family::Styled(style) => {
                 (time_type(style.respell(text, scratch)?, self.column_type)?, false)
