@@ -39,7 +39,7 @@ fn payload_bytes(value: i64) -> usize {
     8 - magnitude.leading_zeros() as usize / 8
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn write(value: i64, out: &mut KeyBuf) {
     match value {
         ONE_BYTE_MIN..=ONE_BYTE_MAX => out.push((value + ONE_BYTE_BIAS) as u8),
@@ -51,10 +51,8 @@ pub(crate) fn write(value: i64, out: &mut KeyBuf) {
         _ => {
             let bytes = payload_bytes(value);
             out.push(if value < 0 { 8 - bytes as u8 } else { 0xF6 + bytes as u8 });
-            // Copying eight bytes and dropping the spare ones is one store, not a call to memcpy.
-            let end = out.len() + bytes;
-            out.extend_from_slice(&(value << (64 - 8 * bytes)).to_be_bytes());
-            out.0.truncate(end);
+            // A few pushes beat the calls to memmove and memcpy behind extend_from_slice.
+            (0..bytes).rev().for_each(|index| out.push((value >> (8 * index)) as u8));
         }
     }
 }
