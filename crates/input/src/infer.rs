@@ -29,6 +29,8 @@ struct Guess {
     /// Values that fit, other than words such as `NaN` and `infinity`, which prove nothing.
     fits: u64,
     misfits: u64,
+    /// Misfits such as `(12)` and `12-`, which suggest a number but could be codes.
+    near: u64,
     first_misfit: Option<(u64, String)>,
 }
 
@@ -64,6 +66,7 @@ impl Survey {
                 long_integers: false,
                 fits: 0,
                 misfits: 0,
+                near: 0,
                 first_misfit: None,
             });
         Self {
@@ -99,15 +102,20 @@ impl Survey {
         self.guesses.retain_mut(|guess| {
             if guess.admit(text, &mut self.scratch).is_none() {
                 guess.misfits += 1;
+                guess.near += u64::from(
+                    matches!(guess.family, Family::Styled(Style::Number(_)))
+                        && is_accountants_negative(text),
+                );
                 guess.first_misfit.get_or_insert_with(|| (line, text.to_owned()));
             }
-            guess.misfits < PATIENCE || guess.misfits <= guess.fits
+            guess.misfits < PATIENCE || guess.is_mostly_right()
         });
     }
 
     pub(crate) fn verdict(self, column: String) -> Verdict {
         let text = |note| Verdict { column_type: ColumnType::Text, style: None, note };
-        let plausible = || self.guesses.iter().filter(|guess| guess.fits >= guess.misfits.max(1));
+        let plausible =
+            || self.guesses.iter().filter(|guess| guess.fits > 0 && guess.is_mostly_right());
         let Some(best @ &Guess { column_type: Some(otherwise), .. }) =
             plausible().min_by_key(|g| g.misfits)
         else {
@@ -149,6 +157,10 @@ impl Survey {
 }
 
 impl Guess {
+    fn is_mostly_right(&self) -> bool {
+        self.fits + self.near >= self.misfits
+    }
+
     /// Widens the type to hold `text`, or gives `None` if no type of the family can.
     fn admit(&mut self, text: &str, scratch: &mut String) -> Option<()> {
         use ColumnType::*;
@@ -198,6 +210,11 @@ fn has_short_year(text: &str) -> bool {
     let parts = text.split(' ').next().unwrap_or(text).split(['/', '-']);
     parts.clone().count() == 3
         && parts.clone().all(|part| part.len() <= 2 && part.parse::<u8>().is_ok())
+}
+
+fn is_accountants_negative(text: &str) -> bool {
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    bracketed.or(text.strip_suffix('-')).is_some_and(|number| number.parse::<f64>().is_ok())
 }
 
 fn is_bool(text: &str) -> bool {

@@ -211,6 +211,7 @@ fn types_are_inferred_from_every_value_and_lose_nothing() {
     }
     let late = read(format!("a\n{}x\n", "1\n".repeat(50_000)), "a");
     assert!(late.notes.contains("not int4, the first \"x\" on line 50002"), "{}", late.notes);
+    assert!(read("a\n(5)\n6-\n7\n", "a").notes.contains("2 value(s) are not int4"));
     assert!(read("a\n5 kg\n7.5 kg\n", "a").notes.contains("units"));
     assert!(read("a\n31/01/24\n", "a").notes.contains("four digits"));
 }
