@@ -39,6 +39,11 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
     /// Whether entries of one key may share it in a posting list.
     fn deduplicates(&self) -> bool;
 
+    /// Whether entries of one key are in row id order, so that every entry has one place.
+    fn orders_by_tid(&self) -> bool {
+        true
+    }
+
     /// Refuses an entry that no page could hold.
     fn accept(&self, entry: Entry<'_>) -> Result<()>;
 

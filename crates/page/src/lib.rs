@@ -26,6 +26,7 @@ mod entries;
 mod layout;
 mod links;
 mod packed;
+mod postgres;
 mod terms;
 
 pub use cpu::{Cpu, Portable, Vectorised};
@@ -33,4 +34,5 @@ pub use entries::Entries;
 pub use layout::{BuildLevel, NodeLayout, PageBuilder, SplitPlan};
 pub use links::{Flags, Links};
 pub use packed::Packed;
+pub use postgres::{PageProblem, Postgres};
 pub use terms::{Downlink, Entry, Found, NewItem, Patch, Pivot, Position, Target};

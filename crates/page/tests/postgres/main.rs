@@ -1,0 +1,6 @@
+//! The PostgreSQL layouts, one page at a time.
+
+mod bytes;
+mod level;
+mod model;
+mod mutation;
