@@ -11,6 +11,7 @@ use dashmap::DashMap;
 use highkey_policy::{Chain, Definition, Plugin, SettingError};
 use highkey_policy_default::DefaultSplit;
 use highkey_policy_many_duplicates::ManyDuplicates;
+use highkey_policy_postgres11::Postgres11;
 use highkey_policy_single_value::SingleValue;
 use highkey_policy_split_after_new_item::SplitAfterNewItem;
 
@@ -87,6 +88,7 @@ impl Registry {
         let shipped = [
             Definition::of::<DefaultSplit>(),
             Definition::of::<ManyDuplicates>(),
+            Definition::of::<Postgres11>(),
             Definition::of::<SingleValue>(),
             Definition::of::<SplitAfterNewItem>(),
         ];
