@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::PageId;
+use crate::{PageId, Tid};
 
 /// A result whose error is, by default, highkey's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -41,6 +41,10 @@ pub enum Error {
     /// An entry is larger than its index can hold.
     #[error("a key of {size} bytes is over the limit of {limit}; index a prefix or a hash of it")]
     KeyTooLarge { size: usize, limit: usize },
+
+    /// A unique index already holds this key, for another row.
+    #[error("the key {key} is already held by row {holder}, and the index is unique")]
+    DuplicateKey { key: String, holder: Tid },
 
     /// An earlier failure left the disk's state unknown, so nothing more may be written.
     #[error("writes are stopped after an earlier failure ({cause}); reopen to recover")]

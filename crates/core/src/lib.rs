@@ -40,6 +40,7 @@ mod snapshot;
 mod store;
 mod table;
 pub mod varint;
+mod visibility;
 
 pub use change::{Logged, change_pages, replay};
 pub use counter::Counter;
@@ -58,3 +59,4 @@ pub use seed::test_seed;
 pub use snapshot::{Epoch, SnapshotBudget, SnapshotCell};
 pub use store::{Access, MAX_RECORD_PAGES, PageFormat, PageStore, WholePages, WriteGuard};
 pub use table::PageTable;
+pub use visibility::Visibility;

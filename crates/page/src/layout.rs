@@ -88,6 +88,12 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
     /// The page's upper bound. The rightmost page of a level has none.
     fn high_key(&self, page: &Page) -> Option<Pivot>;
 
+    /// Whether the high key has these leading columns, so that entries with them may lie both on
+    /// this leaf and to its right.
+    fn may_continue(&self, page: &Page, leading: &[u8]) -> bool {
+        self.high_key(page).is_some_and(|high_key| high_key.key.starts_with(leading))
+    }
+
     /// Whether an entry may be on a leaf that lies between these pivots.
     fn admits(&self, low: Option<&Pivot>, high: Option<&Pivot>, entry: Entry<'_>) -> bool;
 
@@ -168,7 +174,7 @@ pub enum BuildLevel {
 }
 
 /// Packs sorted items into pages. The caller sets their links before reading them.
-pub trait PageBuilder {
+pub trait PageBuilder: Send + 'static {
     /// Takes the next item, and appends any page that is now complete, with its high key.
     fn push(&mut self, item: NewItem<'_>, closed: &mut Vec<Box<Page>>);
 

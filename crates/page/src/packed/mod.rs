@@ -137,6 +137,11 @@ impl NodeLayout for Packed {
         Node::of(page).high_key().map(|high_key| pivot_of(high_key.key, high_key.tid))
     }
 
+    #[inline]
+    fn may_continue(&self, page: &Page, leading: &[u8]) -> bool {
+        Node::of(page).high_key().is_some_and(|high_key| high_key.key.starts_with(leading))
+    }
+
     fn admits(&self, low: Option<&Pivot>, high: Option<&Pivot>, entry: Entry<'_>) -> bool {
         let reaches = |pivot: &Pivot| (entry.key, Some(entry.tid)) >= (&pivot.key, pivot.tid);
         low.is_none_or(reaches) && !high.is_some_and(reaches)

@@ -1,0 +1,254 @@
+//! Scans, in either direction.
+//!
+//! A cursor holds no latch between calls. It copies entries out in chunks, and remembers for each
+//! end the gap up to which it has copied. Every chunk starts with a search for that gap, so splits
+//! and deletions in between can neither repeat an entry nor hide one. The page that it remembers
+//! only spares the descent.
+
+mod fill;
+mod multi;
+mod range;
+
+use std::fmt;
+use std::ops::{Deref, Range};
+
+use highkey_core::{Log, Lsn, PageId, PageStore, Result};
+use highkey_key::Schema;
+use highkey_page::{Entries, Entry, NodeLayout};
+
+pub use self::multi::MultiCursor;
+pub use self::range::KeyRange;
+use self::range::{Gap, Side};
+use crate::Tree;
+use crate::descent::Link;
+
+/// Chunks start small, since many scans stop early, and grow, since a leaf can hold thousands.
+const FIRST_CHUNK: usize = 32;
+const CHUNK_GROWTH: usize = 3;
+const LARGEST_CHUNK: usize = 1024;
+
+impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// A cursor over a range. For one that owns its tree, see [`Cursor::new`].
+    #[inline]
+    pub fn scan(&self, range: KeyRange) -> Cursor<&Self> {
+        Cursor::new(self, range)
+    }
+}
+
+/// A [`Tree`] of any layout, store and log, as a cursor needs it.
+pub trait Leaves: Send + Sync {
+    /// The tree's columns.
+    fn schema(&self) -> &Schema;
+
+    #[doc(hidden)]
+    fn fill_front(&self, scan: &mut Scan) -> Result<()>;
+
+    #[doc(hidden)]
+    fn fill_back(&self, scan: &mut Scan) -> Result<()>;
+
+    #[doc(hidden)]
+    fn remove_dead(&self, end: &mut End) -> Result<usize>;
+}
+
+/// One end of a scan, and the chunk that was last copied there.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct End {
+    /// Everything from this gap outwards has been copied.
+    gap: Gap,
+    /// Where the next chunk should be.
+    next: Option<Next>,
+    chunk_len: usize,
+    chunk: Entries,
+    unread: Range<usize>,
+    /// The leaf that the chunk came from, and its log position at the time.
+    source: Option<(Link, Lsn)>,
+    /// Entries of the chunk that were reported dead.
+    dead: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Next {
+    /// On this page, or to its right.
+    At(Link),
+    /// On the left sibling of `of`, which was `left` when `of` had this log position.
+    LeftOf { of: PageId, lsn: Lsn, left: Link },
+}
+
+impl End {
+    #[inline]
+    fn new(gap: Gap) -> End {
+        let (chunk, dead) = (Entries::default(), Vec::new());
+        End { gap, next: None, chunk_len: FIRST_CHUNK, chunk, unread: 0..0, source: None, dead }
+    }
+
+    fn restart(&mut self, gap: Gap) {
+        (self.gap, self.next, self.chunk_len, self.unread) = (gap, None, FIRST_CHUNK, 0..0);
+        self.chunk.clear();
+    }
+
+    /// The number of entries in the chunk that lie before `gap`.
+    fn count_before(&self, gap: &Gap) -> usize {
+        let (mut low, mut high) = (0, self.chunk.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.chunk.get(middle).is_some_and(|entry| gap.precedes(entry)) {
+                true => high = middle,
+                false => low = middle + 1,
+            }
+        }
+        low
+    }
+}
+
+/// The state of a scan.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Scan {
+    front: End,
+    back: End,
+    /// Whether nothing is left between the two gaps.
+    met: bool,
+}
+
+/// Which chunk an entry came from, and its number there.
+#[derive(Clone, Copy, Debug)]
+enum Yielded {
+    Front(usize),
+    Back(usize),
+}
+
+/// A scan of a range of a tree, from either end.
+///
+/// An entry that is in the range throughout is returned exactly once, in order. One that is added
+/// or removed meanwhile may or may not be. After an error the same call can be tried again.
+pub struct Cursor<T: Deref<Target: Leaves>> {
+    tree: T,
+    /// The start of the range, to which a seek may return.
+    start: Gap,
+    scan: Scan,
+    last: Option<Yielded>,
+}
+
+impl<T: Deref<Target: Leaves>> Cursor<T> {
+    /// A cursor over `range`. Given an `Arc`, it is `'static` and `Send`. Nothing is read yet.
+    #[inline]
+    pub fn new(tree: T, range: KeyRange) -> Cursor<T> {
+        let start = range.start.clone();
+        let scan = Scan { front: End::new(range.start), back: End::new(range.end), met: false };
+        Cursor { tree, start, scan, last: None }
+    }
+
+    /// The lowest entry that has not been returned.
+    #[inline]
+    #[expect(clippy::should_implement_trait, reason = "an `Iterator` cannot lend its items")]
+    pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
+        if self.scan.front.unread.is_empty() {
+            self.refill_front()?;
+        }
+        let Scan { front, back, .. } = &mut self.scan;
+        if let Some(index) = front.unread.next() {
+            self.last = Some(Yielded::Front(index));
+            return Ok(front.chunk.get(index));
+        }
+        let index = back.unread.next();
+        self.last = index.map(Yielded::Back);
+        Ok(index.and_then(|index| back.chunk.get(index)))
+    }
+
+    /// The highest entry that has not been returned.
+    #[inline]
+    pub fn next_back(&mut self) -> Result<Option<Entry<'_>>> {
+        if self.scan.back.unread.is_empty() && !self.scan.met {
+            self.last = None;
+            self.tree.remove_dead(&mut self.scan.back)?;
+            self.tree.fill_back(&mut self.scan)?;
+        }
+        let Scan { front, back, .. } = &mut self.scan;
+        if let Some(index) = back.unread.next_back() {
+            self.last = Some(Yielded::Back(index));
+            return Ok(back.chunk.get(index));
+        }
+        let index = front.unread.next_back();
+        self.last = index.map(Yielded::Front);
+        Ok(index.and_then(|index| front.chunk.get(index)))
+    }
+
+    /// The entry that was last returned, unless the cursor has moved since.
+    #[inline]
+    pub fn current(&self) -> Option<Entry<'_>> {
+        match self.last? {
+            Yielded::Front(index) => self.scan.front.chunk.get(index),
+            Yielded::Back(index) => self.scan.back.chunk.get(index),
+        }
+    }
+
+    #[inline(never)]
+    fn refill_front(&mut self) -> Result<()> {
+        if self.scan.met {
+            return Ok(());
+        }
+        self.last = None;
+        self.tree.remove_dead(&mut self.scan.front)?;
+        self.tree.fill_front(&mut self.scan)
+    }
+
+    /// Moves the front of the scan, forwards or backwards, to just before the first entry of its
+    /// range whose leading columns are at least these. What the back has returned stays returned.
+    pub fn seek(&mut self, leading: &[u8]) -> Result<()> {
+        self.remove_dead()?;
+        self.last = None;
+        let within = self.start.precedes(Entry::new(leading, Default::default()));
+        let gap = if within { Gap::new(leading, Side::Before) } else { self.start.clone() };
+        let Scan { front, back, met } = &mut self.scan;
+        if let Some(returned) = front.chunk.get(front.unread.end) {
+            // The back has eaten into the front's chunk, which may be about to go.
+            back.restart(Gap::new(returned.key, Side::BeforeRow(returned.tid)));
+            front.restart(gap.clone());
+        }
+        back.unread.start = back.count_before(&gap).min(back.unread.end);
+        let skipped = front.count_before(&gap);
+        if skipped > 0 && skipped < front.chunk.len() {
+            front.unread.start = skipped;
+        } else {
+            front.restart(gap);
+            *met = false;
+        }
+        Ok(())
+    }
+
+    /// Reports that the row of the entry last returned is dead, so that the entry may go.
+    ///
+    /// Such entries are removed together when the cursor leaves their chunk or is dropped, unless
+    /// their leaf has changed since they were read: the row id might have been given out again.
+    pub fn report_dead(&mut self) {
+        match self.last {
+            Some(Yielded::Front(index)) => self.scan.front.dead.push(index),
+            Some(Yielded::Back(index)) => self.scan.back.dead.push(index),
+            None => {}
+        }
+    }
+
+    /// Removes the entries reported dead now, and returns how many went.
+    pub fn remove_dead(&mut self) -> Result<usize> {
+        let front = self.tree.remove_dead(&mut self.scan.front)?;
+        Ok(front + self.tree.remove_dead(&mut self.scan.back)?)
+    }
+}
+
+impl<T: Deref<Target: Leaves>> Drop for Cursor<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let reported = !self.scan.front.dead.is_empty() || !self.scan.back.dead.is_empty();
+        if reported && !std::thread::panicking() {
+            // Dead entries are harmless, so failing to remove them loses nothing.
+            let _ = self.remove_dead();
+        }
+    }
+}
+
+impl<T: Deref<Target: Leaves>> fmt::Debug for Cursor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cursor").field("current", &self.current()).finish_non_exhaustive()
+    }
+}

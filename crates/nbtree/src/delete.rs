@@ -1,0 +1,60 @@
+//! Removes entries from a leaf. Pages that this empties stay until a vacuum.
+
+use highkey_core::{Edit, Log, Page, PageStore, Result, Tid};
+use highkey_page::{Entries, Entry, NodeLayout, Patch, Position, Target, with_cpu};
+
+use crate::Tree;
+use crate::format::Kind;
+
+impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// Removes one entry, in a single descent however many share its key. Returns whether it was
+    /// there.
+    #[inline]
+    pub fn delete(&self, key: &[u8], tid: Tid) -> Result<bool> {
+        self.delete_noted(key, tid, &[])
+    }
+
+    /// Like [`delete`](Self::delete), and puts `note` in the log record that removes the entry.
+    pub fn delete_noted(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
+        self.require_tid_order("deleting")?;
+        let probe = self.layout().probe(Target::Entry(key, tid))?;
+        let mut leaf = self.travel(|trip| with_cpu!(cpu => self.write_leaf(cpu, trip, &probe)))?;
+        if leaf.found.matched != Some(tid) {
+            return Ok(false);
+        }
+        let mut patch = Patch::new();
+        self.layout().remove_patch(&leaf.page, leaf.found.position, &mut patch);
+        self.change(Kind::Delete, note, &mut [(&mut leaf.page, Edit::Patch(&patch))])?;
+        Ok(true)
+    }
+
+    /// Drops the entries of rows that the caller's table calls dead, and returns their number.
+    pub(crate) fn prune_dead<'a>(&'a self, leaf: &mut S::Write<'a>) -> Result<usize> {
+        match &self.visibility {
+            Some(rows) => self.prune(leaf, |entry| rows.is_dead(entry.tid)),
+            None => Ok(0),
+        }
+    }
+
+    /// Drops the entries that `doomed` picks, in one record, and returns their number.
+    pub(crate) fn prune<'a>(
+        &'a self,
+        leaf: &mut S::Write<'a>,
+        doomed: impl FnMut(Entry<'_>) -> bool,
+    ) -> Result<usize> {
+        let doomed: Vec<bool> = self.leaf_entries(leaf).iter().map(doomed).collect();
+        let count = doomed.iter().filter(|&&doomed| doomed).count();
+        if count > 0 {
+            let mut image = Page::boxed();
+            self.layout().retain(leaf, |number| !doomed[number], &mut image);
+            self.change(Kind::Prune, &[], &mut [(leaf, Edit::Replace(&image))])?;
+        }
+        Ok(count)
+    }
+
+    pub(crate) fn leaf_entries(&self, leaf: &Page) -> Entries {
+        let (mut entries, end) = (Entries::default(), self.layout().item_count(leaf));
+        self.layout().read(leaf, Position::START..Position::before(end), &mut entries);
+        entries
+    }
+}

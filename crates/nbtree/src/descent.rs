@@ -1,0 +1,285 @@
+//! Finds the page on which a target lies.
+//!
+//! A descent holds one page at a time, so the link that it follows may be out of date. Keys only
+//! ever move right, by a split or by a page's deletion, so it recovers by moving right. The one
+//! thing it cannot recover from is the page's reuse: it checks for that after reaching each page,
+//! and starts again.
+//!
+//! Above its goal it reads snapshots, and so writes to nothing that other threads read.
+
+use std::ops::Deref;
+
+use highkey_core::{Access, Epoch, Log, Lsn, Page, PageId, PageStore, Result, inject};
+use highkey_page::{Cpu, Flags, Found, Links, NodeLayout};
+
+use crate::Tree;
+use crate::allocate::Stamp;
+
+/// A page number that was read from another page, and when.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub(crate) page: PageId,
+    pub(crate) stamp: Stamp,
+}
+
+/// A latched, live page, and the result of searching it.
+pub(crate) struct Landing<P, T> {
+    pub(crate) page: P,
+    pub(crate) link: Link,
+    pub(crate) found: T,
+}
+
+/// What came of following a link.
+pub(crate) enum Arrival<P, T> {
+    Landed(Landing<P, T>),
+    /// The target lies beyond this page, or the page is dead.
+    MoveRight {
+        to: Link,
+        dead: bool,
+    },
+    /// Pages have been reused since the link was read.
+    Stale,
+}
+
+/// Counts the pages that one operation visits. Visiting more than exist, with no page reused
+/// meanwhile, proves a cycle.
+pub(crate) struct Trip {
+    pub(crate) visits: u32,
+    limit: u32,
+}
+
+impl Trip {
+    /// Few operations get this far, so few need to ask the store for its size.
+    const SHORT: u32 = 64;
+
+    #[inline(always)]
+    pub(crate) fn new() -> Trip {
+        Trip { visits: 0, limit: Trip::SHORT }
+    }
+}
+
+impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// Runs `operation` and counts the pages that it visits.
+    #[inline(always)]
+    pub(crate) fn travel<T>(&self, operation: impl FnOnce(&mut Trip) -> T) -> T {
+        let mut trip = Trip::new();
+        let result = operation(&mut trip);
+        self.counters.pages_visited.add(trip.visits.into());
+        result
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_visit(&self, trip: &mut Trip, page: PageId) -> Result<()> {
+        trip.visits += 1;
+        if trip.visits > trip.limit { self.extend_trip(trip, page) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn extend_trip(&self, trip: &mut Trip, page: PageId) -> Result<()> {
+        // Every fresh start is owed to a split or to a rise of the reuse counter, and repeats no
+        // more than the tree's pages. A cycle uses up any such allowance; nothing else comes near.
+        let pages = self.store.page_count();
+        trip.limit = pages.saturating_mul(16).clamp(1 << 16, u32::MAX - 1);
+        if trip.visits > trip.limit {
+            return Err(self.corrupt(page, "is part of a cycle of links"));
+        }
+        Ok(())
+    }
+
+    /// A link to the page of `level` on which the target lies, or to one left of it.
+    #[inline(always)]
+    pub(crate) fn descend(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        probe: &L::Probe<'_>,
+        level: u32,
+    ) -> Result<Link> {
+        let epoch = Epoch::enter();
+        'again: loop {
+            let stamp = self.reuses.stamp();
+            let fast_root = self.fast_root.get().filter(|fast_root| fast_root.level >= level);
+            let start = fast_root.unwrap_or_else(|| self.true_root());
+            let (mut link, mut height) = (Link { page: start.page, stamp }, start.level);
+            while height > level {
+                self.count_visit(trip, link.page)?;
+                let latched;
+                let page = match self.store.snapshot(link.page, &epoch) {
+                    Some(snapshot) => snapshot,
+                    None => {
+                        latched = self.store.read(link.page, Access::Snapshot)?;
+                        &*latched
+                    }
+                };
+                let Some(links) = self.trusted_links(link, page, height)? else { continue 'again };
+                let downlink = match links.is_dead() {
+                    true => None,
+                    false => self.layout().route(cpu, page, probe),
+                };
+                match downlink {
+                    Some(downlink) => (link.page, height) = (downlink.child, height - 1),
+                    None => link = self.right_of(link, links)?,
+                }
+            }
+            return Ok(link);
+        }
+    }
+
+    /// The links of the page that `link` led to, or `None` if it may have been reused.
+    #[inline(always)]
+    pub(crate) fn trusted_links(
+        &self,
+        link: Link,
+        page: &Page,
+        level: u32,
+    ) -> Result<Option<Links>> {
+        if self.reuses.stamp() != link.stamp {
+            return Ok(None);
+        }
+        self.links_on_level(link.page, page, level).map(Some)
+    }
+
+    /// The links of a page that must be on `level`.
+    #[inline(always)]
+    pub(crate) fn links_on_level(&self, id: PageId, page: &Page, level: u32) -> Result<Links> {
+        let links = self.layout().links(page);
+        if links.level != level || id == PageId::META {
+            return Err(self.corrupt(id, "is not on the level of the link that leads to it"));
+        }
+        Ok(links)
+    }
+
+    #[inline]
+    pub(crate) fn right_of(&self, link: Link, links: Links) -> Result<Link> {
+        let right =
+            links.right.ok_or_else(|| self.corrupt(link.page, "has lost its right link"))?;
+        Ok(Link { page: right, ..link })
+    }
+
+    /// Searches the page that `link` led to.
+    #[inline(always)]
+    pub(crate) fn arrive<P: Deref<Target = Page>, T>(
+        &self,
+        link: Link,
+        page: P,
+        level: u32,
+        search: impl FnOnce(&Page) -> Option<T>,
+    ) -> Result<Arrival<P, T>> {
+        let Some(links) = self.trusted_links(link, &page, level)? else {
+            return Ok(Arrival::Stale);
+        };
+        let dead = links.is_dead();
+        if !dead && let Some(found) = search(&page) {
+            return Ok(Arrival::Landed(Landing { page, link, found }));
+        }
+        Ok(Arrival::MoveRight { to: self.right_of(link, links)?, dead })
+    }
+
+    /// Latches, for reading, the leaf on which the target lies. A `start` at or left of that leaf
+    /// spares the descent.
+    #[inline(always)]
+    pub(crate) fn read_leaf(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        probe: &L::Probe<'_>,
+        mut start: Option<Link>,
+        access: Access,
+    ) -> Result<Landing<S::Read<'_>, Found>> {
+        let mut descended = false;
+        loop {
+            let link = match start {
+                Some(link) => link,
+                None => {
+                    descended = true;
+                    self.descend(cpu, trip, probe, 0)?
+                }
+            };
+            inject!("nbtree.before-leaf")?;
+            self.count_visit(trip, link.page)?;
+            let page = self.store.read(link.page, access)?;
+            start = match self.arrive(
+                link,
+                page,
+                0,
+                #[inline(always)]
+                |page| self.layout().seek(cpu, page, probe),
+            )? {
+                Arrival::Landed(landing) => return Ok(landing),
+                // From a remembered page the way may be long, and the root is nearer.
+                Arrival::MoveRight { to, dead } => (descended || dead).then_some(to),
+                Arrival::Stale => None,
+            };
+        }
+    }
+
+    /// Latches, for writing, the page of `level` on which the target lies.
+    ///
+    /// Any incomplete split on the way is finished first. So the page that is returned may split,
+    /// and has a downlink to put its sibling's beside.
+    #[inline(always)]
+    pub(crate) fn write_page<T>(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        probe: &L::Probe<'_>,
+        level: u32,
+        search: impl Fn(&Page) -> Option<T>,
+    ) -> Result<Landing<S::Write<'_>, T>> {
+        let (mut next, mut last_finished) = (None, None);
+        loop {
+            let link = match next.take() {
+                Some(link) => link,
+                None => self.descend(cpu, trip, probe, level)?,
+            };
+            inject!("nbtree.before-write")?;
+            self.count_visit(trip, link.page)?;
+            let page = self.store.write(link.page)?;
+            let Some(links) = self.trusted_links(link, &page, level)? else { continue };
+            if links.flags.has(Flags::INCOMPLETE_SPLIT) && !links.is_dead() {
+                self.help_split(link.page, page, &mut last_finished)?;
+            } else if !links.is_dead()
+                && let Some(found) = search(&page)
+            {
+                return Ok(Landing { page, link, found });
+            } else {
+                next = Some(self.right_of(link, links)?);
+            }
+        }
+    }
+
+    /// [`write_page`](Self::write_page) for a leaf.
+    #[inline(always)]
+    pub(crate) fn write_leaf(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        probe: &L::Probe<'_>,
+    ) -> Result<Landing<S::Write<'_>, Found>> {
+        self.write_page(
+            cpu,
+            trip,
+            probe,
+            0,
+            #[inline(always)]
+            |page| self.layout().seek(cpu, page, probe),
+        )
+    }
+
+    /// Finishes another writer's split. `last` is the page that the caller last helped, as it was.
+    #[cold]
+    pub(crate) fn help_split(
+        &self,
+        id: PageId,
+        page: S::Write<'_>,
+        last: &mut Option<(PageId, Lsn)>,
+    ) -> Result<()> {
+        let state = (id, page.lsn());
+        if last.replace(state) == Some(state) {
+            return Err(self.corrupt(id, "has split, but its parent does not lead to it"));
+        }
+        let split = self.pending_split(id, &page)?;
+        drop(page);
+        self.finish_split(&split)
+    }
+}

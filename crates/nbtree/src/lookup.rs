@@ -1,0 +1,67 @@
+//! Lookups that need no cursor, and allocate nothing.
+
+use highkey_core::{Access, Log, Page, PageStore, Result, Tid};
+use highkey_page::{Cpu, Entries, NodeLayout, Position, Target, with_cpu};
+
+use crate::Tree;
+use crate::descent::Trip;
+
+impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// The row id of the first entry with these leading columns, which may be the whole key.
+    #[inline]
+    pub fn first(&self, leading: &[u8]) -> Result<Option<Tid>> {
+        self.with_first(leading, |_, _| ())
+    }
+
+    /// Like [`first`](Self::first), and also appends the whole entry to `out`.
+    pub fn first_entry(&self, leading: &[u8], out: &mut Entries) -> Result<Option<Tid>> {
+        let layout = self.layout();
+        self.with_first(leading, |page, at| layout.read(page, at..layout.advance(page, at, 1), out))
+    }
+
+    /// Whether the tree holds this entry.
+    pub fn contains(&self, key: &[u8], tid: Tid) -> Result<bool> {
+        self.require_tid_order("looking up a row id")?;
+        let probe = self.layout().probe(Target::Entry(key, tid))?;
+        self.travel(|trip| {
+            let leaf = with_cpu!(cpu => self.read_leaf(cpu, trip, &probe, None, Access::Normal))?;
+            Ok(leaf.found.matched == Some(tid))
+        })
+    }
+
+    #[inline(always)]
+    fn with_first(
+        &self,
+        leading: &[u8],
+        visit: impl FnOnce(&Page, Position),
+    ) -> Result<Option<Tid>> {
+        self.travel(
+            #[inline(always)]
+            |trip| with_cpu!(cpu => self.find_first(cpu, trip, leading, visit)),
+        )
+    }
+
+    #[inline(always)]
+    fn find_first(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        leading: &[u8],
+        visit: impl FnOnce(&Page, Position),
+    ) -> Result<Option<Tid>> {
+        let probe = self.layout().probe(Target::Before(leading))?;
+        let mut start = None;
+        loop {
+            let leaf = self.read_leaf(cpu, trip, &probe, start, Access::Normal)?;
+            if let Some(tid) = leaf.found.matched {
+                visit(&leaf.page, leaf.found.position);
+                return Ok(Some(tid));
+            }
+            // Matches that began on this leaf may have been deleted from it.
+            if !self.layout().may_continue(&leaf.page, leading) {
+                return Ok(None);
+            }
+            start = Some(self.right_of(leaf.link, self.layout().links(&leaf.page))?);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Deletes entries in bulk and gives back the pages that are left empty, beside live traffic.
+//!
+//! One sweep runs at a time, and only a sweep frees pages, so the right link that it remembers
+//! between leaves cannot go stale. A split behind it moves only entries that it has seen.
+
+use highkey_core::{Access, Log, PageId, PageStore, Result, inject};
+use highkey_page::{Entry, Links, NodeLayout, Portable};
+
+use crate::descent::Trip;
+use crate::meta::Root;
+use crate::{KeyRange, Tree};
+
+/// What a vacuum or a range delete did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct VacuumReport {
+    /// Entries removed.
+    pub entries_removed: u64,
+    /// Pages put on the free list, from which later splits take them.
+    pub pages_freed: u64,
+}
+
+impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// Removes the entries of dead rows, and frees empty pages.
+    pub fn vacuum(&self) -> Result<VacuumReport> {
+        let rows = self.visibility.as_deref();
+        self.delete_where(&KeyRange::all(), |entry| {
+            rows.is_some_and(|rows| rows.is_dead(entry.tid))
+        })
+    }
+
+    /// Removes every entry in a range, and frees the pages that this empties.
+    pub fn delete_range(&self, range: &KeyRange) -> Result<VacuumReport> {
+        self.delete_where(range, |_| true)
+    }
+
+    /// Removes the entries in a range that `doomed` picks, and frees the empty pages there.
+    ///
+    /// Each leaf changes atomically, but the whole does not; entries added meanwhile may be missed.
+    /// `doomed` runs under a latch, and must not use the tree.
+    pub fn delete_where(
+        &self,
+        range: &KeyRange,
+        mut doomed: impl FnMut(Entry<'_>) -> bool,
+    ) -> Result<VacuumReport> {
+        self.require_tid_order("vacuum")?;
+        let _alone = self.vacuuming.lock();
+        let mut report = VacuumReport { pages_freed: self.unlink_half_dead()?, entries_removed: 0 };
+        let (layout, trip) = (self.layout(), &mut Trip::new());
+        let (start, end) = (layout.probe(range.start.target())?, layout.probe(range.end.target())?);
+        let mut next = Some(self.read_leaf(Portable, trip, &start, None, Access::Scan)?.link.page);
+        while let Some(id) = next {
+            inject!("nbtree.vacuum.next-leaf")?;
+            self.count_visit(trip, id)?;
+            // Brings the leaf in as a scan would, so that a vacuum does not flush the cache.
+            drop(self.store.read(id, Access::Scan)?);
+            let mut leaf = self.store.write(id)?;
+            let links = self.links_on_level(id, &leaf, 0)?;
+            if links.is_dead() {
+                return Err(self.corrupt(id, "is dead, but is still linked to its siblings"));
+            }
+            let removed = self.prune(&mut leaf, |entry| range.contains(entry) && doomed(entry))?;
+            report.entries_removed += removed as u64;
+            next = links.right.filter(|_| layout.seek(Portable, &leaf, &end).is_none());
+            if layout.item_count(&leaf) == 0
+                && let Some(high_key) = layout.high_key(&leaf)
+            {
+                drop(leaf);
+                report.pages_freed += self.free_leaf(id, &high_key)?;
+            }
+        }
+        self.lower_fast_root()?;
+        Ok(report)
+    }
+
+    /// Lets descents skip the levels that deletions have thinned to one page with one child. The
+    /// tree itself never gets shorter. No other thread may be freeing pages.
+    pub(crate) fn lower_fast_root(&self) -> Result<()> {
+        let Root { page: mut id, mut level } = self.true_root();
+        loop {
+            let page = self.store.read(id, Access::Normal)?;
+            let links = self.links_on_level(id, &page, level)?;
+            if !self.offer_fast_root(id, links)
+                || level == 0
+                || self.layout().item_count(&page) != 1
+            {
+                return Ok(());
+            }
+            (id, level) = (self.layout().child(&page, 0), level - 1);
+        }
+    }
+
+    /// Starts descents at this latched page, if it is alone on its level. It stays so, and
+    /// therefore cannot be freed, until it splits; the split withdraws it under the same latch.
+    pub(crate) fn offer_fast_root(&self, page: PageId, links: Links) -> bool {
+        let alone = links.left.is_none() && links.right.is_none();
+        if alone {
+            self.fast_root.set(Some(Root { page, level: links.level }));
+        }
+        alone
+    }
+}
