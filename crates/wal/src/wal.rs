@@ -1,0 +1,265 @@
+//! The log as its one writing process sees it.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use highkey_core::{Disk, Error, FileLock, LockMode, Log, Lsn, Record, Result};
+
+use crate::commit::Committer;
+use crate::folder::Folder;
+use crate::format::{LogId, Point, Stamp};
+use crate::mark::Mark;
+use crate::record::{put_bytes, put_pages};
+use crate::recover::recover;
+use crate::spares::Spares;
+use crate::writer::Writer;
+use crate::{MAX_RECORD_BYTES, Options, Reader, RecordType, Retention};
+
+/// A log that is open for writing, by any number of threads. It locks its folder against other
+/// writers. [`Log::append`] adds a page record, and [`Log::flush`] commits.
+pub struct Wal {
+    committer: Committer,
+    id: LogId,
+    folder: Folder,
+    spares: Arc<Spares>,
+    mark: Arc<Mark>,
+    logs_images: AtomicBool,
+    _lock: Box<dyn FileLock>,
+}
+
+impl Wal {
+    /// Creates an empty log in `dir`, and `dir` itself if it is missing. Fails if it holds a log.
+    pub fn create(disk: Arc<dyn Disk>, dir: impl AsRef<Path>, options: Options) -> Result<Wal> {
+        Wal::create_at(Folder::new(disk, dir), options, new_stamp())
+    }
+
+    pub(crate) fn create_at(folder: Folder, options: Options, stamp: Stamp) -> Result<Wal> {
+        options.check()?;
+        folder.create()?;
+        Wal::start(folder, options, |folder| {
+            if !folder.segments()?.is_empty() {
+                let dir = folder.dir.display();
+                let complaint = format!("{dir} already holds a log; choose another folder");
+                return Err(Error::InvalidInput(complaint));
+            }
+            Writer::create(folder, &options, stamp)
+        })
+    }
+
+    /// Opens the log in `dir`, cuts off a torn tail and makes the rest durable.
+    ///
+    /// `synced` is a position through which the caller knows the log to have been flushed, or 0. The
+    /// log is verified from there on; if it ends before that, or before any sync that it recorded
+    /// itself, the error is [`Error::CorruptFile`] and no segment is changed.
+    pub fn open(
+        disk: Arc<dyn Disk>,
+        dir: impl AsRef<Path>,
+        options: Options,
+        synced: Lsn,
+    ) -> Result<Wal> {
+        options.check()?;
+        Wal::start(Folder::new(disk, dir), options, |folder| recover(folder, &options, synced))
+    }
+
+    /// Opens the log in `dir`, or creates one if there is none, as after a crash during creation.
+    pub fn open_or_create(
+        disk: Arc<dyn Disk>,
+        dir: impl AsRef<Path>,
+        options: Options,
+    ) -> Result<Wal> {
+        options.check()?;
+        let folder = Folder::new(disk, dir);
+        folder.create()?;
+        Wal::start(folder, options, |folder| {
+            if folder.segments()?.is_empty() {
+                Writer::create(folder, &options, new_stamp())
+            } else {
+                recover(folder, &options, Lsn(0))
+            }
+        })
+    }
+
+    fn start(
+        folder: Folder,
+        options: Options,
+        writer: impl FnOnce(&Folder) -> Result<Writer>,
+    ) -> Result<Wal> {
+        let lock = folder.disk.lock(&folder.dir.join("writer.lock"), LockMode::Exclusive)?;
+        let writer = writer(&folder)?;
+        Ok(Wal {
+            id: writer.stamp().id,
+            folder,
+            spares: writer.spares.clone(),
+            mark: writer.mark.clone(),
+            committer: Committer::new(writer, options.buffer_bytes),
+            logs_images: AtomicBool::new(true),
+            _lock: lock,
+        })
+    }
+
+    /// The log's identity.
+    pub fn id(&self) -> LogId {
+        self.id
+    }
+
+    /// The end of the last record appended. One atomic load.
+    #[inline]
+    pub fn end(&self) -> Lsn {
+        self.committer.end()
+    }
+
+    /// The position through which the log is durable. One atomic load.
+    #[inline]
+    pub fn synced(&self) -> Lsn {
+        self.committer.synced()
+    }
+
+    /// How many bytes have been appended after `position`. One atomic load.
+    #[inline]
+    pub fn bytes_since(&self, position: Lsn) -> u64 {
+        self.end().0.saturating_sub(position.0)
+    }
+
+    /// Fails with [`Error::Stopped`] if a write or sync has failed.
+    #[inline]
+    pub fn check_running(&self) -> Result<()> {
+        self.committer.check_running()
+    }
+
+    /// Adds a record of the caller's own, of up to [`MAX_RECORD_BYTES`], and returns its end.
+    #[inline]
+    pub fn append_bytes(&self, record_type: RecordType, payload: &[u8]) -> Result<Lsn> {
+        if record_type == RecordType::PAGES {
+            return Err(Error::InvalidInput("log record type 0 is for pages; use another".into()));
+        }
+        check_size(payload)?;
+        self.committer.append(|pending| put_bytes(record_type, payload, &mut pending.bytes))
+    }
+
+    /// Adds whole records from another copy of this log, in which they start at `start`.
+    pub(crate) fn extend(&self, start: Lsn, records: &[u8]) -> Result<()> {
+        let mut found = start;
+        self.committer.append(|pending| {
+            found = pending.end();
+            if found == start {
+                pending.bytes.extend_from_slice(records);
+                // They may hold the start of a checkpoint, which a promoted copy must honour.
+                pending.redo = pending.end();
+            }
+        })?;
+        if found == start { Ok(()) } else { Err(self.diverged(start)) }
+    }
+
+    pub(crate) fn flush_to_end(&self) -> Result<Point> {
+        self.committer.flush_to_end()
+    }
+
+    /// Flushes every record, and durably notes that it did, so that any later damage to them is
+    /// reported. For closing; a commit needs only [`Log::flush`]. Returns the position reached.
+    pub fn flush_all(&self) -> Result<Lsn> {
+        let end = self.flush_to_end()?.lsn;
+        self.committer.stop_on_error(self.mark.sync())?;
+        Ok(end)
+    }
+
+    /// A [tail](Reader::tail) of this log.
+    pub fn read_from(&self, from: Lsn) -> Result<Reader> {
+        Reader::tail(self.folder.disk.clone(), &self.folder.dir, Some(from))
+    }
+
+    /// Returns the log's end as the position from which a new checkpoint's recovery will start. The
+    /// next record for each page carries its whole image. Opening the log has that effect too.
+    pub fn begin_checkpoint(&self) -> Result<Lsn> {
+        self.committer.append(|pending| pending.redo = pending.end())
+    }
+
+    /// Recycles the segments that hold only synced log before `position` and before every
+    /// [`Retention`] marker, and returns how many. While a marker is being set it recycles none; a
+    /// later call catches up.
+    pub fn release_before(&self, position: Lsn) -> Result<usize> {
+        self.check_running()?;
+        let retention = self.retention();
+        let Some(_lock) = retention.try_lock()? else { return Ok(0) };
+        let held = retention.list()?.into_iter().map(|(_, from)| from);
+        let bound = held.fold(position.min(self.synced()), Lsn::min);
+        let segments = self.folder.segments()?;
+        let count = segments.iter().skip(1).take_while(|&&next| next <= bound).count();
+        if count > 0 {
+            // What remains may start inside a record, so it must never pass for a torn tail.
+            self.committer.stop_on_error(self.mark.sync())?;
+        }
+        for &start in &segments[..count] {
+            self.committer.stop_on_error(self.spares.retire(start))?;
+        }
+        Ok(count)
+    }
+
+    /// This log's retention markers.
+    pub fn retention(&self) -> Retention {
+        Retention::new(self.folder.disk.clone(), &self.folder.dir)
+    }
+
+    /// Writes the next segment's file ahead of time, unless a spare is waiting. Otherwise the commit
+    /// that needs it does so. Appends and commits go on meanwhile.
+    pub fn prepare_segment(&self) -> Result<()> {
+        let size = self.committer.next_segment_bytes()?;
+        self.committer.stop_on_error(self.spares.prepare(size))
+    }
+
+    /// Gives up the protection against torn pages, so that a test can show that it is needed.
+    #[doc(hidden)]
+    pub fn disable_full_page_images(&self) {
+        self.logs_images.store(false, Relaxed);
+    }
+
+    pub(crate) fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    pub(crate) fn diverged(&self, position: Lsn) -> Error {
+        Error::InvalidInput(format!(
+            "the log in {} has diverged from the stream by position {position}: one of them was \
+             promoted, or restored and written to; start again from a new backup",
+            self.folder.dir.display()
+        ))
+    }
+}
+
+impl Log for Wal {
+    #[inline]
+    fn append(&self, record: &Record<'_>) -> Result<Lsn> {
+        check_size(record.label().note)?;
+        let logs_images = self.logs_images.load(Relaxed);
+        self.committer.append(|pending| {
+            put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
+        })
+    }
+
+    #[inline]
+    fn flush(&self, through: Lsn) -> Result<()> {
+        self.committer.flush(through)
+    }
+}
+
+impl fmt::Debug for Wal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut wal = f.debug_struct("Wal");
+        wal.field("dir", &self.folder.dir).field("end", &self.end()).finish_non_exhaustive()
+    }
+}
+
+fn new_stamp() -> Stamp {
+    Stamp { id: LogId::random(), point: Point::default() }
+}
+
+#[inline]
+fn check_size(payload: &[u8]) -> Result<()> {
+    match payload.len() {
+        ..=MAX_RECORD_BYTES => Ok(()),
+        len => Err(Error::InvalidInput(format!(
+            "a log record of {len} bytes is over the limit of {MAX_RECORD_BYTES}; split it"
+        ))),
+    }
+}
