@@ -1,0 +1,3 @@
+//! The harness, tested without timing anything.
+
+mod workloads;

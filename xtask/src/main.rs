@@ -1,0 +1,28 @@
+//! The project's own commands, run as `cargo xtask`: one module a subcommand.
+//!
+//! This program compiles in seconds because it depends on no part of highkey. Heavy work belongs
+//! in a package of its own, started through [`cargo::Run`].
+
+mod cargo;
+mod workload;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Commands for working on highkey")]
+enum Task {
+    /// Write a generated workload as CSV, or list the workloads
+    Workload(workload::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Workload(args) => workload::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
