@@ -130,3 +130,18 @@ fn a_copy_holds_exactly_its_range_and_is_durable() {
     let restored = Wal::open(backup.shared(), DIR, small(), through).unwrap();
     assert_eq!((restored.id(), read(&restored, from)), (wal.id(), history[1..4].to_vec()));
 }
+
+#[test]
+fn a_tail_reads_a_mark_whose_update_stopped_at_any_byte() {
+    let disk = SimDisk::new(test_seed());
+    let wal = create(&disk);
+    let first = commit(&wal, &[10]);
+    let old = disk.read_file("log/synced").unwrap();
+    commit(&wal, &[10]);
+    for stop in 0..old.len() {
+        let disk = disk.fork(0);
+        disk.damage("log/synced", |bytes| bytes[stop..].copy_from_slice(&old[stop..])).unwrap();
+        let mut tail = Reader::tail(disk.shared(), DIR, None).unwrap();
+        assert!(drain(&mut tail).unwrap().starts_with(&first));
+    }
+}
