@@ -100,6 +100,9 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
     /// How much of [`CAPACITY`](Self::CAPACITY) is unused.
     fn free_space(&self, page: &Page) -> usize;
 
+    /// How many of a leaf's bytes hold what, to explain an index's size.
+    fn payload(&self, page: &Page) -> Payload;
+
     // Changing. The tree logs what these produce before it touches the page.
 
     /// Makes `page` a leaf without entries or high key. The caller sets its links.
@@ -140,6 +143,18 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
 
     /// Starts to fill the pages of one level from left to right, leaves to `fill_factor` percent.
     fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<Self>;
+}
+
+/// The bytes of a leaf that hold data. The rest is free space and bookkeeping.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Payload {
+    /// Key and included values, as often as they are stored.
+    pub keys: usize,
+    /// Row ids.
+    pub row_ids: usize,
+    /// The high key.
+    pub high_key: usize,
 }
 
 /// A page that must split, as split policies see it.

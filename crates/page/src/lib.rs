@@ -31,7 +31,7 @@ mod terms;
 
 pub use cpu::{Cpu, Portable, Vectorised};
 pub use entries::Entries;
-pub use layout::{BuildLevel, NodeLayout, PageBuilder, SplitPlan};
+pub use layout::{BuildLevel, NodeLayout, PageBuilder, Payload, SplitPlan};
 pub use links::{Flags, Links};
 pub use packed::Packed;
 pub use postgres::{PageProblem, Postgres};

@@ -26,7 +26,7 @@ use self::node::{Encoding, Node, PREFIX_AT};
 use self::search::Probe;
 use crate::{
     BuildLevel, Cpu, Downlink, Entries, Entry, Found, NewItem, NodeLayout, PageBuilder, Patch,
-    Pivot, Position, SplitPlan, Target,
+    Payload, Pivot, Position, SplitPlan, Target,
 };
 
 /// The default layout: a prefix for each page, key heads searched with vector instructions, narrow
@@ -149,6 +149,19 @@ impl NodeLayout for Packed {
 
     fn free_space(&self, page: &Page) -> usize {
         page.hole().len()
+    }
+
+    fn payload(&self, page: &Page) -> Payload {
+        let node = Node::of(page);
+        let (keys, high_key) = (node.encoding.prefix_len, PAGE_SIZE - page.special());
+        let mut payload = Payload { keys, row_ids: 0, high_key };
+        for slot in 0..node.count {
+            let (body, row_ids) = (node.body(slot), node.rows(slot) * node.encoding.tid_width);
+            let included = body.tids_top - row_ids - node.top(slot + 1);
+            payload.keys += body.suffix_len + included;
+            payload.row_ids += row_ids;
+        }
+        payload
     }
 
     fn init_leaf(&self, page: &mut Page) {

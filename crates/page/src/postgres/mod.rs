@@ -32,7 +32,7 @@ pub use self::validate::PageProblem;
 use self::version::Version;
 use crate::{
     BuildLevel, Cpu, Downlink, Entries, Entry, Found, NewItem, NodeLayout, PageBuilder, Patch,
-    Pivot, Position, SplitPlan, Target,
+    Payload, Pivot, Position, SplitPlan, Target,
 };
 
 /// PostgreSQL's page format, as a 64-bit little-endian server writes it under the C collation.
@@ -187,6 +187,16 @@ impl NodeLayout for Postgres {
 
     fn free_space(&self, page: &Page) -> usize {
         page.hole().len()
+    }
+
+    fn payload(&self, page: &Page) -> Payload {
+        let node = Node::of(page);
+        let values = node.items().flat_map(|tuple| tuple.datums(self.attributes.all()));
+        Payload {
+            keys: values.flatten().map(<[u8]>::len).sum(),
+            row_ids: node.items().map(|tuple| size_of_val(tuple.rows())).sum(),
+            high_key: node.high_key().map_or(0, Tuple::size),
+        }
     }
 
     fn init_leaf(&self, page: &mut Page) {
