@@ -24,7 +24,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Like [`insert`](Self::insert), and puts `note` in the one log record that adds the entry.
     pub fn insert_noted(&self, entry: Entry<'_>, note: &[u8]) -> Result<bool> {
         self.layout().accept(entry)?;
-        self.require_tid_order("this insert")?;
+        if !self.layout().orders_by_tid() {
+            return self.insert_unordered(entry, note);
+        }
         self.travel(|trip| with_cpu!(cpu => self.insert_with(cpu, trip, entry, note)))
     }
 

@@ -47,6 +47,7 @@ mod tree;
 mod unique;
 mod unlink;
 mod vacuum;
+mod version3;
 
 pub use bulk::{BulkLoader, Sorter};
 pub use check::{CheckDepth, CheckReport, Fault, RowCheck};

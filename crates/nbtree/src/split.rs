@@ -30,6 +30,7 @@ const SCRATCH_BYTES: usize = 120 << 10;
 
 /// A split that may still lack its downlink.
 pub(crate) struct PendingSplit {
+    pub(crate) left: PageId,
     pub(crate) level: u32,
     pub(crate) pivot: Pivot,
 }
@@ -183,7 +184,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub(crate) fn pending_split(&self, id: PageId, page: &Page) -> Result<PendingSplit> {
         let pivot = self.layout().high_key(page);
         let pivot = pivot.ok_or_else(|| self.corrupt(id, "has split, but has no high key"))?;
-        Ok(PendingSplit { level: self.layout().links(page).level, pivot })
+        Ok(PendingSplit { left: id, level: self.layout().links(page).level, pivot })
     }
 
     /// Gives the right half of a split its downlink, unless another writer has. Holds no latch on
@@ -217,7 +218,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// Returns false if the parent had to split first.
     fn add_downlink(&self, trip: &mut Trip, split: &PendingSplit) -> Result<bool> {
-        let (mut parent, downlink) = self.parent_of(trip, split.level, &split.pivot)?;
+        let (mut parent, downlink) = match self.layout().orders_by_tid() {
+            true => self.parent_of(trip, split.level, &split.pivot)?,
+            false => self.parent_among_equals(trip, split)?,
+        };
         let mut child = self.latch_besides(downlink.child, &[parent.id()])?;
         let links = self.links_on_level(downlink.child, &child, split.level)?;
         let incomplete = links.flags.has(Flags::INCOMPLETE_SPLIT) && !links.is_dead();
