@@ -3,7 +3,8 @@
 use highkey_core::{Damage, Page, PageFormat, PageId, RecordKind};
 use highkey_page::{Flags, Links, NodeLayout};
 
-use crate::meta::{self, MAX_LEVEL, Meta};
+use crate::TreeOptions;
+use crate::meta::{self, MAX_LEVEL, Meta, Root};
 
 /// The patches that are the same in every layout: an operation, then the new bytes.
 const SET_LINKS: u8 = 0x80;
@@ -62,6 +63,14 @@ impl<L: NodeLayout> TreeFormat<L> {
     /// The format of trees in this layout.
     pub fn new(layout: L) -> TreeFormat<L> {
         TreeFormat { layout }
+    }
+
+    /// A metapage for a store that shows another program's file as a tree. `free` lists the deleted
+    /// pages in the order in which their left links chain them.
+    pub fn metapage(&self, root: PageId, level: u32, pages: u32, free: &[PageId]) -> Box<Page> {
+        let (first_free, free_pages) = (free.first().copied(), free.len() as u32);
+        let meta = Meta { first_free, free_pages, ..Meta::new(Root { page: root, level }, pages) };
+        meta::image(&self.layout, TreeOptions::new(), meta)
     }
 
     #[cold]

@@ -88,6 +88,12 @@ impl Postgres {
         Node::of(page).is_dead(slot)
     }
 
+    /// For a valid leaf that a server has marked half dead: the highest of its ancestors that are
+    /// to go with it, if any are left. The server notes that in the high key.
+    pub fn top_parent(&self, leaf: &Page) -> Option<PageId> {
+        Node::of(leaf).high_key().map(Tuple::child).filter(|page| page.0 != u32::MAX)
+    }
+
     fn search<'a>(&'a self, probe: &'a Probe) -> Search<'a> {
         Search { key: self.attributes.key(), probe }
     }

@@ -1,0 +1,161 @@
+//! Opens a server's index file as a tree, and reads its entries out.
+
+use std::path::Path;
+
+use highkey_core::{Access, CountingLog, Disk, Error, Log, PageId, PageStore, Result, Tid};
+use highkey_key::Schema;
+use highkey_nbtree::{CheckDepth, Sorter, Tree, TreeOptions};
+use highkey_page::{Entries, Entry, Links, NodeLayout, Position, Postgres};
+
+use crate::meta::{Meta, NOT_AN_INDEX, Root, is_postgres_index};
+use crate::segments::Segments;
+use crate::survey::survey;
+use crate::{FileStore, Summary};
+
+/// A PostgreSQL B-tree index file of version 3 or 4, open for reading.
+///
+/// No server may be changing it: use a copy made after a clean shutdown, or after a checkpoint
+/// while the table is left alone.
+#[derive(Debug)]
+pub struct IndexFile {
+    tree: Tree<Postgres, FileStore, CountingLog>,
+}
+
+impl IndexFile {
+    /// Opens the index at `path`, with any further segments, and reads all of it once.
+    ///
+    /// The file does not name its columns, so `schema` must. It is an [`Error::Unsupported`] if the
+    /// file is no such index, holds compressed values, or seems to have other columns or another
+    /// order. Damage beyond the metapage is left for [`Tree::check`] to report in full.
+    pub fn open(disk: &dyn Disk, path: &Path, schema: Schema) -> Result<IndexFile> {
+        let segments = Segments::open(disk, path)?;
+        let meta = read_meta(disk, &segments)?;
+        let layout =
+            if meta.version == 3 { Postgres::version3(schema) } else { Postgres::new(schema) };
+        if meta.can_deduplicate && !layout.can_deduplicate() {
+            let what = format!(
+                "this index has no float or included column, so its columns are not `{}`",
+                layout.schema()
+            );
+            return Err(Error::Unsupported { file: path.to_owned(), what });
+        }
+        let survey = survey(&segments, &layout, meta.version)?;
+        for Root { page, .. } in [meta.root, meta.fast_root].into_iter().flatten() {
+            if survey.free.binary_search(&page).is_ok() {
+                return Err(Error::corrupt(path, page, "is a root, but is deleted or all zeros"));
+            }
+            segments.read(page)?;
+        }
+        let store = FileStore::new(segments, layout.clone(), meta.root, survey);
+        let file = IndexFile { tree: Tree::open(layout, store, CountingLog::new())? };
+        file.check_fast_root(meta).map(|()| file)
+    }
+
+    /// The index, to check, measure or scan. Entries that are marked dead are still in it.
+    pub fn tree(&self) -> &Tree<Postgres, FileStore, CountingLog> {
+        &self.tree
+    }
+
+    /// What the file holds besides.
+    pub fn summary(&self) -> Summary {
+        self.tree.store().survey().summary
+    }
+
+    /// Hands `take` the entries that are not marked dead, by row id: for a table that is only added
+    /// to, the order in which they arrived. A damaged index is an error, before any entry.
+    pub fn entries_by_tid(
+        &self,
+        mut sorter: Sorter,
+        mut take: impl FnMut(Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        // The sorter orders by key, so the row id travels as the key, and the key's length as the id.
+        let mut payload = Vec::new();
+        self.live_entries(|entry| {
+            payload.clear();
+            payload.extend(entry.key.iter().chain(entry.included));
+            let (key, key_len) = (entry.tid.0.to_be_bytes(), Tid(entry.key.len() as u64));
+            sorter.push(Entry { key: &key, tid: key_len, included: &payload })
+        })?;
+        sorter.finish(|sorted| {
+            let tid = Tid(u64::from_be_bytes(sorted.key.try_into().expect("the key is a row id")));
+            let (key, included) = sorted.included.split_at(sorted.tid.0 as usize);
+            take(Entry { key, tid, included })
+        })
+    }
+
+    /// Builds a new tree of the entries that are not marked dead. With [`Postgres::new`] as the
+    /// layout and then an [`export`](crate::export), this upgrades a version 3 file.
+    pub fn rebuild<L: NodeLayout, S: PageStore, G: Log>(
+        &self,
+        mut sorter: Sorter,
+        layout: L,
+        store: S,
+        log: G,
+        options: TreeOptions,
+    ) -> Result<Tree<L, S, G>> {
+        let (ours, theirs) = (self.tree.layout().schema(), layout.schema());
+        if ours != theirs {
+            let problem = format!("an index of `{ours}` cannot be rebuilt as one of `{theirs}`");
+            return Err(Error::InvalidInput(problem));
+        }
+        let mut loader = Tree::bulk_load(layout, store, log, options)?;
+        self.live_entries(|entry| sorter.push(entry))?;
+        sorter.finish(|entry| loader.push(entry).map(drop))?;
+        loader.finish()
+    }
+
+    /// Reads the leaves in the file's order, once a check has shown that they are the tree's.
+    fn live_entries(&self, mut take: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
+        let (layout, store) = (self.tree.layout(), self.tree.store());
+        if let Some(fault) = self.tree.check(CheckDepth::Parents)?.faults.into_iter().next() {
+            return Err(Error::corrupt(store.path(), fault.page, fault.problem));
+        }
+        let mut entries = Entries::default();
+        for id in (1..store.page_count()).map(PageId) {
+            let page = store.read(id, Access::Scan)?;
+            let links = layout.links(&page);
+            let count =
+                if links.level == 0 && !links.is_dead() { layout.item_count(&page) } else { 0 };
+            entries.clear();
+            for slot in (0..count).filter(|&slot| !layout.is_marked_dead(&page, slot)) {
+                layout.read(
+                    &page,
+                    Position::before(slot)..Position::before(slot + 1),
+                    &mut entries,
+                );
+            }
+            entries.iter().try_for_each(&mut take)?;
+        }
+        Ok(())
+    }
+
+    /// A server starts its searches at the fast root, so no live page may lie left of it.
+    fn check_fast_root(&self, meta: Meta) -> Result<()> {
+        let (layout, store) = (self.tree.layout(), self.tree.store());
+        // A page that cannot be read is the check's to report.
+        let links = |id| store.read(id, Access::Normal).ok().map(|page| layout.links(&page));
+        let starts_level = |page: Links, level| {
+            page.level == level && page.left.and_then(links).is_none_or(|left| left.is_dead())
+        };
+        let sound = meta.fast_root == meta.root
+            || meta.root.and(meta.fast_root).is_some_and(|Root { page, level }| {
+                links(page).is_none_or(|links| starts_level(links, level))
+            });
+        let damage = "names a fast root that is not the first page of its level";
+        if sound { Ok(()) } else { Err(Error::corrupt(store.path(), PageId::META, damage)) }
+    }
+}
+
+fn read_meta(disk: &dyn Disk, segments: &Segments) -> Result<Meta> {
+    let path = segments.path();
+    if segments.page_count() == 0 {
+        let mut start = [0; 32];
+        disk.open(path, highkey_core::OpenMode::Read)?.read_at(0, &mut start)?;
+        if is_postgres_index(&start) {
+            segments.check_length()?;
+        }
+        return Err(Error::Unsupported { file: path.to_owned(), what: NOT_AN_INDEX.into() });
+    }
+    let meta = Meta::read(path, segments.read(PageId::META)?)?;
+    segments.check_length().map(|()| meta)
+}

@@ -1,0 +1,156 @@
+//! One pass over a file, which finds its unused pages and decides whether it can be read at all.
+//!
+//! A file does not say what its columns are, so the caller's word is tested against every page
+//! before a check is allowed to call anything a fault. Damaged pages are left to that check.
+
+use std::collections::HashSet;
+
+use highkey_core::{Error, Page, PageId, Result};
+use highkey_page::{Entries, Flags, NodeLayout, PageProblem, Position, Postgres};
+
+use crate::checksum::{has_checksum, take_checksum};
+use crate::order::Disorder;
+use crate::segments::Segments;
+
+/// What a server's file holds besides its tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The B-tree version: 3 or 4.
+    pub version: u32,
+    /// Pages in all segments.
+    pub pages: u32,
+    /// Pages whose checksum was set, and verified.
+    pub checksummed_pages: u32,
+    /// Pages that `VACUUM` has taken out of the tree.
+    pub deleted_pages: u32,
+    /// Leaves that an interrupted `VACUUM` had begun to take out.
+    pub half_dead_pages: u32,
+    /// Pages of zeros, which a crash leaves behind when it interrupts the file's growth.
+    pub never_used_pages: u32,
+    /// Entries that the server has marked as visible to nobody, but not yet removed.
+    pub dead_entries: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    pub(crate) summary: Summary,
+    /// The deleted and never-used pages, in order.
+    pub(crate) free: Vec<PageId>,
+    /// Inner pages that lead only to a half-dead leaf. A server flags just the leaf.
+    pub(crate) half_dead_parents: HashSet<PageId>,
+}
+
+struct Surveyor<'a> {
+    segments: &'a Segments,
+    layout: &'a Postgres,
+    survey: Survey,
+    /// The first page that holds other columns, and how many do.
+    foreign: Option<(PageId, u32)>,
+    disorder: Disorder,
+    entries: Entries,
+}
+
+pub(crate) fn survey(segments: &Segments, layout: &Postgres, version: u32) -> Result<Survey> {
+    let summary = Summary { version, pages: segments.page_count(), ..Summary::default() };
+    let survey = Survey { summary, ..Survey::default() };
+    let (disorder, entries) = Default::default();
+    let mut surveyor = Surveyor { segments, layout, survey, foreign: None, disorder, entries };
+    (0..summary.pages).try_for_each(|id| surveyor.visit(PageId(id)))?;
+    surveyor.finish()
+}
+
+impl Surveyor<'_> {
+    fn visit(&mut self, id: PageId) -> Result<()> {
+        let (mut page, summary) = (self.segments.read(id)?, &mut self.survey.summary);
+        let checksummed = has_checksum(&page);
+        if take_checksum(&mut page, id).is_err() {
+            return Ok(());
+        }
+        summary.checksummed_pages += u32::from(checksummed);
+        if id == PageId::META {
+            return Ok(());
+        }
+        if *page == Page::ZERO {
+            summary.never_used_pages += 1;
+            self.survey.free.push(id);
+        } else if self.is_deleted(&page) {
+            self.survey.summary.deleted_pages += 1;
+            self.survey.free.push(id);
+        } else {
+            match self.layout.examine(&page) {
+                Ok(()) if self.layout.links(&page).level == 0 => self.visit_leaf(id, &page)?,
+                Err(PageProblem::OtherColumns) => self.foreign.get_or_insert((id, 0)).1 += 1,
+                Err(PageProblem::Compressed) => return Err(self.compressed(id)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn is_deleted(&self, page: &Page) -> bool {
+        page.special() == Postgres::LINKS_AT && self.layout.links(page).flags.has(Flags::DELETED)
+    }
+
+    fn visit_leaf(&mut self, id: PageId, leaf: &Page) -> Result<()> {
+        let (layout, count) = (self.layout, self.layout.item_count(leaf));
+        self.entries.clear();
+        layout.read(leaf, Position::START..Position::before(count), &mut self.entries);
+        self.disorder.add_leaf(layout, id, &self.entries);
+
+        self.entries.clear();
+        for slot in (0..count).filter(|&slot| layout.is_marked_dead(leaf, slot)) {
+            layout.read(
+                leaf,
+                Position::before(slot)..Position::before(slot + 1),
+                &mut self.entries,
+            );
+        }
+        self.survey.summary.dead_entries += self.entries.len() as u64;
+
+        if layout.links(leaf).flags.has(Flags::HALF_DEAD) {
+            self.survey.summary.half_dead_pages += 1;
+            self.mark_branch(layout.top_parent(leaf))?;
+        }
+        Ok(())
+    }
+
+    /// Follows only children down from the top of a branch that has lost its downlink.
+    fn mark_branch(&mut self, mut next: Option<PageId>) -> Result<()> {
+        while let Some(id) = next.filter(|id| id.0 < self.segments.page_count()) {
+            let page = self.segments.read(id)?;
+            let leads_on = self.layout.examine(&page).is_ok()
+                && self.layout.links(&page).level > 0
+                && self.layout.item_count(&page) == 1
+                && self.survey.half_dead_parents.insert(id);
+            next = leads_on.then(|| self.layout.child(&page, 0));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Survey> {
+        let (schema, pages) = (self.layout.schema(), self.survey.summary.pages);
+        if let Some((first, count)) = self.foreign {
+            return Err(self.unsupported(format!(
+                "the tuples on {count} of {pages} pages, first page {first}, do not hold the columns \
+                 `{schema}`. Give the index's own columns, included ones too; other types are \
+                 unsupported. If these are its columns, those pages are damaged"
+            )));
+        }
+        match self.disorder.other_order(schema) {
+            Some(what) => Err(self.unsupported(what)),
+            None => Ok(self.survey),
+        }
+    }
+
+    fn compressed(&self, id: PageId) -> Error {
+        self.unsupported(format!(
+            "read as `{}`, page {id} holds a compressed value, and those are unsupported",
+            self.layout.schema()
+        ))
+    }
+
+    fn unsupported(&self, what: String) -> Error {
+        Error::Unsupported { file: self.segments.path().to_owned(), what }
+    }
+}
