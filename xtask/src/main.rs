@@ -4,6 +4,7 @@
 //! in a package of its own, started through [`cargo::Run`].
 
 mod cargo;
+mod postgres;
 mod workload;
 
 use std::process::ExitCode;
@@ -13,12 +14,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Commands for working on highkey")]
 enum Task {
+    /// Run the same rows through highkey and a throw-away PostgreSQL server
+    Postgres(postgres::Args),
     /// Write a generated workload as CSV, or list the workloads
     Workload(workload::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Postgres(args) => postgres::run(args),
         Task::Workload(args) => workload::run(args),
     };
     outcome.unwrap_or_else(|error| {

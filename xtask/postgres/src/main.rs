@@ -1,0 +1,107 @@
+//! `cargo xtask postgres`: runs the same rows through highkey and a real server.
+//!
+//! It compares their sizes, has the server judge the files that highkey exports, and has highkey
+//! judge the server's. It fails if a size is off by more than the stated tolerance, or a judge objects.
+
+mod inputs;
+mod server;
+mod sizes;
+mod table;
+mod trial;
+mod verify;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use highkey_plugin::Registry;
+use highkey_policy::Chain;
+
+use crate::server::Server;
+use crate::trial::Trial;
+
+/// Runs the same rows through highkey and a throw-away PostgreSQL server
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask postgres")]
+struct Args {
+    /// A table of your own, as CSV or TSV; without one, the generated workloads
+    #[arg(requires = "key")]
+    file: Option<PathBuf>,
+    /// An index on FILE, as name[:type][:desc],...; may be repeated
+    #[arg(long, requires = "file")]
+    key: Vec<String>,
+    /// Columns of FILE to include in each index
+    #[arg(long, requires = "file", value_name = "COLUMNS")]
+    include: Option<String>,
+    /// What means NULL in FILE, besides an unquoted empty field
+    #[arg(long, requires = "file", value_name = "TEXT")]
+    null: Vec<String>,
+    /// Only this workload; may be repeated
+    #[arg(long, conflicts_with = "file", value_name = "NAME")]
+    workload: Vec<String>,
+    /// Rows in each workload [default: 200000]
+    #[arg(long, conflicts_with = "file")]
+    rows: Option<usize>,
+    /// The workloads' seed
+    #[arg(long, conflicts_with = "file", default_value_t = 1)]
+    seed: u64,
+    /// A few workloads of 30000 rows
+    #[arg(long, conflicts_with = "file")]
+    short: bool,
+    /// The indexes' fill factor, in percent
+    #[arg(long, default_value_t = 90, value_parser = clap::value_parser!(u8).range(10..=100))]
+    fillfactor: u8,
+    /// Export under this chain; may be repeated [default: every shipped policy and alias]
+    #[arg(long, value_name = "CHAIN")]
+    policy: Vec<String>,
+    /// Compare sizes and check the server's fresh files, but export and delete nothing
+    #[arg(long, conflicts_with = "policy")]
+    sizes_only: bool,
+    /// The folder of the server's programs [default: $PG_BIN, or what pg_config names]
+    #[arg(long, value_name = "FOLDER")]
+    bin: Option<PathBuf>,
+}
+
+fn main() -> ExitCode {
+    match run(&Args::parse()) {
+        Err(error) if !is_closed_pipe(&error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn run(args: &Args) -> Result<()> {
+    let (chains, inputs) = (chains(args)?, inputs::chosen(args)?);
+    let (mut server, out) = (Server::create(args.bin.as_deref())?, &mut io::stdout().lock());
+    writeln!(out, "PostgreSQL {}, fill factor {}", server.version, args.fillfactor)?;
+    let mut misses = 0;
+    for input in inputs {
+        let input = input?;
+        writeln!(out, "\n{} ({}), {} rows", input.name, input.schema, input.rows.len())?;
+        let trial = Trial::load(&mut server, &input, args.fillfactor);
+        let outcome = trial.and_then(|mut trial| {
+            misses += trial.compare_sizes(out)?;
+            if args.sizes_only { Ok(()) } else { trial.verify(&chains, out) }
+        });
+        outcome.with_context(|| format!("on {} ({})", input.name, input.schema))?;
+    }
+    ensure!(misses == 0, "{misses} of the sizes above are outside their tolerance");
+    Ok(())
+}
+
+fn chains(args: &Args) -> Result<Vec<(String, Chain)>> {
+    let (registry, mut names) = (Registry::builtin(), args.policy.clone());
+    if names.is_empty() {
+        names.extend(registry.aliases().iter().map(|alias| alias.name.to_owned()));
+        names.extend(registry.policies().iter().map(|entry| entry.definition.name().to_owned()));
+    }
+    names.into_iter().map(|name| Ok((name.clone(), registry.chain(&name)?))).collect()
+}

@@ -1,0 +1,152 @@
+//! Has the server judge our files, and our checker the server's, before and after deletes.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use highkey_core::{OsDisk, Tid};
+use highkey_key::Value;
+use highkey_page::{NodeLayout, Postgres};
+use highkey_pgfile::export;
+use highkey_plugin::Registry;
+use highkey_policy::Chain;
+
+use crate::table::{list, stored_rows};
+use crate::trial::{Memory, Trial};
+
+impl Trial<'_> {
+    pub(crate) fn verify(
+        &mut self,
+        chains: &[(String, Chain)],
+        out: &mut impl Write,
+    ) -> Result<()> {
+        self.server.sql("drop index built; drop index if exists plain")?;
+        self.create_index("ours", "")?;
+        for (name, chain) in chains {
+            let tree = self.insert_all(self.layout(), chain)?;
+            self.submit(&tree).with_context(|| format!("the export under `{name}`"))?;
+        }
+        self.submit(&self.build_all()?).context("the export of a bulk build")?;
+        let version3 = Postgres::version3(self.input.schema.clone());
+        let tree = self.insert_all(version3, &Registry::builtin().chain("postgres11")?)?;
+        self.submit(&tree).context("the export of version 3")?;
+        let count = chains.len();
+        writeln!(
+            out,
+            "  the server accepts our files: {count} chains, a bulk build and version 3"
+        )?;
+        self.churn(out)
+    }
+
+    /// Deletes most rows, vacuums, and adds them again, with a check after each step.
+    fn churn(&mut self, out: &mut impl Write) -> Result<()> {
+        let ours = self.insert_all(self.layout(), &Registry::builtin().chain("postgres")?)?;
+        let doomed = self.doomed_rows();
+        let arrivals: String = doomed.iter().map(|(_, arrival)| format!("{arrival}\n")).collect();
+        self.server.sql("drop table if exists doomed; create table doomed (arrival int4)")?;
+        self.server.copy("copy doomed from stdin", arrivals.as_bytes())?;
+        self.server.sql("delete from t using doomed where t.arrival = doomed.arrival")?;
+        self.stored = stored_rows(self.server)?;
+
+        // The scans mark the entries of deleted rows as dead.
+        self.query("inserted", self.layout().orders_by_tid())?;
+        let dead = self.open_sound("inserted")?.summary().dead_entries;
+        self.server.sql("vacuum t")?;
+        let deleted = self.open_complete("inserted")?.summary().deleted_pages;
+        writeln!(
+            out,
+            "  we accept its files: fresh, with {dead} dead entries, with {deleted} deleted pages"
+        )?;
+
+        if ours.layout().orders_by_tid() {
+            doomed.iter().try_for_each(|row| ours.delete(self.entry(row).key, row.0).map(drop))?;
+            ours.vacuum()?;
+            self.submit(&ours).context("the export after deletes and a vacuum")?;
+            let free = ours.shape()?.free_pages;
+            writeln!(out, "  it accepts ours after the same deletes, with {free} deleted pages")?;
+        }
+        self.server.sql("vacuum t")?;
+        self.input.copy(self.server, doomed.iter().map(|&(_, arrival)| arrival))?;
+        self.stored = stored_rows(self.server)?;
+        self.amcheck(ours.layout().orders_by_tid())?;
+        self.open_complete("ours")?;
+        self.open_complete("inserted")?;
+        Ok(writeln!(out, "  both accept both files once the server has filled them again")?)
+    }
+
+    /// The middle half of the index, which frees pages, and every seventh row besides.
+    fn doomed_rows(&self) -> Vec<(Tid, usize)> {
+        let mut rows = self.stored.clone();
+        rows.sort_by_key(|row| self.entry(row).key);
+        let middle = rows.len() / 4..rows.len() * 3 / 4;
+        let doomed = (0..).zip(rows).filter(|(at, _)| middle.contains(at) || at % 7 == 0);
+        doomed.map(|(_, row)| row).collect()
+    }
+
+    /// Puts a tree in the place of the server's index `ours`, and has the server try it.
+    fn submit(&mut self, tree: &Memory) -> Result<()> {
+        self.server.replace_file("ours", |path| Ok(export(tree, &OsDisk, path)?))?;
+        self.amcheck(tree.layout().orders_by_tid())?;
+        self.query("ours", tree.layout().orders_by_tid())
+    }
+
+    /// Only version 4 allows the third test, a search from the root for every entry.
+    fn amcheck(&self, version4: bool) -> Result<()> {
+        let tests = if version4 { "true, true" } else { "true" };
+        self.server.sql(&format!("select bt_index_parent_check('ours', {tests})")).map(drop)
+    }
+
+    /// Scans an index both ways, and looks up every key in it.
+    fn query(&self, index: &str, version4: bool) -> Result<()> {
+        let mut expected: Vec<usize> = self.stored.iter().map(|&(_, arrival)| arrival).collect();
+        let key = |arrival: &usize| &self.input.rows[*arrival].key;
+        expected.sort_by_key(key);
+        for reverse in [false, true] {
+            let scan = format!("select arrival from t order by {}", self.input.order(reverse));
+            let answer = self.through(index, &scan)?;
+            let mut found = answer.lines().map(str::parse).collect::<Result<Vec<usize>, _>>()?;
+            if reverse {
+                found.reverse();
+            }
+            let mut wanted = expected.clone();
+            // Some releases read a posting list forwards even in a backward scan.
+            if reverse || !version4 {
+                for rows in [&mut found, &mut wanted] {
+                    rows.chunk_by_mut(|a, b| key(a) == key(b)).for_each(<[usize]>::sort_unstable);
+                }
+            }
+            ensure!(found == wanted, "`{scan}` gives the wrong rows");
+        }
+        let has_null =
+            |key| self.input.schema.decode_key(key).any(|v| matches!(v, Ok(Value::Null)));
+        let comparable = expected.iter().filter(|arrival| !has_null(key(arrival))).count();
+        let found = self.through(index, &self.lookups())?;
+        ensure!(found == comparable.to_string(), "lookups find {found} rows of {comparable}");
+        Ok(())
+    }
+
+    fn lookups(&self) -> String {
+        let columns = || (0..self.input.schema.key_columns().len()).map(|n| format!("c{n}"));
+        let equal: Vec<_> = columns().map(|c| format!("t.{c} = keys.{c}")).collect();
+        format!(
+            "select coalesce(sum((select count(*) from t where {})), 0) \
+             from (select distinct {} from t) keys",
+            equal.join(" and "),
+            list(columns())
+        )
+    }
+
+    /// Runs a query that can use only this index. The other is dropped, but never for good.
+    fn through(&self, index: &str, query: &str) -> Result<String> {
+        let other = if index == "ours" { "inserted" } else { "ours" };
+        let off = ["enable_seqscan", "enable_bitmapscan", "enable_sort", "jit"];
+        let off = off.map(|setting| format!("set {setting} = off;")).concat();
+        let run =
+            |query: &str| self.server.sql(&format!("begin; drop index {other}; {off} {query}"));
+        let plan = run(&format!("explain {query}"))?;
+        ensure!(
+            plan.contains(&format!("using {index}")),
+            "the server did not use `{index}`:\n{plan}"
+        );
+        run(query)
+    }
+}
