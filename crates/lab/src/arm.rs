@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use highkey_buffer::BufferPool;
 use highkey_core::Error;
 use highkey_plugin::Registry;
 use highkey_policy::Chain;
@@ -110,5 +111,20 @@ impl Arm {
         });
         let chain = registry.chain(&elements.collect::<Vec<_>>().join(","))?;
         Ok(Arm::new(layout, policy, chain))
+    }
+
+    /// Refuses threads or a cache that no rows could be run with.
+    pub fn validate(&self) -> Result<(), Error> {
+        let problem = if self.threads == 0 {
+            "an arm needs at least one thread".into()
+        } else if self.threads > 1 && self.layout == Layout::Postgres11 {
+            "the postgres11 layout takes only one thread".into()
+        } else if self.cache_bytes < BufferPool::MIN_BYTES {
+            let (given, least) = (self.cache_bytes, BufferPool::MIN_BYTES.div_ceil(1024));
+            format!("a cache of {given} bytes is too small; give it at least {least}KB")
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidInput(problem))
     }
 }

@@ -3,6 +3,7 @@
 //! This is the one place that turns a [`Layout`] into a type. Everything that is timed is generic,
 //! and is dispatched once, outside its loop.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use highkey_buffer::{BufferPool, PoolFile, PoolStats};
@@ -124,6 +125,16 @@ impl Index {
     /// Verifies the index's structure.
     pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
         dispatch!(&self.tree, tree => tree.check(depth))
+    }
+
+    /// Writes the index as a PostgreSQL file. The `packed` layout cannot be.
+    pub fn export(&self, path: &Path) -> Result<()> {
+        match &self.tree {
+            ByFormat::Postgres(tree) => highkey_pgfile::export(tree, &OsDisk, path),
+            ByFormat::Packed(_) => Err(Error::InvalidInput(
+                "a packed index cannot be exported; use the postgres layout".into(),
+            )),
+        }
     }
 
     /// What its buffer pool has done.

@@ -1,6 +1,7 @@
 //! Runs split policy experiments on the real tree, explains them and reports them.
 //!
 //! [`Rows`] are the work, an [`Arm`] is one way to index them, and [`run`] gives its [`Outcome`].
+//! A [`Report`](report::Report) sets outcomes side by side.
 //! This crate knows nothing of where rows come from, and prints nothing.
 //!
 //! ```
@@ -22,14 +23,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod advise;
 mod arm;
 mod explain;
 mod index;
 mod outcome;
+pub mod report;
 mod rows;
 mod run;
 mod trace;
 
+pub use advise::{Advice, advise};
 pub use arm::{Arm, Layout};
 pub use index::{Admission, Index};
 pub use outcome::{ByteUse, Explanation, Growth, Outcome};

@@ -124,6 +124,27 @@ impl Rows {
         sample
     }
 
+    /// The same steps with the key's columns in another order, given by their present positions.
+    pub(crate) fn reordered(&self, order: &[usize]) -> Result<Rows, KeyError> {
+        let columns = self.schema.key_columns();
+        let schema = Schema::new(order.iter().map(|&at| columns[at].clone()))?
+            .with_included(self.schema.included_columns().iter().cloned())?;
+        let (mut keys, mut codes) = (Strings::default(), Vec::new());
+        for index in 0..self.len() {
+            let mut rest = self.keys.get(index);
+            codes.clear();
+            for column in columns {
+                let start = rest;
+                column.decode(&mut rest)?;
+                codes.push(&start[..start.len() - rest.len()]);
+            }
+            order.iter().for_each(|&at| keys.bytes.extend_from_slice(codes[at]));
+            keys.ends.push(keys.bytes.len());
+        }
+        let (included, tids) = (self.included.clone(), self.tids.clone());
+        Ok(Rows { keys, included, tids, is_delete: self.is_delete.clone(), ..Rows::new(schema) })
+    }
+
     /// Whether this entry is present at the end.
     pub(crate) fn contains(&self, key: &[u8], tid: Tid) -> bool {
         self.live().binary_search_by_key(&(key, tid), |&index| self.identity(index)).is_ok()

@@ -70,9 +70,7 @@ pub fn run(
     options: &RunOptions,
     mut progress: impl FnMut(Progress),
 ) -> Result<Run> {
-    if arm.threads == 0 {
-        return Err(Error::InvalidInput("an arm needs at least one thread".into()));
-    }
+    arm.validate()?;
     let mut index = Index::create(rows.schema(), arm)?;
     let recorder = Recorder::default();
     if options.trace {
@@ -117,10 +115,6 @@ fn apply<L: NodeLayout>(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<()> {
     let (threads, vacuums) = (outcome.threads, rows.has_deletes());
-    if threads > 1 && !tree.layout().orders_by_tid() {
-        let layout = outcome.layout;
-        return Err(Error::InvalidInput(format!("the {layout} layout takes only one thread")));
-    }
     let (round, mut elapsed) = (rows.len().div_ceil(ROUNDS).max(1), Duration::ZERO);
     for start in (0..rows.len()).step_by(round) {
         let end = rows.len().min(start + round);

@@ -1,0 +1,163 @@
+//! Reports and traces for spreadsheets.
+
+use std::io::{self, Write};
+
+use super::Report;
+use super::escape::spreadsheet;
+use crate::{Advice, ByteUse, Explanation, Outcome, Split};
+
+/// A column's heading, and how to get its field.
+type Column<T> = (&'static str, fn(&T) -> String);
+
+const ARM: &[Column<Outcome>] = &[
+    ("key", |o| o.key.clone()),
+    ("layout", |o| o.layout.to_string()),
+    ("policy", |o| o.policy.clone()),
+    ("fillfactor", |o| o.fillfactor.to_string()),
+    ("dedup", |o| o.dedup.to_string()),
+    ("threads", |o| o.threads.to_string()),
+    ("cache_bytes", |o| o.cache_bytes.to_string()),
+];
+
+const RESULT: &[Column<Outcome>] = &[
+    ("rows", |o| o.rows.to_string()),
+    ("pages", |o| o.pages.to_string()),
+    ("leaf_pages", |o| o.leaf_pages.to_string()),
+    ("internal_pages", |o| o.internal_pages.to_string()),
+    ("levels", |o| o.levels.to_string()),
+    ("leaf_density", |o| format!("{:.2}", o.leaf_density)),
+    ("splits", |o| o.total_splits().to_string()),
+    ("splits_by_policy", |o| {
+        o.splits.iter().map(|(name, count)| format!("{name}:{count}")).collect::<Vec<_>>().join(" ")
+    }),
+    ("policy_faults", |o| o.policy_faults.to_string()),
+    ("rebuilt_pages", |o| optional(o.rebuilt_pages)),
+    ("insert_ns", |o| format!("{:.1}", o.insert_ns)),
+    ("lookup_ns", |o| format!("{:.1}", o.lookup_ns)),
+    ("pages_per_lookup", |o| format!("{:.2}", o.pages_per_lookup)),
+    ("log_bytes", |o| o.log_bytes.to_string()),
+    ("key_bytes", |o| bytes(o, |bytes| bytes.keys)),
+    ("row_id_bytes", |o| bytes(o, |bytes| bytes.row_ids)),
+    ("overhead_bytes", |o| bytes(o, |bytes| bytes.overhead)),
+    ("free_bytes", |o| bytes(o, |bytes| bytes.free)),
+    ("pivot_bytes", |o| explained(o, |e| format!("{:.1}", e.pivot_bytes))),
+    ("spread_duplicates", |o| explained(o, |e| e.spread_duplicates.to_string())),
+];
+
+const ADVICE: &[Column<Advice>] = &[
+    ("rank", |a| a.rank.to_string()),
+    ("key", |a| a.key.clone()),
+    ("layout", |a| a.layout.to_string()),
+    ("policy", |a| a.policy.clone()),
+    ("fillfactor", |a| a.fillfactor.to_string()),
+    ("dedup", |a| a.dedup.to_string()),
+    ("pages", |a| a.pages.to_string()),
+    ("leaf_density", |a| format!("{:.2}", a.leaf_density)),
+    ("ratio", |a| format!("{:.4}", a.ratio)),
+    ("starting_point", |a| a.starting_point.to_string()),
+    ("reordered", |a| a.reordered.to_string()),
+    ("stock_postgres", |a| a.stock_postgres.to_string()),
+];
+
+const SPLIT: &[Column<Split>] = &[
+    ("level", |s| s.level.to_string()),
+    ("left_page", |s| s.left_page.to_string()),
+    ("right_page", |s| s.right_page.to_string()),
+    ("rightmost", |s| s.rightmost.to_string()),
+    ("items", |s| s.items.to_string()),
+    ("new_item", |s| optional(s.new_item)),
+    ("first_right", |s| s.first_right.to_string()),
+    ("ratio", |s| format!("{:.3}", s.ratio)),
+    ("aim", |s| format!("{:.3}", s.aim)),
+    ("aimed_by", |s| optional(s.aimed_by.as_ref())),
+    ("decided_by", |s| s.decided_by.clone()),
+    ("left_key", |s| s.left_key.clone()),
+    ("right_key", |s| s.right_key.clone()),
+    ("pivot", |s| s.pivot.clone()),
+];
+
+fn optional(value: Option<impl ToString>) -> String {
+    value.map_or_else(String::new, |value| value.to_string())
+}
+
+fn explained(outcome: &Outcome, field: fn(&Explanation) -> String) -> String {
+    optional(outcome.explanation.as_ref().map(field))
+}
+
+fn bytes(outcome: &Outcome, part: fn(ByteUse) -> u64) -> String {
+    optional(outcome.explanation.as_ref().map(|explanation| part(explanation.bytes)))
+}
+
+fn headings<T>(columns: &[Column<T>]) -> impl Iterator<Item = &'static str> {
+    columns.iter().map(|column| column.0)
+}
+
+fn fields<T>(columns: &[Column<T>], row: &T) -> impl Iterator<Item = String> {
+    columns.iter().map(|column| column.1(row))
+}
+
+impl Report {
+    /// Writes a row for each outcome; or, if there is advice, for each piece of that.
+    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        let mut csv = CsvWriter::new(out);
+        if self.advice().next().is_some() {
+            csv.row(headings(ADVICE))?;
+            self.advice().try_for_each(|advice| csv.row(fields(ADVICE, advice)))?;
+        } else {
+            let columns = [ARM, RESULT].concat();
+            csv.row(headings(&columns))?;
+            self.outcomes().try_for_each(|outcome| csv.row(fields(&columns, outcome)))?;
+        }
+        csv.finish()
+    }
+}
+
+/// Writes the splits of one or more runs as CSV, each row naming its arm.
+#[derive(Debug)]
+pub struct TraceWriter<W: Write>(CsvWriter<W>);
+
+impl<W: Write> TraceWriter<W> {
+    /// Writes the headings.
+    pub fn new(out: W) -> io::Result<TraceWriter<W>> {
+        let mut csv = CsvWriter::new(out);
+        csv.row(headings(ARM).chain(headings(SPLIT)))?;
+        Ok(TraceWriter(csv))
+    }
+
+    /// Writes one run's splits.
+    pub fn add(&mut self, outcome: &Outcome, splits: &[Split]) -> io::Result<()> {
+        splits.iter().try_for_each(|s| self.0.row(fields(ARM, outcome).chain(fields(SPLIT, s))))
+    }
+
+    /// Writes what is still buffered.
+    pub fn finish(self) -> io::Result<()> {
+        self.0.finish()
+    }
+}
+
+/// Writes CSV that is safe to open in a spreadsheet: a field that would be a formula gets an
+/// apostrophe before it, and control characters are written out.
+#[derive(Debug)]
+pub struct CsvWriter<W: Write>(csv::Writer<W>);
+
+impl<W: Write> CsvWriter<W> {
+    /// A writer with a buffer of its own.
+    pub fn new(out: W) -> CsvWriter<W> {
+        CsvWriter(csv::Writer::from_writer(out))
+    }
+
+    /// Writes a row, which must have as many fields as the first.
+    pub fn row(&mut self, fields: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+        let fields = fields.into_iter().map(|field| spreadsheet(field.as_ref()).into_owned());
+        // The crate's own conversion would hide that a pipe was closed.
+        self.0.write_record(fields).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })
+    }
+
+    /// Writes what is still buffered.
+    pub fn finish(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

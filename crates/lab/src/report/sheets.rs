@@ -1,0 +1,162 @@
+//! The tables that a terminal and a web page both show.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use highkey_key::Schema;
+
+use super::Table;
+use super::figures::{bytes, change, file_size, nanoseconds, on_or_off, ratio, thousands};
+use super::labels::Named;
+use crate::{Advice, ByteUse, Explanation, Layout, Outcome};
+
+/// How many of a layout's best are shown, besides those that a verdict names.
+const ADVICE_SHOWN: usize = 8;
+
+/// A row for each arm.
+pub(super) fn results(heading: &str, arms: &[Named<'_>]) -> Table {
+    let sizes = [heading, "pages", "vs first", "size", "leaf fill", "rebuilt", "bloat"];
+    let mut table = Table::new(sizes.into_iter().chain(["levels", "splits", "insert", "lookup"]));
+    for (at, (name, outcome)) in arms.iter().enumerate() {
+        let against_first = change(ratio(outcome.pages, arms[0].1.pages));
+        table.push([
+            name.clone(),
+            thousands(outcome.pages),
+            if at == 0 { String::new() } else { against_first },
+            file_size(outcome.pages),
+            format!("{:.1}%", outcome.leaf_density),
+            outcome.rebuilt_pages.map_or("-".into(), thousands),
+            outcome.bloat().map_or("-".into(), |bloat| format!("{bloat:.2}x")),
+            outcome.levels.to_string(),
+            thousands(outcome.total_splits()),
+            nanoseconds(outcome.insert_ns),
+            nanoseconds(outcome.lookup_ns),
+        ]);
+    }
+    table
+}
+
+/// A column for each arm that was explained.
+pub(super) struct Explained<'a> {
+    arms: Vec<(&'a Outcome, &'a Explanation)>,
+    pub(super) table: Table,
+}
+
+impl<'a> Explained<'a> {
+    pub(super) fn new(arms: &'a [Named<'a>]) -> Explained<'a> {
+        let explained =
+            arms.iter().filter_map(|(name, o)| Some((name, (*o, o.explanation.as_ref()?))));
+        let (names, arms): (Vec<&String>, _) = explained.unzip();
+        let headings = std::iter::once("").chain(names.into_iter().map(String::as_str));
+        Explained { arms, table: Table::new(headings) }
+    }
+
+    fn row(&mut self, name: &str, cell: impl Fn(&Outcome, &Explanation) -> String) {
+        let cells = self.arms.iter().map(|(outcome, explanation)| cell(outcome, explanation));
+        self.table.push(std::iter::once(name.to_owned()).chain(cells));
+    }
+
+    fn by_policy(&mut self, what: &str, counts: impl Fn(&Outcome) -> &BTreeMap<String, u64>) {
+        let policies: BTreeSet<_> = self.arms.iter().flat_map(|(o, _)| counts(o).keys()).collect();
+        for policy in policies {
+            let count = |o: &Outcome| counts(o).get(policy).map_or("-".into(), |&n| thousands(n));
+            self.row(&format!("{what} {policy}"), |outcome, _| count(outcome));
+        }
+    }
+
+    pub(super) fn with_splits(mut self) -> Self {
+        self.by_policy("splits decided by", |outcome| &outcome.splits);
+        self.by_policy("splits aimed by", |outcome| &outcome.aims);
+        self
+    }
+
+    /// A row for each tenth of fill that some leaf has.
+    pub(super) fn with_histogram(mut self) -> Self {
+        for tenth in 0..10 {
+            if self.arms.iter().any(|(_, explanation)| explanation.fill_histogram[tenth] > 0) {
+                let name = format!("leaves {}-{}% full", 10 * tenth, 10 * tenth + 10);
+                self.row(&name, |outcome, explanation| {
+                    let leaves = explanation.fill_histogram[tenth];
+                    with_share(thousands(leaves), ratio(leaves, outcome.leaf_pages))
+                });
+            }
+        }
+        self
+    }
+
+    pub(super) fn with_bytes(mut self) -> Self {
+        for (at, (name, _)) in ByteUse::default().parts().into_iter().enumerate() {
+            self.row(&format!("bytes: {name}"), |_, explanation| {
+                let (part, total) = (explanation.bytes.parts()[at].1, explanation.bytes.total());
+                with_share(bytes(part), part as f64 / total as f64)
+            });
+        }
+        self
+    }
+
+    pub(super) fn with_costs(mut self) -> Self {
+        self.row("mean pivot", |_, explanation| format!("{:.1} B", explanation.pivot_bytes));
+        self.row("duplicates needlessly spread", |_, e| thousands(e.spread_duplicates));
+        self.row("pages visited by a lookup", |o, _| format!("{:.2}", o.pages_per_lookup));
+        self.row("log written", |outcome, _| bytes(outcome.log_bytes));
+        self.row("size against a rebuild", |outcome, _| outcome.bloat().map_or("-".into(), change));
+        self
+    }
+
+    pub(super) fn with_gap(mut self) -> Self {
+        self.table.push([""]);
+        self
+    }
+}
+
+fn with_share(figure: String, share: f64) -> String {
+    format!("{figure} {:>3.0}%", 100.0 * share)
+}
+
+/// The advice of each layout in turn.
+pub(super) fn by_layout(advice: &[Advice]) -> impl Iterator<Item = (Layout, &[Advice])> {
+    advice.chunk_by(|a, b| a.layout == b.layout).map(|ranked| (ranked[0].layout, ranked))
+}
+
+/// The best of one layout's ranked advice under each constraint, with that constraint in words.
+pub(super) fn picks(ranked: &[Advice]) -> impl Iterator<Item = (&'static str, &Advice)> {
+    let constraints = [
+        ("Smallest", false, false),
+        ("Smallest in this column order", true, false),
+        ("Smallest in stock PostgreSQL", false, true),
+        ("Smallest in stock PostgreSQL, in this column order", true, true),
+    ];
+    constraints.into_iter().filter_map(|(words, same_order, stock)| {
+        let fits = |a: &&Advice| !(same_order && a.reordered) && (a.stock_postgres || !stock);
+        Some((words, ranked.iter().find(fits)?))
+    })
+}
+
+pub(super) fn advice(ranked: &[Advice]) -> Table {
+    let headings = ["rank", "columns", "policy", "fill factor", "dedup", "pages", "change"];
+    let mut table = Table::new(headings.into_iter().chain(["stock PostgreSQL", ""]));
+    let is_pick = |advice: &Advice| picks(ranked).any(|(_, pick)| pick.rank == advice.rank);
+    for advice in ranked.iter().filter(|a| a.rank <= ADVICE_SHOWN || a.starting_point || is_pick(a))
+    {
+        table.push([
+            advice.rank.to_string(),
+            column_names(&advice.key),
+            advice.policy.clone(),
+            advice.fillfactor.to_string(),
+            on_or_off(advice.dedup).into(),
+            thousands(advice.pages),
+            change(advice.ratio),
+            if advice.stock_postgres { "yes" } else { "no" }.into(),
+            if advice.starting_point { "starting point" } else { "" }.into(),
+        ]);
+    }
+    table
+}
+
+/// A schema's key columns without their types.
+pub(super) fn column_names(schema: &str) -> String {
+    let Ok(parsed) = schema.parse::<Schema>() else { return schema.to_owned() };
+    let names = parsed.key_columns().iter().map(|column| {
+        format!("{}{}", column.name(), if column.is_descending() { ":desc" } else { "" })
+    });
+    names.collect::<Vec<_>>().join(",")
+}

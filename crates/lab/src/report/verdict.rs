@@ -1,0 +1,180 @@
+//! Says in sentences what the figures show.
+//!
+//! Only sizes are judged: they repeat exactly, and one run's times do not.
+
+use super::figures::{change, counted, fewer_or_more, on_or_off, ratio, thousands};
+use super::labels::{Labels, Named};
+use super::{Case, Report, sheets};
+use crate::{Advice, Layout};
+
+/// Sizes closer than this are not worth a change of policy.
+const NEGLIGIBLE: f64 = 0.01;
+
+impl Report {
+    /// The conclusion on sizes, a sentence at a time. Over several cases it gives each arm's
+    /// geometric mean against the first arm, with its best and worst case.
+    pub fn verdict(&self) -> Vec<String> {
+        let labels = Labels::of(self);
+        match &self.cases[..] {
+            [case] => of_case(&labels, case),
+            _ => Matrix::new(&labels, self).sentences(),
+        }
+    }
+}
+
+pub(super) fn of_case(labels: &Labels, case: &Case) -> Vec<String> {
+    let arms = labels.arms(case);
+    let mut layouts: Vec<Vec<Named<'_>>> = Vec::new();
+    for arm in &arms {
+        match layouts.iter_mut().find(|group| group[0].1.layout == arm.1.layout) {
+            Some(group) => group.push(arm.clone()),
+            None => layouts.push(vec![arm.clone()]),
+        }
+    }
+    let mut sentences: Vec<_> = layouts.iter().filter_map(|group| contest(group)).collect();
+    let winners: Vec<_> = layouts.iter().filter_map(|group| smallest(group).cloned()).collect();
+    sentences.extend(contest(&winners).map(|sentence| format!("Between layouts: {sentence}")));
+    sentences.extend(smallest(&arms).map(|best| headroom(best, arms.len() == 1)));
+    let is_version3 = |(_, outcome): &Named<'_>| outcome.layout == Layout::Postgres11;
+    if arms.iter().any(is_version3) {
+        let words = "In the postgres11 layout, `default` and `postgres` mean PostgreSQL 11's own";
+        sentences.push(format!("{words} split rule, the `postgres11` policy."));
+    }
+    sentences
+}
+
+fn smallest<'a, 'b>(arms: &'a [Named<'b>]) -> Option<&'a Named<'b>> {
+    arms.iter().min_by_key(|(_, outcome)| outcome.pages)
+}
+
+/// Which of two or more arms is smallest, and by how much.
+fn contest(arms: &[Named<'_>]) -> Option<String> {
+    let mut ranked: Vec<_> = arms.iter().map(|(name, outcome)| (name, outcome.pages)).collect();
+    ranked.sort_by_key(|&(_, pages)| pages);
+    let &(_, fewest) = ranked.first().filter(|_| arms.len() > 1)?;
+    let level = ranked.partition_point(|&(_, pages)| ratio(pages, fewest) < 1.0 + NEGLIGIBLE);
+    let (leaders, behind) = ranked.split_at(level);
+    let names = list(leaders.iter().map(|(name, _)| format!("`{name}`")));
+    let is_exact = leaders.iter().all(|&(_, pages)| pages == fewest);
+    let size = counted(fewest, "page");
+    let size = if is_exact { size } else { format!("{size} or within 1% of that") };
+    if behind.is_empty() {
+        return Some(format!("Nothing to choose: {names} each take {size}."));
+    }
+    // The runner-up and the last say enough.
+    let shown = behind.iter().enumerate().filter(|&(at, _)| at == 0 || at + 1 == behind.len());
+    let margins = shown.map(|(_, &(name, pages))| {
+        format!("{} than `{name}`", fewer_or_more(ratio(fewest, pages)))
+    });
+    let verb = if leaders.len() == 1 { "is" } else { "are" };
+    Some(format!("{names} {verb} smallest, at {size}: {}.", list(margins)))
+}
+
+/// What a rebuild would still gain over the best arm.
+fn headroom((name, outcome): &Named<'_>, alone: bool) -> String {
+    let fill = format!("leaves are {:.0}% full", outcome.leaf_density);
+    let state = match alone {
+        true => format!("`{name}` takes {}, and its {fill}", counted(outcome.pages, "page")),
+        false => format!("Under `{name}`, {fill}"),
+    };
+    match outcome.rebuilt_pages.map(|rebuilt| (rebuilt, ratio(rebuilt, outcome.pages))) {
+        Some((rebuilt, ratio)) if ratio <= 1.0 - NEGLIGIBLE => {
+            let (pages, gain) = (counted(rebuilt, "page"), fewer_or_more(ratio));
+            format!("{state}; a rebuild would take {pages}, {gain}.")
+        }
+        Some(_) => format!("{state}; a rebuild would gain nothing."),
+        None => format!("{state}."),
+    }
+}
+
+/// What to do, from one layout's ranked advice.
+pub(super) fn of_advice(ranked: &[Advice]) -> Vec<String> {
+    let (mut sentences, mut named) = (Vec::new(), Vec::<&Advice>::new());
+    let Some(start) = ranked.iter().find(|advice| advice.starting_point) else { return sentences };
+    for (constraint, pick) in sheets::picks(ranked) {
+        if pick.ratio <= 1.0 - NEGLIGIBLE && !named.contains(&pick) {
+            let changes = [
+                (pick.reordered, format!("columns {}", sheets::column_names(&pick.key))),
+                (pick.policy != start.policy, format!("policy `{}`", pick.policy)),
+                (pick.fillfactor != start.fillfactor, format!("fill factor {}", pick.fillfactor)),
+                (pick.dedup != start.dedup, format!("deduplication {}", on_or_off(pick.dedup))),
+            ];
+            let changes = list(changes.into_iter().filter_map(|(made, text)| made.then_some(text)));
+            let gain = fewer_or_more(pick.ratio);
+            sentences.push(format!("{constraint}: {changes}, for {gain} pages."));
+            named.push(pick);
+        }
+    }
+    if named.is_empty() {
+        sentences.push("Nothing tried is as much as 1% smaller than the starting point.".into());
+    }
+    if named.iter().any(|pick| pick.reordered) {
+        sentences.push("Another column order serves other queries: check yours first.".into());
+    }
+    sentences
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    let mut items: Vec<_> = items.collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
+/// Pages by case and arm. The first arm is the baseline.
+pub(super) struct Matrix<'a> {
+    pub(super) arms: Vec<String>,
+    /// Each case's name, and its pages under each arm that ran it.
+    pub(super) cases: Vec<(&'a str, Vec<Option<u32>>)>,
+}
+
+/// An arm's size against the baseline's, over the cases that both ran.
+pub(super) struct Summary<'a> {
+    pub(super) cases: usize,
+    pub(super) geometric_mean: f64,
+    pub(super) best: (f64, &'a str),
+    pub(super) worst: (f64, &'a str),
+}
+
+impl<'a> Matrix<'a> {
+    pub(super) fn new(labels: &Labels, report: &'a Report) -> Matrix<'a> {
+        let named: Vec<_> = report.cases.iter().map(|case| labels.arms(case)).collect();
+        let mut arms: Vec<String> = Vec::new();
+        for (name, _) in named.iter().flatten() {
+            if !arms.contains(name) {
+                arms.push(name.clone());
+            }
+        }
+        let cases = report.cases.iter().zip(&named).map(|(case, ran)| {
+            let pages = |arm| ran.iter().find(|(name, _)| name == arm).map(|(_, o)| o.pages);
+            (&*case.name, arms.iter().map(pages).collect())
+        });
+        Matrix { cases: cases.collect(), arms }
+    }
+
+    pub(super) fn summary(&self, arm: usize) -> Option<Summary<'a>> {
+        let both = self.cases.iter().filter_map(|(name, p)| Some((ratio(p[arm]?, p[0]?), *name)));
+        let mut ratios: Vec<_> = both.collect();
+        ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mean_log =
+            ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64;
+        let (best, worst) = (*ratios.first()?, *ratios.last()?);
+        Some(Summary { cases: ratios.len(), geometric_mean: mean_log.exp(), best, worst })
+    }
+
+    fn sentences(&self) -> Vec<String> {
+        let sentence = |arm: usize| {
+            let (name, baseline) = (&self.arms[arm], &self.arms[0]);
+            let Summary { cases, geometric_mean, best, worst } = self.summary(arm)?;
+            if (best.0, worst.0) == (1.0, 1.0) {
+                return Some(format!("`{name}` takes as many pages as `{baseline}` everywhere."));
+            }
+            let (mean, cases) = (fewer_or_more(geometric_mean), thousands(cases as u64));
+            let [best, worst] = [best, worst].map(|(r, case)| format!("{case} ({})", change(r)));
+            Some(format!(
+                "`{name}` takes {mean} pages than `{baseline}` (geometric mean of {cases}). \
+                 Best: {best}. Worst: {worst}."
+            ))
+        };
+        (1..self.arms.len()).filter_map(sentence).collect()
+    }
+}
