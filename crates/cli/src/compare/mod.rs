@@ -1,0 +1,86 @@
+//! `highkey compare`: builds an index for each key under each arm, and sets them side by side.
+//!
+//! Whatever can be refused without the rows is refused before they are read.
+
+mod args;
+mod files;
+mod source;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use highkey_lab::report::{Case, Report, printable, thousands};
+use highkey_lab::{Arm, Outcome, Progress, Rows, Run, RunOptions};
+
+pub(crate) use self::args::Args;
+use self::args::Format;
+use self::files::Files;
+use crate::{output, progress};
+
+/// The most lookups to time. A small table needs fewer.
+const LOOKUPS: usize = 100_000;
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    let arms = args.arms(&args.plugins.registry()?)?;
+    files::check_paths(args)?;
+    if args.policies.is_empty() && !args.plugins.paths.is_empty() {
+        output::note("a loaded policy is compared only if --policy names it");
+    }
+    let tables = source::read(args)?;
+
+    let mut files = Files::open(args)?;
+    let mut report = Report::new(format!("Split policies on {}", source::name(args)));
+    report.seed = Some(args.seed);
+    for (key, rows) in args.keys.iter().zip(tables) {
+        let mut case = Case::new(&key.text, Vec::new());
+        for arm in &arms {
+            let mut run = run_arm(args, &rows, arm, &key.text)?;
+            run.outcome.key.clone_from(&key.text);
+            report_faults(&run.outcome);
+            files.add(&run)?;
+            case.outcomes.push(run.outcome);
+        }
+        if args.advise {
+            let counter = progress::counter("variations tried");
+            case.advice = highkey_lab::advise(&rows, &arms, || counter.inc(1))?;
+        }
+        report.cases.push(case);
+    }
+
+    output::results(|out| match args.format {
+        Format::Table => out.write_all(report.text(args.explain).as_bytes()),
+        Format::Json => report.write_json(out),
+        Format::Csv => report.write_csv(out),
+    })?;
+    files.finish(&report)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run_arm(args: &Args, rows: &Rows, arm: &Arm, key: &str) -> Result<Run> {
+    let mut options = RunOptions::default();
+    options.lookups = rows.len().clamp(LOOKUPS / 100, LOOKUPS);
+    options.seed = args.seed;
+    options.trace = args.trace.is_some();
+    let bar = progress::bar(rows.len() as u64);
+    let announce = |task: &str| {
+        let message = format!("{task}: {} / {} on {key}", arm.layout, arm.policy);
+        bar.set_message(printable(&message).into_owned());
+    };
+    announce("inserting");
+    let run = highkey_lab::run(rows, arm, &options, |progress| match progress {
+        Progress::Applied(steps) => bar.set_position(steps as u64),
+        Progress::LookingUp => announce("looking up"),
+        _ => announce("rebuilding"),
+    });
+    Ok(run?)
+}
+
+fn report_faults(outcome: &Outcome) {
+    if let Some(first) = outcome.first_policy_faults.first() {
+        let (chain, count) = (&outcome.policy, thousands(outcome.policy_faults));
+        output::warn(format_args!(
+            "policy faults in `{chain}`: {count}, and the next policy was asked each time; \
+             the first: {first}"
+        ));
+    }
+}

@@ -1,0 +1,40 @@
+//! The `highkey` program: one module for each command, each with its `Args` and its `run`.
+//!
+//! Results go to standard output, and everything else to standard error, both through [`output`].
+//! The exit code is 0 on success, 1 on failure or when corruption is found, and 2 on wrong usage.
+
+mod check;
+mod compare;
+mod options;
+mod output;
+mod policies;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+const EXAMPLES: &str = "\
+Examples:
+  highkey compare flights.csv.gz --key origin,dest,time_hour
+  highkey check --postgres base/5/16397 --key id:int8
+
+`highkey COMMAND --help` has more.";
+
+/// Indexes for Rust, and a lab that compares B-tree split policies on your own data
+#[derive(Parser)]
+#[command(name = "highkey", version, after_help = EXAMPLES)]
+enum Command {
+    Compare(Box<compare::Args>),
+    Policies(policies::Args),
+    Check(Box<check::Args>),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Compare(args) => compare::run(&args),
+        Command::Policies(args) => policies::run(&args),
+        Command::Check(args) => check::run(&args),
+    };
+    result.unwrap_or_else(|error| output::fail(&error))
+}

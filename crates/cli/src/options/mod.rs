@@ -1,0 +1,68 @@
+//! Options that several commands share.
+
+mod plugins;
+mod table;
+
+use highkey_input::KeySpec;
+use highkey_key::{KeyError, Schema};
+
+pub(crate) use self::plugins::{PluginOptions, chain_error};
+pub(crate) use self::table::TableOptions;
+use crate::output::usage;
+
+/// The value of a `--key`, known to be well formed, as the user wrote it.
+#[derive(Clone, Debug)]
+pub(crate) struct Key {
+    pub(crate) text: String,
+    spec: KeySpec,
+}
+
+impl std::str::FromStr for Key {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Key, KeyError> {
+        Ok(Key { text: text.to_owned(), spec: text.parse()? })
+    }
+}
+
+impl Key {
+    /// The columns to read from a table, with those of an `--include`.
+    pub(crate) fn spec(&self, included: Option<&str>) -> anyhow::Result<KeySpec> {
+        let spec = self.spec.clone();
+        let Some(columns) = included else { return Ok(spec) };
+        spec.with_included(columns).map_err(|error| usage(format_args!("--include: {error}")))
+    }
+
+    /// The columns of a PostgreSQL index file, from which no type can be inferred.
+    pub(crate) fn schema(&self, included: Option<&str>) -> anyhow::Result<Schema> {
+        let text = included.map_or(self.text.clone(), |columns| format!("{};{columns}", self.text));
+        text.parse().map_err(|error| usage(format_args!("an index file names no types: {error}")))
+    }
+}
+
+/// Parses a number of bytes such as `65536`, `512K`, `64MB` or `1.5GiB`. Units are powers of 1024.
+pub(crate) fn parse_size(text: &str) -> Result<usize, String> {
+    let lower = text.trim().to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| {
+        unit.strip_prefix(prefix).is_some_and(|rest| matches!(rest, "" | "b" | "ib"))
+    });
+    match (number.trim().parse::<f64>(), power) {
+        (Ok(number), Some(power)) if number >= 0.0 => {
+            Ok((number * 1024_f64.powi(power as i32)) as usize)
+        }
+        _ => Err("write a size as 512KB, 64MB or 2GB".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes_take_the_usual_units() {
+        let sizes = ["8192", "8k", "8 KB", "64MB", "1.5GiB"].map(|text| parse_size(text).unwrap());
+        assert_eq!(sizes, [8192, 8192, 8192, 64 << 20, 3 << 29]);
+        assert!(["", "MB", "-1M", "3 pages", "1e3"].iter().all(|text| parse_size(text).is_err()));
+    }
+}
