@@ -1,0 +1,215 @@
+//! Builds a record that changes several pages, taking and freeing pages on the way.
+//!
+//! Each operation is tried on a private copy, so later ones see its effect and nothing that fails
+//! reaches the log. The metapage heads the list of free pages and changes in the same record as the
+//! chain, so no crash or error loses a page or leaves it in both. Pages enter the record in the
+//! order in which they were latched, which is the order in which a replay latches them.
+
+use highkey_core::{Edit, Error, Log, Page, PageId, PageStore, Result, WriteGuard};
+
+use crate::HashIndex;
+use crate::format::Kind;
+use crate::page::chain::{self, Links};
+use crate::page::meta::Space;
+use crate::page::{self, OVERFLOW};
+use crate::patch::{Op, Patch};
+
+/// A page that a draft has latched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Held(usize);
+
+struct Part<W> {
+    id: PageId,
+    guard: W,
+    /// The page as it will be, once it differs.
+    after: Option<Box<Page>>,
+    /// None if `after` is logged whole.
+    patch: Option<Patch>,
+}
+
+/// A record under construction. Its first page is a bucket's, and is logged even if unchanged.
+pub(crate) struct Draft<'a, S: PageStore, G> {
+    index: &'a HashIndex<S, G>,
+    parts: Vec<Part<S::Write<'a>>>,
+    metapage: Option<Held>,
+}
+
+impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
+    pub(crate) fn new(index: &'a HashIndex<S, G>) -> Self {
+        Draft { index, parts: Vec::new(), metapage: None }
+    }
+
+    pub(crate) fn hold(&mut self, guard: S::Write<'a>) -> Held {
+        self.parts.push(Part { id: guard.id(), guard, after: None, patch: Some(Patch::new()) });
+        Held(self.parts.len() - 1)
+    }
+
+    pub(crate) fn latch(&mut self, id: PageId) -> Result<Held> {
+        self.refuse_held(id)?;
+        Ok(self.hold(self.index.store.write(id)?))
+    }
+
+    pub(crate) fn latch_bucket(&mut self, id: PageId, number: u32) -> Result<Held> {
+        let held = self.latch(id)?;
+        self.index.as_bucket(id, self.page(held), number)?;
+        Ok(held)
+    }
+
+    pub(crate) fn latch_overflow(&mut self, id: PageId, head: Held) -> Result<Held> {
+        let held = self.latch(id)?;
+        self.index.expect_overflow(id, self.page(held), self.links(head).bucket)?;
+        Ok(held)
+    }
+
+    /// The last page of the chain that starts at `head`.
+    pub(crate) fn latch_tail(&mut self, head: Held) -> Result<Held> {
+        let Some(id) = self.links(head).tail else { return Ok(head) };
+        let tail = self.latch_overflow(id, head)?;
+        match self.links(tail).next {
+            None => Ok(tail),
+            Some(_) => Err(self.index.wrong_tail(self.id(head))),
+        }
+    }
+
+    /// The metapage. Once it is held, no page of a chain may be latched.
+    pub(crate) fn metapage(&mut self) -> Result<Held> {
+        let held = match self.metapage {
+            Some(held) => held,
+            None => self.hold(self.index.write_metapage()?),
+        };
+        Ok(*self.metapage.insert(held))
+    }
+
+    pub(crate) fn id(&self, held: Held) -> PageId {
+        self.parts[held.0].id
+    }
+
+    /// The page, with the changes so far.
+    pub(crate) fn page(&self, held: Held) -> &Page {
+        let part = &self.parts[held.0];
+        part.after.as_deref().unwrap_or(&part.guard)
+    }
+
+    pub(crate) fn links(&self, held: Held) -> Links {
+        Links::of(self.page(held))
+    }
+
+    pub(crate) fn space(&mut self) -> Result<Space> {
+        let metapage = self.metapage()?;
+        Ok(Space::of(self.page(metapage)))
+    }
+
+    pub(crate) fn apply(&mut self, held: Held, op: Op<'_>) -> Result<()> {
+        let Part { id, guard, after, patch } = &mut self.parts[held.0];
+        let after = after.get_or_insert_with(|| Box::new(Page::clone(guard)));
+        op.apply(after).map_err(|damage| self.index.corrupt(*id, damage))?;
+        if let Some(patch) = patch {
+            op.write(patch);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn relink(&mut self, held: Held, change: impl FnOnce(&mut Links)) -> Result<()> {
+        let mut links = self.links(held);
+        change(&mut links);
+        self.apply(held, Op::SetLinks(links))
+    }
+
+    pub(crate) fn set_space(&mut self, space: Space) -> Result<()> {
+        let metapage = self.metapage()?;
+        self.apply(metapage, Op::SetSpace(space))
+    }
+
+    /// Lets the entries on a page correct the estimate of their size.
+    pub(crate) fn sample_size(&mut self, held: Held) -> Result<()> {
+        let space = self.space()?.sampled(self.page(held));
+        self.set_space(space)
+    }
+
+    /// Takes a free page, or else one at the end of the file, and makes it `image`.
+    pub(crate) fn allocate(&mut self, image: Box<Page>) -> Result<Held> {
+        let mut space = self.space()?;
+        let held = if let Some(id) = space.first_free {
+            let held = self.latch(id)?;
+            let next = page::next_free(self.page(held));
+            space.first_free = next.map_err(|damage| self.index.corrupt(id, damage))?;
+            space.free_pages -= 1;
+            held
+        } else {
+            let id = PageId(space.page_count);
+            space.page_count = id.0.checked_add(1).ok_or_else(too_many_pages)?;
+            self.refuse_held(id)?;
+            self.hold(self.index.store.overwrite(id)?)
+        };
+        self.set_space(space)?;
+        self.replace(held, image);
+        Ok(held)
+    }
+
+    /// Adds an empty page after `tail`, in the chain that starts at `head`.
+    pub(crate) fn extend_chain(&mut self, head: Held, tail: Held) -> Result<Held> {
+        let links = Links { bucket: self.links(head).bucket, ..Links::default() };
+        let fresh = self.allocate(chain::new(OVERFLOW, links))?;
+        let link = Some(self.id(fresh));
+        let next = if head == tail { link } else { self.links(head).next };
+        self.relink(head, |links| (links.next, links.tail) = (next, link))?;
+        if head != tail {
+            self.relink(tail, |links| links.next = link)?;
+        }
+        Ok(fresh)
+    }
+
+    /// Takes `gone`, which follows `before`, out of the chain that starts at `head`, and frees it.
+    pub(crate) fn shorten_chain(&mut self, head: Held, before: Held, gone: Held) -> Result<()> {
+        let next = self.links(gone).next;
+        let tail = match next {
+            Some(_) => self.links(head).tail,
+            None => (before != head).then(|| self.id(before)),
+        };
+        let first = if before == head { next } else { self.links(head).next };
+        self.relink(head, |links| (links.next, links.tail) = (first, tail))?;
+        if before != head {
+            self.relink(before, |links| links.next = next)?;
+        }
+        let space = self.space()?;
+        self.replace(gone, page::free_page(space.first_free));
+        let (first_free, free_pages) = (Some(self.id(gone)), space.free_pages + 1);
+        self.set_space(Space { first_free, free_pages, ..space })
+    }
+
+    /// Logs the changes, if there are any, and makes them. The latches last until the draft is
+    /// dropped.
+    pub(crate) fn commit(&mut self, kind: Kind, note: &[u8]) -> Result<()> {
+        if self.parts.iter().all(|part| part.after.is_none()) {
+            return Ok(());
+        }
+        let mut edits = Vec::with_capacity(self.parts.len());
+        for Part { guard, after, patch, .. } in &mut self.parts {
+            match (&*after, &*patch) {
+                (Some(image), None) => edits.push((guard, Edit::Replace(image))),
+                (_, Some(patch)) if !patch.is_empty() || edits.is_empty() => {
+                    edits.push((guard, Edit::Patch(patch)));
+                }
+                _ => {}
+            }
+        }
+        self.index.change(kind, note, &mut edits)
+    }
+
+    fn replace(&mut self, held: Held, image: Box<Page>) {
+        let part = &mut self.parts[held.0];
+        (part.after, part.patch) = (Some(image), None);
+    }
+
+    /// Damage must not make a thread wait for itself.
+    fn refuse_held(&self, id: PageId) -> Result<()> {
+        match self.parts.iter().any(|part| part.id == id) {
+            true => Err(self.index.cycle(id)),
+            false => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn too_many_pages() -> Error {
+    Error::InvalidInput("the index has reached its limit of 2^32 pages".into())
+}

@@ -1,0 +1,133 @@
+//! The index's state, and making, opening and following one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use highkey_core::{
+    Access, Damage, Edit, Error, Label, Log, LoggedRecord, Lsn, PageId, PageStore, Result,
+    Visibility, change_pages,
+};
+use highkey_key::Schema;
+use parking_lot::Mutex;
+
+use crate::address::Hashing;
+use crate::count::Tally;
+use crate::format::Kind;
+use crate::mapping::Mapping;
+use crate::page::meta;
+use crate::stats::Counters;
+use crate::{HashFormat, HashOptions};
+
+/// A hash index that any number of threads may read and write at once.
+///
+/// It holds a bag of entries: an insert does not look for a twin, so a key and row id that are
+/// inserted twice are found twice. Each operation is atomic. After an error the index is sound and
+/// the operation has not happened; a vacuum keeps what it had done by then.
+pub struct HashIndex<S, G> {
+    pub(crate) store: S,
+    pub(crate) log: G,
+    schema: Schema,
+    options: HashOptions,
+    pub(crate) mapping: Mapping,
+    pub(crate) tally: Tally,
+    pub(crate) visibility: Option<Arc<dyn Visibility>>,
+    pub(crate) reshaping: Reshaping,
+    pub(crate) counters: Counters,
+}
+
+/// Held, before any latch, to split, compact or recount. Only its holder frees pages. Aligned away
+/// from the fields that lookups read.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Reshaping(pub(crate) Mutex<()>);
+
+impl<S: PageStore, G: Log> HashIndex<S, G> {
+    /// Makes an empty index in an empty store.
+    pub fn create(schema: Schema, store: S, log: G, options: HashOptions) -> Result<Self> {
+        Self::bulk_load(schema, store, log, options)?.finish()
+    }
+
+    /// Opens the index in `store`, to which all of its log must have been replayed.
+    pub fn open(schema: Schema, mut store: S, log: G) -> Result<Self> {
+        store.set_format(Arc::new(HashFormat));
+        let options = meta::options(&*store.read(PageId::META, Access::Normal)?, store.path())?;
+        let index = HashIndex {
+            store,
+            log,
+            schema,
+            options,
+            mapping: Mapping::default(),
+            tally: Tally::default(),
+            visibility: None,
+            reshaping: Reshaping::default(),
+            counters: Counters::default(),
+        };
+        index.refresh_mapping()?;
+        Ok(index)
+    }
+
+    /// Lets a vacuum ask which rows are dead.
+    pub fn set_visibility(&mut self, visibility: Arc<dyn Visibility>) {
+        self.visibility = Some(visibility);
+    }
+
+    /// The columns of the key.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The store that keeps the pages.
+    pub fn store(&self) -> &S {
+        &self.store
+    }
+
+    /// The log that records their changes.
+    pub fn log(&self) -> &G {
+        &self.log
+    }
+
+    /// The settings that the index was made with.
+    pub fn options(&self) -> HashOptions {
+        self.options
+    }
+
+    /// Applies a record that another index wrote, while readers use this one: a standby's step.
+    /// Records must come in order, from one thread, and nothing else may write meanwhile.
+    pub fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {
+        highkey_core::replay(&self.store, &HashFormat, record, lsn)?;
+        if record.label().kind == Kind::SplitFinish.into() {
+            self.refresh_mapping()?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn hashing(&self) -> Hashing {
+        Hashing { seed: self.options.seed, lossy: self.options.lossy }
+    }
+
+    /// Logs one record and applies it.
+    #[inline]
+    pub(crate) fn change<'a>(
+        &'a self,
+        kind: Kind,
+        note: &[u8],
+        edits: &mut [(&mut S::Write<'a>, Edit<'_>)],
+    ) -> Result<()> {
+        let label = Label::new(kind.into(), self.store.file()).with_note(note);
+        change_pages(&self.log, label, &HashFormat, edits).map(drop)
+    }
+
+    #[cold]
+    pub(crate) fn corrupt(&self, page: PageId, damage: impl Into<Damage>) -> Error {
+        Error::corrupt(self.store.path(), page, damage)
+    }
+}
+
+impl<S: PageStore, G> fmt::Debug for HashIndex<S, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut index = f.debug_struct("HashIndex");
+        index.field("file", &self.store.path()).field("options", &self.options);
+        index.finish_non_exhaustive()
+    }
+}

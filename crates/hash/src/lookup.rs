@@ -1,0 +1,94 @@
+//! Reads. A lookup latches its bucket and writes to no other shared memory.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use highkey_core::{Access, Log, Page, PageStore, Result, Tid};
+
+use crate::HashIndex;
+use crate::address::{Probe, address_after};
+use crate::page::chain;
+
+impl<S: PageStore, G: Log> HashIndex<S, G> {
+    /// The row id of some entry with this key. It allocates nothing.
+    #[inline]
+    pub fn first(&self, key: &[u8]) -> Result<Option<Tid>> {
+        let probe = self.hashing().probe(key);
+        self.search(
+            &probe,
+            #[inline(always)]
+            |page| {
+                chain::matches(page, probe.tag, probe.stored()).next().map_or(Continue(()), Break)
+            },
+        )
+    }
+
+    /// The row ids of all entries with this key, ascending, as they were at one moment.
+    pub fn get(&self, key: &[u8]) -> Result<Vec<Tid>> {
+        let mut tids = Vec::new();
+        self.for_each_match(key, |tid| tids.push(tid))?;
+        tids.sort_unstable();
+        Ok(tids)
+    }
+
+    /// Shows `visit` the row id of every entry with this key, in no order, without allocating. It
+    /// runs under a latch, and must not use the index.
+    #[inline]
+    pub fn for_each_match(&self, key: &[u8], mut visit: impl FnMut(Tid)) -> Result<()> {
+        let probe = self.hashing().probe(key);
+        let visit = |page: &Page| {
+            chain::matches(page, probe.tag, probe.stored()).for_each(&mut visit);
+            Continue::<()>(())
+        };
+        self.search(&probe, visit).map(drop)
+    }
+
+    /// Whether the index holds this entry.
+    pub fn contains(&self, key: &[u8], tid: Tid) -> Result<bool> {
+        let probe = self.hashing().probe(key);
+        let find = |page: &Page| chain::position(page, probe.item(tid)).map_or(Continue(()), Break);
+        Ok(self.search(&probe, find)?.is_some())
+    }
+
+    /// Shows `visit` every entry, in no order; in a lossy index, with part of a hash for a key.
+    /// Entries that stay in the index meanwhile are shown once. It runs under a latch, and must not
+    /// use the index.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(&[u8], Tid)) -> Result<()> {
+        self.for_each_page(|page| chain::items(page).for_each(|item| visit(item.key, item.tid)))
+    }
+
+    /// Shows `visit` each bucket's page, followed by the rest of its chain.
+    pub(crate) fn for_each_page(&self, mut visit: impl FnMut(&Page)) -> Result<()> {
+        let mut visit = |page: &Page| {
+            visit(page);
+            Continue::<()>(())
+        };
+        let mut next = Some(0);
+        while let Some(address) = next {
+            let bucket = self.read_bucket(address, Access::Scan)?;
+            if bucket.links.bucket != address {
+                return Err(self.corrupt(bucket.id, "overlaps the bucket that split from it"));
+            }
+            let _ = visit(&bucket.page);
+            self.read_rest(&bucket, true, Access::Scan, &mut visit)?;
+            next = address_after(address, bucket.links.depth);
+        }
+        Ok(())
+    }
+
+    /// Shows `visit` the pages that may hold a key, until it breaks.
+    #[inline(always)]
+    fn search<B>(
+        &self,
+        probe: &Probe<'_>,
+        mut visit: impl FnMut(&Page) -> ControlFlow<B>,
+    ) -> Result<Option<B>> {
+        let bucket = self.read_bucket(probe.address(), Access::Normal)?;
+        match visit(&bucket.page) {
+            Break(found) => Ok(Some(found)),
+            Continue(()) => {
+                let with_heir = bucket.links.gives_away(probe.address());
+                self.read_rest(&bucket, with_heir, Access::Normal, visit)
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The cached number of buckets and the page of each, so that finding one needs no metapage.
+//!
+//! A bucket never changes its page, so the cache can only be short, never wrong. A thread that a
+//! short cache misleads sees from the bucket's own page that it has split, and tries again.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use highkey_core::{Access, Log, PageId, PageStore, PageTable, Result};
+
+use crate::HashIndex;
+use crate::page::directory;
+use crate::page::meta::Space;
+
+#[derive(Default)]
+pub(crate) struct Mapping {
+    buckets: AtomicU32,
+    /// Indexed by bucket, and filled before `buckets` covers it.
+    pages: PageTable<AtomicU32>,
+}
+
+impl Mapping {
+    #[inline(always)]
+    pub(crate) fn buckets(&self) -> u32 {
+        self.buckets.load(Acquire)
+    }
+
+    #[inline(always)]
+    pub(crate) fn page(&self, bucket: u32) -> PageId {
+        PageId(self.pages.get(PageId(bucket)).expect("the bucket is cached").load(Relaxed))
+    }
+
+    /// Adds the next bucket.
+    pub(crate) fn publish(&self, bucket: u32, page: PageId) {
+        self.set_page(bucket, page);
+        self.buckets.fetch_max(bucket + 1, Release);
+    }
+
+    fn set_page(&self, bucket: u32, page: PageId) {
+        self.pages.get_or_grow(PageId(bucket)).store(page.0, Relaxed);
+    }
+}
+
+impl<S: PageStore, G: Log> HashIndex<S, G> {
+    /// Caches the buckets that the directory lists and the cache lacks. The caller holds no latch.
+    #[cold]
+    pub(crate) fn refresh_mapping(&self) -> Result<()> {
+        let metapage = self.store.read(PageId::META, Access::Normal)?;
+        let space = Space::of(&metapage);
+        if space.page_count > self.store.page_count() {
+            let last = PageId(space.page_count - 1);
+            return Err(self.corrupt(last, "is missing, since the file has been cut short"));
+        }
+        let cached = self.mapping.buckets();
+        let (mut end, mut from, mut next) = (space.buckets, PageId::META, Some(space.directory));
+        while end > cached {
+            let id =
+                next.ok_or_else(|| self.corrupt(from, "has lost the rest of the directory"))?;
+            let page = self.store.read(id, Access::Normal)?;
+            let listed = directory::buckets_before(&page, end).map_err(|d| self.corrupt(id, d))?;
+            for bucket in listed.start.max(cached)..end {
+                self.mapping.set_page(bucket, directory::page_of(&page, bucket));
+            }
+            (end, from, next) = (listed.start, id, directory::previous(&page));
+        }
+        self.mapping.buckets.fetch_max(space.buckets, Release);
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! One thread's pending counts, for every index that it writes to.
+
+use std::fmt;
+use std::sync::Arc;
+
+use highkey_core::{Log, PageStore, Result, Tid};
+use highkey_dynahash::DynaHash;
+
+use crate::HashIndex;
+use crate::count::Pending;
+
+/// A way to keep a [`HashIndex`] alive and in one place, such as a reference or an [`Arc`].
+pub trait IndexHandle: Clone {
+    /// The index's store.
+    type Store: PageStore;
+    /// The index's log.
+    type Log: Log;
+
+    /// The index.
+    fn index(&self) -> &HashIndex<Self::Store, Self::Log>;
+}
+
+impl<S: PageStore, G: Log> IndexHandle for &HashIndex<S, G> {
+    type Store = S;
+    type Log = G;
+
+    fn index(&self) -> &HashIndex<S, G> {
+        self
+    }
+}
+
+impl<S: PageStore, G: Log> IndexHandle for Arc<HashIndex<S, G>> {
+    type Store = S;
+    type Log = G;
+
+    fn index(&self) -> &HashIndex<S, G> {
+        self
+    }
+}
+
+/// Writes to hash indexes by their [`CountRule`](crate::CountRule)s.
+///
+/// Its entries can be found at once; only their count may lag. Dropping a session hands in what is
+/// pending. If that fails the count stays short, as after a crash, until the next vacuum.
+pub struct Session<H: IndexHandle> {
+    /// The indexes that are owed something, by their place in memory.
+    owing: DynaHash<usize, (H, Pending)>,
+}
+
+impl<H: IndexHandle> Session<H> {
+    /// A session with nothing pending. It allocates nothing until it defers.
+    pub fn new() -> Self {
+        Session { owing: DynaHash::new() }
+    }
+
+    /// Adds an entry, as [`HashIndex::insert`] does.
+    #[inline]
+    pub fn insert(&mut self, index: &H, key: &[u8], tid: Tid) -> Result<()> {
+        self.insert_noted(index, key, tid, &[])
+    }
+
+    /// Adds an entry, as [`HashIndex::insert_noted`] does.
+    #[inline]
+    pub fn insert_noted(&mut self, index: &H, key: &[u8], tid: Tid, note: &[u8]) -> Result<()> {
+        self.with_pending(index, |pending| index.index().insert_owing(key, tid, note, pending))
+    }
+
+    /// Removes an entry, as [`HashIndex::delete`] does.
+    pub fn delete(&mut self, index: &H, key: &[u8], tid: Tid) -> Result<bool> {
+        self.delete_noted(index, key, tid, &[])
+    }
+
+    /// Removes an entry, as [`HashIndex::delete_noted`] does.
+    pub fn delete_noted(&mut self, index: &H, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
+        self.with_pending(index, |pending| index.index().delete_owing(key, tid, note, pending))
+    }
+
+    /// The inserts less the deletes that this session has still to count in an index.
+    pub fn pending(&self, index: &H) -> i64 {
+        self.owing.get(&place(index)).map_or(0, |(_, pending)| index.index().tally.owed(pending))
+    }
+
+    /// Counts all that is pending, waiting for each metapage. After an error the session keeps the
+    /// counts that it could not hand in.
+    pub fn hand_in(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        self.owing.retain(|_, (index, pending)| {
+            let Err(error) = index.index().hand_in(pending) else { return false };
+            outcome = Err(error);
+            true
+        });
+        outcome
+    }
+
+    #[inline]
+    fn with_pending<T>(&mut self, index: &H, write: impl FnOnce(&mut Pending) -> T) -> T {
+        if let Some((_, pending)) = self.owing.get_mut(&place(index)) {
+            let outcome = write(pending);
+            if pending.rows == 0 {
+                self.owing.remove(&place(index));
+            }
+            return outcome;
+        }
+        let mut pending = Pending::none();
+        let outcome = write(&mut pending);
+        if pending.rows != 0 {
+            self.owing.insert(place(index), (index.clone(), pending));
+        }
+        outcome
+    }
+}
+
+fn place(index: &impl IndexHandle) -> usize {
+    std::ptr::from_ref(index.index()).addr()
+}
+
+impl<H: IndexHandle> Default for Session<H> {
+    fn default() -> Self {
+        Session::new()
+    }
+}
+
+impl<H: IndexHandle> Drop for Session<H> {
+    fn drop(&mut self) {
+        let _ = self.hand_in();
+    }
+}
+
+impl<H: IndexHandle> fmt::Debug for Session<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("indexes_owed", &self.owing.len()).finish()
+    }
+}

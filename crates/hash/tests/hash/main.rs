@@ -1,0 +1,9 @@
+//! The hash index, through its public interface.
+
+mod count;
+mod damage;
+mod growth;
+mod model;
+mod recovery;
+mod rig;
+mod threads;
