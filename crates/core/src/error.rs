@@ -50,6 +50,22 @@ pub enum Error {
     #[error("writes are stopped after an earlier failure ({cause}); reopen to recover")]
     Stopped { cause: String },
 
+    /// The database has no index of this name, or no longer.
+    #[error("there is no index named {name:?}")]
+    NoSuchIndex { name: String },
+
+    /// The database has an index of this name, or is building one.
+    #[error("there is already an index named {name:?}")]
+    IndexExists { name: String },
+
+    /// The database was opened read-only, or is a standby.
+    #[error("{} is read-only; open it for writing, or promote it if it is a standby", path.display())]
+    ReadOnly { path: PathBuf },
+
+    /// The database has been closed.
+    #[error("the database is closed; open it again")]
+    Closed,
+
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
     InvalidInput(String),

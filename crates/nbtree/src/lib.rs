@@ -52,6 +52,8 @@ mod version3;
 pub use bulk::{BulkLoader, Sorter};
 pub use check::{CheckDepth, CheckReport, Fault, RowCheck};
 pub use cursor::{Cursor, KeyRange, Leaves, MultiCursor};
+#[doc(hidden)]
+pub use cursor::{End as ScanEnd, Scan as ScanState};
 pub use format::{TreeFormat, record_name};
 pub use options::{TreeOptions, Uniqueness};
 pub use shape::Shape;

@@ -188,6 +188,14 @@ impl Committer {
         }
     }
 
+    pub(crate) fn stop(&self, cause: String) {
+        _ = self.failure.set(cause);
+    }
+
+    pub(crate) fn wait_until_idle(&self) {
+        self.turn_ended.wait_while(&mut self.output.lock(), |output| output.is_none());
+    }
+
     pub(crate) fn stop_on_error<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.inspect_err(|error| _ = self.failure.set(error.to_string()))
     }

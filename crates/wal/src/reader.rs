@@ -107,6 +107,12 @@ impl Reader {
         Lsn(self.batch.start.lsn.0 + self.taken as u64)
     }
 
+    /// How far a tail could read now, so that it can stop there however fast the log grows. `None`
+    /// for a reader that is no tail.
+    pub fn known_synced(&mut self) -> Result<Option<Lsn>> {
+        (self.state == State::Tailing).then(|| self.read_mark()).transpose()
+    }
+
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp { id: self.id(), point: self.batch.start.after(&self.batch.bytes[..self.taken]) }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use highkey_core::{Disk, Error, FileLock, LockMode, Log, Lsn, Record, Result};
+use parking_lot::Mutex;
 
 use crate::commit::Committer;
 use crate::folder::Folder;
@@ -26,7 +27,7 @@ pub struct Wal {
     spares: Arc<Spares>,
     mark: Arc<Mark>,
     logs_images: AtomicBool,
-    _lock: Box<dyn FileLock>,
+    lock: Mutex<Option<Box<dyn FileLock>>>,
 }
 
 impl Wal {
@@ -95,7 +96,7 @@ impl Wal {
             mark: writer.mark.clone(),
             committer: Committer::new(writer, options.buffer_bytes),
             logs_images: AtomicBool::new(true),
-            _lock: lock,
+            lock: Mutex::new(Some(lock)),
         })
     }
 
@@ -126,6 +127,19 @@ impl Wal {
     #[inline]
     pub fn check_running(&self) -> Result<()> {
         self.committer.check_running()
+    }
+
+    /// Stops the log as a failure of its own would, for one of the caller's.
+    pub fn stop(&self, cause: &dyn fmt::Display) {
+        self.committer.stop(cause.to_string());
+    }
+
+    /// Stops the log, waits for a write that is under way, and unlocks the folder, as dropping it
+    /// would. It flushes nothing. No other thread may be releasing or preparing segments.
+    pub fn close(&self) {
+        self.stop(&"the log was closed");
+        self.committer.wait_until_idle();
+        *self.lock.lock() = None;
     }
 
     /// Adds a record of the caller's own, of up to [`MAX_RECORD_BYTES`], and returns its end.

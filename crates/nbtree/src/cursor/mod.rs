@@ -82,6 +82,17 @@ impl End {
         End { gap, next: None, chunk_len: FIRST_CHUNK, chunk, unread: 0..0, source: None, dead }
     }
 
+    /// Whether entries have been reported dead and not yet removed.
+    #[inline]
+    pub fn has_dead(&self) -> bool {
+        !self.dead.is_empty()
+    }
+
+    /// Leaves those entries where they are.
+    pub fn forget_dead(&mut self) {
+        self.dead.clear();
+    }
+
     fn restart(&mut self, gap: Gap) {
         (self.gap, self.next, self.chunk_len, self.unread) = (gap, None, FIRST_CHUNK, 0..0);
         self.chunk.clear();

@@ -1,0 +1,100 @@
+//! Builds an index from entries in any order.
+
+use std::fmt;
+
+use highkey_core::{Result, Tid};
+use highkey_key::{KeyBuf, Schema, ToValues};
+use highkey_nbtree::Sorter;
+use highkey_page::{Entry, NodeLayout};
+
+use crate::definition::Policy;
+use crate::index::file::with_layout;
+use crate::{Database, Index, IndexOptions, invalid};
+
+type Accept = Box<dyn Fn(Entry<'_>) -> Result<()> + Send + Sync>;
+
+/// Collects the entries of a new index. It sorts them in half the cache's size, and on disk beyond
+/// that. Nothing exists until [`finish`](Self::finish), and a crash before that ends leaves nothing.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let db = highkey::Database::open(&folder)?;
+/// let mut builder = db.build_index("squares", "square:int8")?;
+/// for n in (0..1000_u64).rev() {
+///     builder.push(n * n, n)?;
+/// }
+/// assert_eq!(builder.finish()?.get(144)?, Some(highkey::Tid(12)));
+/// # Ok::<(), highkey::Error>(())
+/// ```
+pub struct IndexBuilder {
+    db: Database,
+    name: String,
+    options: IndexOptions,
+    policy: Policy,
+    schema: Schema,
+    accept: Accept,
+    sorter: Sorter,
+}
+
+impl IndexBuilder {
+    pub(crate) fn new(db: &Database, name: &str, options: IndexOptions) -> Result<IndexBuilder> {
+        let engine = db.engine();
+        engine.check_writable()?;
+        engine.check_name_is_free(&engine.indexes.lock(), name)?;
+        let spill = engine.folder.spill(engine.next_sort_number());
+        Ok(IndexBuilder {
+            db: db.clone(),
+            name: name.to_owned(),
+            policy: options.resolve_policy(&engine.options.registry)?,
+            schema: options.schema()?,
+            accept: with_layout!(&options, layout, _ => Box::new(move |it| layout.accept(it))),
+            sorter: Sorter::new(engine.options.cache_bytes / 2, engine.folder.disk.clone(), spill),
+            options,
+        })
+    }
+
+    /// Adds an entry. After an error the entry is left out, and others may follow.
+    #[inline]
+    pub fn push(&mut self, key: impl ToValues, row: impl Into<Tid>) -> Result<()> {
+        self.push_with(key, row, ())
+    }
+
+    /// Adds an entry with its included columns.
+    #[inline]
+    pub fn push_with(
+        &mut self,
+        key: impl ToValues,
+        row: impl Into<Tid>,
+        included: impl ToValues,
+    ) -> Result<()> {
+        let (mut encoded, mut extra) = (KeyBuf::new(), KeyBuf::new());
+        self.schema.encode_key(key, &mut encoded).map_err(invalid)?;
+        self.schema.encode_included(included, &mut extra).map_err(invalid)?;
+        self.push_encoded(Entry { key: &encoded, tid: row.into(), included: &extra })
+    }
+
+    /// Adds an entry that the index's [`Schema`] has encoded.
+    #[inline]
+    pub fn push_encoded(&mut self, entry: Entry<'_>) -> Result<()> {
+        (self.accept)(entry)?;
+        self.sorter.push(entry)
+    }
+
+    /// Makes the index, durably. Of entries with the same key and row id, one is kept.
+    pub fn finish(self) -> Result<Index> {
+        let IndexBuilder { db, name, options, policy, sorter, .. } = self;
+        let state = db.engine().create_index(
+            &name,
+            &options,
+            policy,
+            Some(Box::new(|add| sorter.finish(add))),
+        )?;
+        Ok(Index::new(&db, state))
+    }
+}
+
+impl fmt::Debug for IndexBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IndexBuilder").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,252 @@
+//! The handle on an open database.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+
+use highkey_core::{Error, Lsn, Result};
+use parking_lot::Mutex;
+
+use crate::engine::Engine;
+use crate::replay::Replay;
+use crate::storage::control::Role;
+use crate::storage::pacer::Job;
+use crate::{Batch, Index, IndexBuilder, IndexOptions, Options, Source};
+
+/// A folder of indexes. Clones are the same database, and threads may share one.
+///
+/// A change is visible to every thread at once, and durable after the next
+/// [`commit`](Self::commit). The database closes when it and all its [`Index`] handles have been
+/// dropped; call [`close`](Self::close) to learn whether that worked.
+#[derive(Clone)]
+pub struct Database(Arc<Owner>);
+
+/// What the handles share and the background threads do not, so that the last handle can stop them.
+struct Owner {
+    engine: Arc<Engine>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+/// What a database has done since it was opened. See also [`Index::stats`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Pages that lookups, scans, inserts and deletes have searched.
+    pub pages_visited: u64,
+    /// Visits less misses. Maintenance has misses but no visits, so after any this is too low.
+    pub cache_hits: u64,
+    /// Pages read from disk.
+    pub cache_misses: u64,
+    /// Pages put out of the cache to make room.
+    pub evictions: u64,
+    /// Pages written to their files.
+    pub pages_written: u64,
+    /// Times that a thread found a page's latch taken, and waited.
+    pub latch_waits: u64,
+    /// Bytes of records added to the log.
+    pub log_bytes: u64,
+    /// Checkpoints completed; on a standby, restart points.
+    pub checkpoints: u64,
+    /// Log records replayed, by recovery or by a standby.
+    pub records_replayed: u64,
+    /// Replayed pages found equal to the writer's: see [`Options::with_consistency_checks`].
+    pub pages_compared: u64,
+    /// Batches that a crash had cut short, and that recovery or promotion finished.
+    pub batches_finished: u64,
+}
+
+impl Database {
+    /// Opens the database in `folder`, or creates it, with the default [`Options`].
+    pub fn open(folder: impl AsRef<Path>) -> Result<Database> {
+        Options::new().open(folder)
+    }
+
+    pub(crate) fn new(engine: Engine) -> Database {
+        Database(Arc::new(Owner { engine: Arc::new(engine), threads: Mutex::default() }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    /// Ends recovery or a standby's replay: finishes what the log left open, and admits writers.
+    pub(crate) fn become_primary(&self, mut replay: Replay) -> Result<()> {
+        let engine = &self.0.engine;
+        let _no_check = engine.replaying.lock();
+        engine.journal.check_open()?;
+        engine.journal.check_running()?;
+        // First, since a folder that has added to its log can never follow another again.
+        engine.assume_role(Role::Primary)?;
+        if !replay.found_changes() {
+            engine.last_checkpoint.lock().quiet_at = Some(engine.journal.end());
+        }
+        engine.journal.stop_on_error(replay.finish_batches(engine))?;
+        engine.discard_builds()?;
+        drop(replay);
+        engine.checkpoint()?;
+        if engine.options.background {
+            for job in [Job::Checkpoint, Job::Log] {
+                self.0.threads.lock().push(engine.spawn(job)?);
+            }
+        }
+        engine.journal.set_writable(true);
+        Ok(())
+    }
+
+    /// The folder that it was opened by.
+    pub fn path(&self) -> &Path {
+        &self.engine().folder.path
+    }
+
+    /// Creates an empty index, durably. `options` may be just its columns, as in `"a:int4,b:text"`.
+    pub fn create_index(&self, name: &str, options: impl Into<IndexOptions>) -> Result<Index> {
+        let (engine, options) = (self.engine(), options.into());
+        let policy = options.resolve_policy(&engine.options.registry)?;
+        Ok(Index::new(self, engine.create_index(name, &options, policy, None)?))
+    }
+
+    /// The index of this name, which is created if there is none. One that exists must have the same
+    /// columns and uniqueness, and keeps its other settings.
+    pub fn ensure_index(&self, name: &str, options: impl Into<IndexOptions>) -> Result<Index> {
+        let options = options.into();
+        loop {
+            match self.engine().index(name) {
+                Err(Error::NoSuchIndex { .. }) => {}
+                found => {
+                    let state = found?;
+                    return state.expect_same_entries(&options).map(|()| Index::new(self, state));
+                }
+            }
+            match self.create_index(name, options.clone()) {
+                // Another thread is making it.
+                Err(Error::IndexExists { .. }) => std::thread::sleep(RIVAL_PAUSE),
+                created => return created,
+            }
+        }
+    }
+
+    /// Starts to make an index from entries in any order, which is faster than inserting them and
+    /// packs the pages better.
+    pub fn build_index(
+        &self,
+        name: &str,
+        options: impl Into<IndexOptions>,
+    ) -> Result<IndexBuilder> {
+        IndexBuilder::new(self, name, options.into())
+    }
+
+    /// The index of this name.
+    pub fn index(&self, name: &str) -> Result<Index> {
+        Ok(Index::new(self, self.engine().index(name)?))
+    }
+
+    /// The names of the indexes, sorted.
+    pub fn index_names(&self) -> Vec<String> {
+        let indexes = self.engine().indexes.lock();
+        let mut names: Vec<_> =
+            indexes.catalog.published().map(|(_, it)| it.name.clone()).collect();
+        names.sort();
+        names
+    }
+
+    /// Removes an index and its file, durably. Its handles fail from then on; scans that are open
+    /// run to their end.
+    pub fn drop_index(&self, name: &str) -> Result<()> {
+        self.engine().drop_index(name)
+    }
+
+    /// Starts a list of changes, to any of the indexes, that will happen entirely or not at all.
+    pub fn batch(&self) -> Batch<'_> {
+        Batch::new(self)
+    }
+
+    /// Returns once every change made before this call, by any thread, would survive a power cut.
+    /// Threads that commit together share one sync. But see [`Options::with_commit_delay`].
+    pub fn commit(&self) -> Result<()> {
+        match self.engine().options.commit_delay {
+            None => self.sync(),
+            Some(_) => self.engine().check_writable(),
+        }
+    }
+
+    /// As [`commit`](Self::commit), whatever the options say.
+    pub fn sync(&self) -> Result<()> {
+        self.engine().check_writable()?;
+        self.engine().journal.sync()
+    }
+
+    /// Writes every change so far to the index files, so that recovery need not replay it and its
+    /// log can be reused. Writers carry on. It also happens unasked, and at closing.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.engine().check_writable()?;
+        self.engine().checkpoint()
+    }
+
+    /// Where the log ends. After a commit, a standby that has reached this has all that was committed.
+    pub fn position(&self) -> Lsn {
+        self.engine().journal.end()
+    }
+
+    /// This database's folder, for backing it up and shipping its log. They see what is committed.
+    pub fn source(&self) -> Source {
+        Source::with_disk(self.engine().folder.disk.clone(), self.path())
+    }
+
+    /// The counters so far.
+    pub fn stats(&self) -> Stats {
+        let engine = self.engine();
+        let (pool, counts) = (engine.pool.stats(), &engine.counts);
+        let open: Vec<_> = engine.indexes.lock().open.values().cloned().collect();
+        let visits = open.iter().flat_map(|index| index.pin()).map(|it| it.structure.visits());
+        let pages_visited = visits.sum::<u64>() + counts.past_visits.load(Relaxed);
+        Stats {
+            pages_visited,
+            cache_hits: pages_visited.saturating_sub(pool.misses),
+            cache_misses: pool.misses,
+            evictions: pool.evictions,
+            pages_written: pool.writes,
+            latch_waits: pool.latch_waits,
+            log_bytes: self.position().0 - engine.opened_at.0,
+            checkpoints: counts.checkpoints.load(Relaxed),
+            records_replayed: counts.records_replayed.load(Relaxed),
+            pages_compared: counts.pages_compared.load(Relaxed),
+            batches_finished: counts.batches_finished.load(Relaxed),
+        }
+    }
+
+    /// Commits, checkpoints and releases the folder, which is free afterwards even if this fails.
+    /// Other handles and scans then give [`Error::Closed`].
+    pub fn close(self) -> Result<()> {
+        self.0.close()
+    }
+}
+
+const RIVAL_PAUSE: std::time::Duration = std::time::Duration::from_millis(1);
+
+impl Owner {
+    fn close(&self) -> Result<()> {
+        self.engine.journal.pacer.quit();
+        for thread in self.threads.lock().drain(..) {
+            if thread.join().is_err() {
+                self.engine.journal.stop(&"a background thread panicked");
+            }
+        }
+        self.engine.close()
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        // Whatever was committed is in the log, so a failure costs only a recovery.
+        let _ = self.close();
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Database").field("path", &self.path()).finish_non_exhaustive()
+    }
+}

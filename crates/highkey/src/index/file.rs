@@ -1,0 +1,241 @@
+//! One file of an index, and the one place that knows which structures a file can hold.
+
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
+
+use highkey_buffer::PoolFile;
+use highkey_core::{FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result, Tid};
+use highkey_key::Schema;
+use highkey_nbtree::{Leaves, ScanEnd, ScanState, Tree, TreeFormat};
+use highkey_page::{Entry, NodeLayout, Packed, Postgres, Target};
+use highkey_policy::Chain;
+
+use super::state::IndexState;
+use crate::IndexOptions;
+use crate::engine::Engine;
+use crate::storage::journal::{FileLog, Journal};
+
+/// The structure in an index's file, as [`Index::freeze`](crate::Index::freeze) lends it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Structure {
+    /// A tree in the packed layout.
+    Packed(Tree<Packed, PoolFile, FileLog>),
+    /// A tree in PostgreSQL's layout.
+    Postgres(Tree<Postgres, PoolFile, FileLog>),
+}
+
+/// Runs `$body` on the tree, compiled for each layout.
+macro_rules! with_tree {
+    ($structure:expr, $tree:ident => $body:expr) => {
+        match $structure {
+            $crate::index::file::Structure::Packed($tree) => $body,
+            $crate::index::file::Structure::Postgres($tree) => $body,
+        }
+    };
+}
+
+/// Runs `$body` with the layout that options describe, and the variant that holds its trees.
+macro_rules! with_layout {
+    ($options:expr, $layout:ident, $wrap:pat => $body:expr) => {{
+        let (schema, deduplication) = ($options.schema()?, $options.deduplication());
+        match $options.layout() {
+            $crate::Layout::Packed => {
+                let $layout = highkey_page::Packed::new(schema).with_deduplication(deduplication);
+                let $wrap = $crate::index::file::Structure::Packed;
+                $body
+            }
+            $crate::Layout::Postgres => {
+                let $layout = highkey_page::Postgres::new(schema).with_deduplication(deduplication);
+                let $wrap = $crate::index::file::Structure::Postgres;
+                $body
+            }
+        }
+    }};
+}
+
+pub(crate) use {with_layout, with_tree};
+
+/// Gives an index's entries, in order, to the function that it is called with.
+pub(crate) type Fill<'a> =
+    Box<dyn FnOnce(&mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> + 'a>;
+
+/// What recovery needs to replay into a file before its index can be opened.
+pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>> {
+    Ok(with_layout!(options, layout, _ => Arc::new(TreeFormat::new(layout))))
+}
+
+fn file_log(engine: &Engine, options: &IndexOptions) -> Result<FileLog> {
+    let witness = engine.options.consistency_checks.then(|| page_format(options)).transpose()?;
+    Ok(FileLog { journal: engine.journal.clone(), witness })
+}
+
+impl Structure {
+    pub(crate) fn open(
+        engine: &Engine,
+        name: &str,
+        options: &IndexOptions,
+        store: PoolFile,
+    ) -> Result<Structure> {
+        let log = file_log(engine, options)?;
+        let opened = with_layout!(options, layout, wrap => wrap(Tree::open(layout, store, log)?));
+        Ok(opened.with_visibility(engine, name))
+    }
+
+    pub(crate) fn build(
+        engine: &Engine,
+        name: &str,
+        options: &IndexOptions,
+        store: PoolFile,
+        fill: Option<Fill<'_>>,
+    ) -> Result<Structure> {
+        let log = file_log(engine, options)?;
+        let built = with_layout!(options, layout, wrap => wrap(match fill {
+            None => Tree::create(layout, store, log, options.tree)?,
+            Some(fill) => {
+                let mut loader = Tree::bulk_load(layout, store, log, options.tree)?;
+                fill(&mut |entry| {
+                    if engine.journal.pacer.is_overdue() {
+                        engine.admit_writer()?;
+                    }
+                    loader.push(entry).map(drop)
+                })?;
+                loader.finish()?
+            }
+        }));
+        Ok(built.with_visibility(engine, name))
+    }
+
+    fn with_visibility(mut self, engine: &Engine, name: &str) -> Structure {
+        if let Some(rows) = engine.options.visibility.get(name) {
+            with_tree!(&mut self, tree => tree.set_visibility(rows.clone()));
+        }
+        self
+    }
+
+    #[inline]
+    pub(crate) fn store(&self) -> &PoolFile {
+        with_tree!(self, tree => tree.store())
+    }
+
+    #[inline]
+    pub(crate) fn schema(&self) -> &Schema {
+        with_tree!(self, tree => tree.layout().schema())
+    }
+
+    #[inline]
+    pub(crate) fn first(&self, leading: &[u8]) -> Result<Option<Tid>> {
+        with_tree!(self, tree => tree.first(leading))
+    }
+
+    #[inline]
+    pub(crate) fn insert(&self, entry: Entry<'_>, note: &[u8]) -> Result<bool> {
+        with_tree!(self, tree => tree.insert_noted(entry, note))
+    }
+
+    #[inline]
+    pub(crate) fn delete(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
+        with_tree!(self, tree => tree.delete_noted(key, tid, note))
+    }
+
+    /// Refuses what [`insert`](Self::insert) would, uniqueness aside.
+    pub(crate) fn accept(&self, entry: Entry<'_>) -> Result<()> {
+        with_tree!(self, tree => tree.layout().accept(entry))?;
+        self.accept_key(entry)
+    }
+
+    /// Refuses what [`delete`](Self::delete) would.
+    pub(crate) fn accept_key(&self, entry: Entry<'_>) -> Result<()> {
+        with_tree!(self, tree => tree.layout().probe(Target::Entry(entry.key, entry.tid)).map(drop))
+    }
+
+    pub(crate) fn must_be_unique(&self, key: &[u8]) -> bool {
+        with_tree!(self, tree => tree.must_be_unique(key))
+    }
+
+    pub(crate) fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {
+        with_tree!(self, tree => tree.replay(record, lsn))
+    }
+
+    pub(crate) fn set_policy(&self, chain: Chain) {
+        with_tree!(self, tree => tree.set_policy(chain));
+    }
+
+    pub(crate) fn visits(&self) -> u64 {
+        with_tree!(self, tree => tree.stats().pages_visited)
+    }
+}
+
+/// A file's structure, which outlives its place in the index for as long as a scan reads it.
+pub(crate) struct IndexFile {
+    pub(crate) structure: Structure,
+    pub(super) index: Weak<IndexState>,
+}
+
+impl IndexFile {
+    #[inline]
+    pub(crate) fn id(&self) -> FileId {
+        self.structure.store().file()
+    }
+
+    #[inline]
+    fn journal(&self) -> &Journal {
+        with_tree!(&self.structure, tree => &tree.log().journal)
+    }
+
+    /// Removing dead entries is optional, so a scan never waits to do it.
+    #[cold]
+    fn remove_reported(&self, end: &mut ScanEnd) -> Result<usize> {
+        if let Some(index) = self.index.upgrade()
+            && let Some(inside) = index.gate.try_enter()
+            && inside.as_deref().is_some_and(|current| std::ptr::eq(current, self))
+            && self.journal().is_writable()
+            && self.journal().check_running().is_ok()
+        {
+            return with_tree!(&self.structure, tree => tree.remove_dead(end));
+        }
+        end.forget_dead();
+        Ok(0)
+    }
+}
+
+impl Leaves for IndexFile {
+    #[inline]
+    fn schema(&self) -> &Schema {
+        self.structure.schema()
+    }
+
+    // Once the folder is released, another process may change the file.
+    fn fill_front(&self, scan: &mut ScanState) -> Result<()> {
+        self.journal().check_open()?;
+        with_tree!(&self.structure, tree => tree.fill_front(scan))
+    }
+
+    fn fill_back(&self, scan: &mut ScanState) -> Result<()> {
+        self.journal().check_open()?;
+        with_tree!(&self.structure, tree => tree.fill_back(scan))
+    }
+
+    #[inline]
+    fn remove_dead(&self, end: &mut ScanEnd) -> Result<usize> {
+        if end.has_dead() { self.remove_reported(end) } else { Ok(0) }
+    }
+}
+
+/// Keeps a file alive without raising a count that other threads share.
+pub(crate) struct Pinned(pub(super) arc_swap::Guard<Option<Arc<IndexFile>>>);
+
+impl Pinned {
+    pub(crate) fn to_shared(&self) -> Arc<IndexFile> {
+        Option::clone(&self.0).expect("checked when it was pinned")
+    }
+}
+
+impl Deref for Pinned {
+    type Target = IndexFile;
+
+    #[inline(always)]
+    fn deref(&self) -> &IndexFile {
+        self.0.as_deref().expect("checked when it was pinned")
+    }
+}

@@ -1,0 +1,139 @@
+//! The handle on an index, and writing single entries through it.
+
+pub(crate) mod file;
+pub(crate) mod inspect;
+mod maintain;
+mod read;
+pub(crate) mod state;
+
+use std::fmt;
+use std::sync::Arc;
+
+use highkey_core::{Result, Tid};
+use highkey_key::{KeyBuf, Schema, ToValues};
+use highkey_page::Entry;
+
+use self::file::Structure;
+use self::state::IndexState;
+use crate::{Database, IndexOptions, invalid};
+
+/// A set of entries, ordered by key and then by row id. Clones are the same index, and threads may
+/// share one. It keeps its database open.
+///
+/// A key is one value, a tuple, or a slice of [`Value`](crate::Value)s: see [`ToValues`]. Lookups and
+/// scans may give only the leading columns. Each insert and delete is atomic, and after an error has
+/// not happened.
+#[derive(Clone)]
+pub struct Index {
+    pub(crate) state: Arc<IndexState>,
+    pub(crate) db: Database,
+}
+
+impl Index {
+    pub(crate) fn new(db: &Database, state: Arc<IndexState>) -> Index {
+        Index { state, db: db.clone() }
+    }
+
+    /// The index's name.
+    pub fn name(&self) -> &str {
+        &self.state.name
+    }
+
+    /// Its columns.
+    #[inline]
+    pub fn schema(&self) -> &Schema {
+        &self.state.schema
+    }
+
+    /// The settings that it was made with, or last changed to.
+    pub fn options(&self) -> IndexOptions {
+        self.state.settings().0
+    }
+
+    /// Adds an entry. Returns false, and changes nothing, if this key and row id are there already.
+    ///
+    /// In a unique index, a key that another row holds is an
+    /// [`Error::DuplicateKey`](crate::Error::DuplicateKey).
+    #[inline]
+    pub fn insert(&self, key: impl ToValues, row: impl Into<Tid>) -> Result<bool> {
+        self.insert_with(key, row, ())
+    }
+
+    /// As [`insert`](Self::insert), with a value for each included column.
+    #[inline]
+    pub fn insert_with(
+        &self,
+        key: impl ToValues,
+        row: impl Into<Tid>,
+        included: impl ToValues,
+    ) -> Result<bool> {
+        self.with_entry(key, row.into(), included, |entry| self.insert_encoded(entry))
+    }
+
+    /// As [`insert`](Self::insert), for an entry that this index's [`Schema`] has encoded.
+    #[inline]
+    pub fn insert_encoded(&self, entry: Entry<'_>) -> Result<bool> {
+        self.write(entry.key, |structure| structure.insert(entry, &[]))
+    }
+
+    /// In a unique index, makes this the key's only entry, in place of any other. It is a
+    /// [`Batch`](crate::Batch) of one change.
+    pub fn put(
+        &self,
+        key: impl ToValues,
+        row: impl Into<Tid>,
+        included: impl ToValues,
+    ) -> Result<()> {
+        let mut batch = self.db.batch();
+        batch.put(self, key, row, included)?;
+        batch.apply()
+    }
+
+    /// Removes an entry, in one descent however many share its key. Returns whether it was there.
+    #[inline]
+    pub fn delete(&self, key: impl ToValues, row: impl Into<Tid>) -> Result<bool> {
+        let mut encoded = KeyBuf::new();
+        self.schema().encode_key(key, &mut encoded).map_err(invalid)?;
+        self.delete_encoded(&encoded, row.into())
+    }
+
+    /// As [`delete`](Self::delete), for a key that this index's [`Schema`] has encoded.
+    #[inline]
+    pub fn delete_encoded(&self, key: &[u8], row: Tid) -> Result<bool> {
+        self.write(key, |structure| structure.delete(key, row, &[]))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_entry<T>(
+        &self,
+        key: impl ToValues,
+        tid: Tid,
+        included: impl ToValues,
+        then: impl FnOnce(Entry<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (mut encoded, mut extra) = (KeyBuf::new(), KeyBuf::new());
+        self.schema().encode_key(key, &mut encoded).map_err(invalid)?;
+        self.schema().encode_included(included, &mut extra).map_err(invalid)?;
+        then(Entry { key: &encoded, tid, included: &extra })
+    }
+
+    #[inline(always)]
+    fn write(&self, key: &[u8], change: impl FnOnce(&Structure) -> Result<bool>) -> Result<bool> {
+        let state = &*self.state;
+        if !state.journal.is_writable() || state.journal.pacer.is_overdue() {
+            self.db.engine().admit_writer()?;
+        }
+        let inside = state.gate.enter();
+        let file = state.file_behind(&inside)?;
+        let _key = state.locks_keys().then(|| self.db.engine().key_locks.lock(state.key_lock(key)));
+        change(&file.structure)
+    }
+}
+
+impl fmt::Debug for Index {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut index = f.debug_struct("Index");
+        index.field("name", &self.name()).field("schema", &format_args!("{}", self.schema()));
+        index.finish_non_exhaustive()
+    }
+}

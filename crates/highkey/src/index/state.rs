@@ -1,0 +1,160 @@
+//! What the handles on one index share: which file it is in now, and who may write to it.
+//!
+//! Writers find the file behind the gate, so it cannot be replaced under them. Readers find it
+//! without waiting, and finish on the file that they started on. Neither writes to memory that
+//! another thread uses.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use arc_swap::ArcSwapOption;
+use highkey_core::{Error, PageStore, Result, Tid, Visibility};
+use highkey_key::Schema;
+use highkey_nbtree::Uniqueness;
+use parking_lot::Mutex;
+
+use super::file::{IndexFile, Pinned, Structure};
+use crate::definition::Policy;
+use crate::engine::Engine;
+use crate::locks::{Gate, KeyLock, Shut};
+use crate::storage::journal::Journal;
+use crate::{IndexOptions, invalid};
+
+/// `None` once the index is dropped or its database closed.
+type Current = Option<Arc<IndexFile>>;
+
+pub(crate) struct IndexState {
+    pub(crate) name: String,
+    pub(crate) schema: Schema,
+    pub(crate) uniqueness: Uniqueness,
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) gate: Gate<Current>,
+    for_readers: ArcSwapOption<IndexFile>,
+    /// Whether lone writes take their key's lock. Set for good, with the gate shut.
+    locks_keys: AtomicBool,
+    lock_salt: u32,
+    visibility: Option<Arc<dyn Visibility>>,
+    settings: Mutex<(IndexOptions, Policy)>,
+}
+
+impl IndexState {
+    pub(crate) fn new(
+        engine: &Engine,
+        name: &str,
+        structure: Structure,
+        options: &IndexOptions,
+        policy: Policy,
+    ) -> Arc<IndexState> {
+        structure.set_policy(policy.chain.clone());
+        Arc::new_cyclic(|index| {
+            let file = Arc::new(IndexFile { structure, index: index.clone() });
+            IndexState {
+                name: name.to_owned(),
+                schema: file.structure.schema().clone(),
+                uniqueness: options.uniqueness(),
+                journal: engine.journal.clone(),
+                gate: Gate::new(Some(file.clone())),
+                locks_keys: AtomicBool::new(false),
+                lock_salt: file.structure.store().file().0,
+                visibility: engine.options.visibility.get(name).cloned(),
+                settings: Mutex::new((options.stored(), policy)),
+                for_readers: ArcSwapOption::new(Some(file)),
+            }
+        })
+    }
+
+    /// The file, for reading.
+    #[inline(always)]
+    pub(crate) fn pin(&self) -> Result<Pinned> {
+        let file = self.for_readers.load();
+        if file.is_some() { Ok(Pinned(file)) } else { Err(self.gone()) }
+    }
+
+    /// The file, for one who has passed or shut the gate.
+    #[inline(always)]
+    pub(crate) fn file_behind<'a>(&self, gate: &'a Current) -> Result<&'a Arc<IndexFile>> {
+        // Closing waits at the gate once, and must then be the last to have written.
+        self.journal.check_open()?;
+        gate.as_ref().ok_or_else(|| self.gone())
+    }
+
+    #[cold]
+    fn gone(&self) -> Error {
+        self.journal.check_open().err().unwrap_or(Error::NoSuchIndex { name: self.name.clone() })
+    }
+
+    pub(crate) fn replace(
+        &self,
+        engine: &Engine,
+        shut: &mut Shut<'_, Current>,
+        structure: Structure,
+        options: &IndexOptions,
+        policy: Policy,
+    ) {
+        self.redefine(&structure, options, policy);
+        let file = shut.get().as_ref().map(|old| IndexFile { structure, index: old.index.clone() });
+        self.swap(engine, shut, file.map(Arc::new));
+    }
+
+    pub(crate) fn retire(&self, engine: &Engine, shut: &mut Shut<'_, Current>) {
+        self.swap(engine, shut, None);
+    }
+
+    fn swap(&self, engine: &Engine, shut: &mut Shut<'_, Current>, file: Current) {
+        shut.set(file.clone());
+        if let Some(old) = self.for_readers.swap(file) {
+            engine.counts.past_visits.fetch_add(old.structure.visits(), Relaxed);
+        }
+    }
+
+    pub(crate) fn settings(&self) -> (IndexOptions, Policy) {
+        self.settings.lock().clone()
+    }
+
+    pub(crate) fn redefine(&self, structure: &Structure, options: &IndexOptions, policy: Policy) {
+        structure.set_policy(policy.chain.clone());
+        *self.settings.lock() = (options.stored(), policy);
+    }
+
+    /// Refuses options under which the index would hold other entries.
+    pub(crate) fn expect_same_entries(&self, options: &IndexOptions) -> Result<()> {
+        let (name, wanted) = (&self.name, (&options.schema()?, options.uniqueness()));
+        if wanted == (&self.schema, self.uniqueness) {
+            return Ok(());
+        }
+        let describe = |(schema, uniqueness): (&Schema, _)| match uniqueness {
+            Uniqueness::None => format!("`{schema}`"),
+            Uniqueness::NullsDistinct => format!("unique `{schema}`"),
+            Uniqueness::NullsNotDistinct => format!("unique `{schema}` with NULLs not distinct"),
+        };
+        let (actual, wanted) = (describe((&self.schema, self.uniqueness)), describe(wanted));
+        Err(invalid(format_args!("index {name:?} is {actual}, not {wanted}; make another index")))
+    }
+
+    pub(crate) fn is_dead(&self, row: Tid) -> bool {
+        self.visibility.as_ref().is_some_and(|rows| rows.is_dead(row))
+    }
+
+    #[inline]
+    pub(crate) fn key_lock(&self, key: &[u8]) -> KeyLock {
+        KeyLock::of(self.lock_salt, key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn locks_keys(&self) -> bool {
+        self.locks_keys.load(Acquire)
+    }
+
+    /// Readies the index for batches. A lone write could spoil one by taking a unique key that it
+    /// has validated, or by coming between the two steps that replace included columns. In other
+    /// indexes it simply happens before or after the one step that it meets, and needs no lock.
+    pub(crate) fn make_writers_lock_keys(&self) {
+        let can_conflict =
+            self.uniqueness != Uniqueness::None || !self.schema.included_columns().is_empty();
+        if can_conflict && !self.locks_keys() {
+            let _no_writers = self.gate.shut();
+            self.locks_keys.store(true, Release);
+        }
+    }
+}

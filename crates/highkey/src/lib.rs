@@ -1,0 +1,85 @@
+//! Embeddable, crash-safe, concurrent indexes.
+//!
+//! A [`Database`] is a folder of named indexes that share one cache and one write-ahead log. An
+//! [`Index`] holds entries: a key of typed columns, and a row id that you choose. It knows nothing
+//! of the rows themselves.
+//!
+//! ```
+//! use highkey::{Database, Tid};
+//!
+//! # let temp = tempfile::tempdir().unwrap();
+//! # let folder = temp.path().join("atlas");
+//! let db = Database::open(folder)?;
+//! let cities = db.ensure_index("cities", "state:text,city:text")?;
+//! cities.insert(("NY", "Buffalo"), 1)?;
+//! cities.insert(("NY", "Albany"), 2)?;
+//! db.commit()?;
+//!
+//! assert_eq!(cities.get(("NY", "Albany"))?, Some(Tid(2)));
+//! for entry in cities.prefix("NY")?.keys::<(String, String)>() {
+//!     let ((_, city), row) = entry?;
+//!     println!("{city} is row {row}");
+//! }
+//! # Ok::<(), highkey::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | change several entries, all or none | [`Database::batch`] |
+//! | keep a value for each key | [`IndexOptions::unique`], [`Index::put`], [`Index::value`] |
+//! | load many unsorted entries | [`Database::build_index`] |
+//! | give space back | [`Index::vacuum`], [`Index::reindex`] |
+//! | back up or replicate | [`Source`], [`Standby`] |
+//!
+//! `docs/durability.md` states what survives a crash, and what concurrent readers can see.
+
+mod batch;
+mod bulk;
+mod checkpoint;
+mod database;
+mod definition;
+mod engine;
+mod index;
+mod lifecycle;
+mod locks;
+mod open;
+mod options;
+mod replay;
+mod scan;
+mod source;
+mod standby;
+mod storage;
+
+pub use batch::Batch;
+pub use bulk::IndexBuilder;
+pub use database::{Database, Stats};
+pub use definition::{IndexOptions, Layout};
+pub use highkey_core::{Error, Lsn, Result, Tid, Visibility};
+pub use highkey_key::{
+    Column, ColumnType, FromValue, FromValues, Schema, ToValue, ToValues, Value,
+};
+pub use highkey_nbtree::{CheckDepth, CheckReport, Shape, TreeStats, Uniqueness, VacuumReport};
+pub use highkey_plugin::Registry;
+pub use index::Index;
+pub use options::Options;
+pub use scan::{MultiScan, Row, Scan};
+pub use source::{Shipper, Source};
+pub use standby::Standby;
+
+/// For tools: keys that are already encoded, pages, log records and other file systems.
+pub mod raw {
+    pub use highkey_core::{Disk, FileId, PageId};
+    pub use highkey_key::KeyBuf;
+    pub use highkey_nbtree::KeyRange;
+    pub use highkey_page::Entry;
+
+    pub use crate::index::file::Structure;
+    pub use crate::index::inspect::{PageContents, PageSummary};
+    pub use crate::source::dump::{LogRecord, LogRecords, RecordTotals};
+}
+
+/// A wrong key, schema or policy is the caller's mistake, and its message says which.
+#[cold]
+fn invalid(problem: impl std::fmt::Display) -> Error {
+    Error::InvalidInput(problem.to_string())
+}

@@ -1,0 +1,133 @@
+//! The three ways to open a folder. Each replays all of its log before anything is served.
+
+use std::path::Path;
+
+use highkey_core::{FileLock, LockMode, Lsn, Result};
+use highkey_wal::{Reader, Wal};
+
+use crate::engine::Engine;
+use crate::replay::Replay;
+use crate::storage::catalog::Catalog;
+use crate::storage::control::{Control, Role};
+use crate::storage::folder::Folder;
+use crate::{Database, Options, Standby, invalid};
+
+pub(crate) fn primary(options: &Options, path: &Path) -> Result<Database> {
+    check(options)?;
+    let folder = Folder::new(options.disk.clone(), path);
+    if !options.create {
+        Control::read(&folder)?;
+    } else if Control::read_if_present(&folder)?.is_none() {
+        folder.create()?;
+    }
+    let lock = folder.lock(LockMode::Exclusive)?;
+    let (control, wal) = match Control::read_if_present(&folder)? {
+        Some(control) if control.role == Role::Standby => {
+            return Err(invalid(format_args!(
+                "{} is a standby; promote it, or open it read-only or as a standby",
+                path.display()
+            )));
+        }
+        Some(control) => open_log(&folder, options, &control).map(|wal| (control, wal))?,
+        None => create(&folder, options)?,
+    };
+    let (engine, replay) = recover(folder, options, lock, wal, &control)?;
+    let db = Database::new(engine);
+    db.become_primary(replay)?;
+    Ok(db)
+}
+
+pub(crate) fn standby(options: &Options, path: &Path) -> Result<Standby> {
+    check(options)?;
+    let folder = Folder::new(options.disk.clone(), path);
+    Control::read(&folder)?;
+    let lock = folder.lock(LockMode::Exclusive)?;
+    let control = Control::read(&folder)?;
+    if control.role == Role::Primary {
+        return Err(invalid(format_args!(
+            "{} has been opened for writing, so it cannot follow another; start from a new backup",
+            path.display()
+        )));
+    }
+    let wal = open_log(&folder, options, &control)?;
+    let (engine, mut replay) = recover(folder, options, lock, wal, &control)?;
+    engine.assume_role(Role::Standby)?;
+    replay.store_restart_point(&engine)?;
+    Ok(Standby::new(Database::new(engine), replay))
+}
+
+pub(crate) fn read_only(options: &Options, path: &Path) -> Result<Database> {
+    let folder = Folder::new(options.disk.clone(), path);
+    Control::read(&folder)?;
+    let lock = folder.lock(LockMode::Shared)?;
+    let control = Control::read(&folder)?;
+    let reader =
+        Reader::open(folder.disk.clone(), folder.log(), Some(control.scan_from), control.synced)?;
+    control.expect_log(&folder, reader.id())?;
+    let mut engine = Engine::new(folder, options, lock, None, &control)?;
+    let mut replay = Replay::recover(&engine, &control, reader)?;
+    engine.journal.pretend_end(replay.position());
+    replay.finish_batches(&engine)?;
+    engine.opened_at = engine.journal.end();
+    Ok(Database::new(engine))
+}
+
+fn check(options: &Options) -> Result<()> {
+    match options.commit_delay {
+        Some(_) if !options.background => Err(invalid("a commit delay needs background threads")),
+        Some(delay) if delay.is_zero() => Err(invalid("a commit delay must be more than zero")),
+        _ => Ok(()),
+    }
+}
+
+/// The control file comes last, so until it is there a crash leaves a folder to create again.
+fn create(folder: &Folder, options: &Options) -> Result<(Control, Wal)> {
+    let remains = || {
+        invalid(format_args!(
+            "{} is missing, but the folder holds data: it is an unfinished backup or a damaged \
+             database; restore it, or choose another folder",
+            folder.control().display()
+        ))
+    };
+    if folder.holds_indexes()? {
+        return Err(remains());
+    }
+    let wal = Wal::open_or_create(folder.disk.clone(), folder.log(), options.log)?;
+    if wal.end() != Lsn(0) {
+        return Err(remains());
+    }
+    let control = Control {
+        role: Role::Primary,
+        log_id: wal.id().to_string(),
+        scan_from: Lsn(0),
+        redo: Lsn(0),
+        synced: Lsn(0),
+        catalog: Catalog::default(),
+    };
+    folder.sync()?;
+    control.write(folder)?;
+    Ok((control, wal))
+}
+
+fn open_log(folder: &Folder, options: &Options, control: &Control) -> Result<Wal> {
+    // The last writer may have died between renaming the control file and syncing its name.
+    folder.sync()?;
+    let wal = Wal::open(folder.disk.clone(), folder.log(), options.log, control.synced)?;
+    control.expect_log(folder, wal.id())?;
+    Ok(wal)
+}
+
+fn recover(
+    folder: Folder,
+    options: &Options,
+    lock: Box<dyn FileLock>,
+    wal: Wal,
+    control: &Control,
+) -> Result<(Engine, Replay)> {
+    let reader = wal.read_from(control.scan_from)?;
+    let engine = Engine::new(folder, options, lock, Some(wal), control)?;
+    let replay = Replay::recover(&engine, control, reader)?;
+    let catalog = engine.indexes.lock().catalog.clone();
+    engine.folder.sweep(|file| catalog.files.contains_key(&file))?;
+    Ok((engine, replay))
+}

@@ -1,0 +1,155 @@
+//! How a database is opened. Nothing here is stored, so each opening may differ.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use highkey_core::{Disk, OsDisk, Result, Visibility};
+use highkey_plugin::Registry;
+
+use crate::{Database, Standby, open};
+
+/// Settings for opening a [`Database`].
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// let db = highkey::Options::new().with_cache_bytes(64 << 20).open(&folder)?;
+/// # Ok::<(), highkey::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) cache_bytes: usize,
+    pub(crate) checkpoint_bytes: u64,
+    pub(crate) commit_delay: Option<Duration>,
+    pub(crate) background: bool,
+    pub(crate) create: bool,
+    pub(crate) consistency_checks: bool,
+    pub(crate) log: highkey_wal::Options,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) visibility: BTreeMap<String, Arc<dyn Visibility>>,
+}
+
+impl Options {
+    /// The defaults, which each method states.
+    pub fn new() -> Options {
+        Options {
+            disk: Arc::new(OsDisk),
+            cache_bytes: 256 << 20,
+            checkpoint_bytes: 256 << 20,
+            commit_delay: None,
+            background: true,
+            create: true,
+            consistency_checks: false,
+            log: highkey_wal::Options::new(),
+            registry: Arc::new(Registry::builtin()),
+            visibility: BTreeMap::new(),
+        }
+    }
+
+    /// The most memory that cached pages take: 256 MiB by default, claimed as it is used. A bulk
+    /// build sorts in up to half as much again.
+    #[must_use]
+    pub fn with_cache_bytes(self, cache_bytes: usize) -> Options {
+        Options { cache_bytes, ..self }
+    }
+
+    /// How much log starts a checkpoint: 256 MiB by default. Less shortens recovery, and logs more
+    /// page images. Writers wait for the checkpoint if the log reaches three times this.
+    #[must_use]
+    pub fn with_checkpoint_bytes(self, checkpoint_bytes: u64) -> Options {
+        Options { checkpoint_bytes, ..self }
+    }
+
+    /// Makes [`Database::commit`] return at once, and syncs the log every `delay` instead.
+    ///
+    /// A crash, even of the process alone, then loses the changes of up to the last `delay` and the
+    /// time of one sync, committed or not. What is lost is always the newest changes; batches stay
+    /// whole and indexes sound. It needs [background threads](Self::with_background_threads).
+    #[must_use]
+    pub fn with_commit_delay(self, delay: Duration) -> Options {
+        Options { commit_delay: Some(delay), ..self }
+    }
+
+    /// Whether two threads run checkpoints and prepare the log, as by default. Without them the
+    /// write that finds a checkpoint due runs it first, so one thread's I/O is reproducible.
+    #[must_use]
+    pub fn with_background_threads(self, background: bool) -> Options {
+        Options { background, ..self }
+    }
+
+    /// Whether [`open`](Self::open) creates a database that is missing, as by default.
+    #[must_use]
+    pub fn with_create(self, create: bool) -> Options {
+        Options { create, ..self }
+    }
+
+    /// Logs a checksum of every page as its writer leaves it. Recovery and standbys then compare
+    /// each page that they replay, and fail at a difference. For testing: it slows writes severalfold.
+    #[must_use]
+    pub fn with_consistency_checks(self, consistency_checks: bool) -> Options {
+        Options { consistency_checks, ..self }
+    }
+
+    /// The size of the log's files, from 1 KiB to 256 MiB: 4 MiB by default. Sixteen are kept for
+    /// reuse, and records wait in a buffer of a quarter of one.
+    #[must_use]
+    pub fn with_log_segment_bytes(self, bytes: u64) -> Options {
+        let log = self.log.with_segment_bytes(bytes).with_spare_bytes(bytes.saturating_mul(16));
+        Options { log: log.with_buffer_bytes((bytes / 4) as usize), ..self }
+    }
+
+    /// The split policies that indexes may name: by default, the shipped ones.
+    #[must_use]
+    pub fn with_registry(self, registry: Registry) -> Options {
+        Options { registry: Arc::new(registry), ..self }
+    }
+
+    /// Tells the index of this name which rows are dead. Their entries then do not hold a unique
+    /// key, and go when their page fills, at a vacuum and at a reindex.
+    #[must_use]
+    pub fn with_visibility(mut self, index: &str, rows: impl Visibility + 'static) -> Options {
+        self.visibility.insert(index.to_owned(), Arc::new(rows));
+        self
+    }
+
+    /// Keeps the files somewhere other than the operating system's file system.
+    #[must_use]
+    pub fn with_disk(self, disk: Arc<dyn Disk>) -> Options {
+        Options { disk, ..self }
+    }
+
+    /// Opens the database in `folder` for reading and writing, and recovers it if it was not closed.
+    /// Any other opening of the folder, in any process, is refused meanwhile.
+    pub fn open(&self, folder: impl AsRef<Path>) -> Result<Database> {
+        open::primary(self, folder.as_ref())
+    }
+
+    /// Opens the database for reading, beside other readers but no writer. Nothing on disk changes:
+    /// if there is log to replay, the pages that it touches are kept in memory, beyond the cache.
+    pub fn open_read_only(&self, folder: impl AsRef<Path>) -> Result<Database> {
+        open::read_only(self, folder.as_ref())
+    }
+
+    /// Opens a [backup](crate::Source::backup), or a folder that was a standby before, as a standby.
+    pub fn open_standby(&self, folder: impl AsRef<Path>) -> Result<Standby> {
+        open::standby(self, folder.as_ref())
+    }
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options::new()
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut options = f.debug_struct("Options");
+        options.field("cache_bytes", &self.cache_bytes);
+        options.field("checkpoint_bytes", &self.checkpoint_bytes);
+        options.field("commit_delay", &self.commit_delay).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,275 @@
+//! Applies log records: in recovery, and then on a standby beside its readers.
+//!
+//! In recovery a file's pages may be torn, or newer than the record in hand, so records go straight
+//! to its pages, and the index is opened at the end. After that they go through the open index,
+//! which keeps readers safe; only files that are still being built stay closed.
+//!
+//! A file that a later record discards may be missing or incomplete already. So trouble with a
+//! closed file is set aside, and is an error only if the file turns out to be needed.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use highkey_buffer::PoolFile;
+use highkey_core::{Access, Error, FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result};
+use highkey_wal::Reader;
+
+use crate::batch::carry_out;
+use crate::engine::Engine;
+use crate::index::file::{IndexFile, Structure, page_format};
+use crate::invalid;
+use crate::storage::catalog::Change;
+use crate::storage::control::Control;
+use crate::storage::record::{BatchId, Note, OwnRecord, Record, Steps};
+
+pub(crate) struct Replay {
+    redo: Lsn,
+    position: Lsn,
+    /// Whether recovery is over, so that published files are open indexes.
+    serving: bool,
+    /// Whether anything but checkpoints has followed `redo`.
+    changed: bool,
+    closed: BTreeMap<FileId, Result<ClosedFile>>,
+    batches: BTreeMap<BatchId, OpenBatch>,
+    /// The newest of the primary's checkpoints that has been passed but not stored.
+    restart_point: Option<Control>,
+    log_path: std::path::PathBuf,
+}
+
+struct ClosedFile {
+    store: PoolFile,
+    format: Arc<dyn PageFormat>,
+}
+
+struct OpenBatch {
+    start: Lsn,
+    steps: Vec<u8>,
+    done: usize,
+}
+
+impl Replay {
+    /// Replays all that `reader` has, and opens the indexes that it changed.
+    pub(crate) fn recover(engine: &Engine, from: &Control, mut reader: Reader) -> Result<Replay> {
+        let mut replay = Replay {
+            redo: from.redo,
+            position: from.scan_from,
+            serving: false,
+            changed: false,
+            closed: BTreeMap::new(),
+            batches: BTreeMap::new(),
+            restart_point: None,
+            log_path: engine.folder.log(),
+        };
+        while let Some(entry) = reader.next_record()? {
+            replay.apply(engine, entry)?;
+        }
+        let mut indexes = engine.indexes.lock();
+        let published: Vec<_> = indexes.catalog.published().map(|(file, _)| file).collect();
+        for file in published {
+            if let Some(closed) = replay.closed.remove(&file) {
+                engine.open_index(&mut indexes, file, closed?.store)?;
+            }
+        }
+        replay.serving = true;
+        Ok(replay)
+    }
+
+    pub(crate) fn position(&self) -> Lsn {
+        self.position
+    }
+
+    pub(crate) fn found_changes(&self) -> bool {
+        self.changed || !self.batches.is_empty()
+    }
+
+    pub(crate) fn apply(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
+        // The log before `redo` is read only to learn how far its batches got.
+        let fresh = entry.end > self.redo;
+        let record = Record::decode(entry, &self.log_path)?;
+        if fresh && !matches!(record, Record::Own(OwnRecord::Checkpoint { .. })) {
+            self.changed = true;
+            engine.counts.records_replayed.fetch_add(1, Relaxed);
+        }
+        match record {
+            Record::Pages(pages, note) => {
+                if let Some((batch, step)) = note.step {
+                    self.batches.entry(batch).and_modify(|batch| batch.done = step + 1);
+                }
+                if fresh {
+                    self.change_pages(engine, &pages, note, entry.end)?;
+                }
+            }
+            Record::Own(OwnRecord::Intent(batch, steps)) => {
+                let open = OpenBatch { start: entry.start, steps: steps.0.to_vec(), done: 0 };
+                self.batches.insert(batch, open);
+            }
+            Record::Own(OwnRecord::Done(batch)) => _ = self.batches.remove(&batch),
+            Record::Own(OwnRecord::Catalog(change)) if fresh => {
+                self.change_catalog(engine, &change)?;
+            }
+            Record::Own(OwnRecord::Checkpoint { redo }) if redo > self.redo => {
+                self.pass_checkpoint(engine, redo);
+            }
+            Record::Own(_) => {}
+        }
+        self.position = entry.end;
+        Ok(())
+    }
+
+    fn change_pages(
+        &mut self,
+        engine: &Engine,
+        record: &LoggedRecord<'_>,
+        note: Note<'_>,
+        lsn: Lsn,
+    ) -> Result<()> {
+        let file = record.label().file;
+        if !self.closed.contains_key(&file) {
+            if self.serving
+                && let Some(index) = engine.index_in(file)?
+            {
+                let open = index.pin()?;
+                open.structure.replay(record, lsn)?;
+                return compare(engine, open.structure.store(), record, note, lsn);
+            }
+            self.admit(engine, file, Engine::open_file)?;
+        }
+        let Some(slot) = self.closed.get_mut(&file) else { return Ok(()) };
+        let Ok(ClosedFile { store, format }) = slot else { return Ok(()) };
+        match highkey_core::replay(store, &**format, record, lsn) {
+            Ok(()) => compare(engine, store, record, note, lsn),
+            Err(damage @ Error::Corrupt { .. }) => {
+                *slot = Err(damage);
+                Ok(())
+            }
+            failure => failure,
+        }
+    }
+
+    /// Gets a file ready for records, if the catalog lists it.
+    fn admit(
+        &mut self,
+        engine: &Engine,
+        file: FileId,
+        open: fn(&Engine, FileId) -> Result<PoolFile>,
+    ) -> Result<()> {
+        let indexes = engine.indexes.lock();
+        let Some(listing) = indexes.catalog.files.get(&file) else { return Ok(()) };
+        let format = page_format(&listing.options)?;
+        let closed = match open(engine, file) {
+            Err(error) if error.io_kind() != Some(ErrorKind::NotFound) => return Err(error),
+            opened => opened.map(|mut store| {
+                store.set_format(format.clone());
+                ClosedFile { store, format }
+            }),
+        };
+        self.closed.insert(file, closed);
+        Ok(())
+    }
+
+    fn change_catalog(&mut self, engine: &Engine, change: &Change) -> Result<()> {
+        if let (true, Change::Publish(file)) = (self.serving, change)
+            && !self.closed.contains_key(file)
+        {
+            self.admit(engine, *file, Engine::open_file)?;
+        }
+        let mut indexes = engine.indexes.lock();
+        let (Change::Begin(file, ..)
+        | Change::Publish(file)
+        | Change::Discard(file)
+        | Change::Redefine(file, _)) = *change;
+        let before = indexes.catalog.files.get(&file).cloned();
+        let unneeded = indexes.catalog.apply(change);
+        let open = before.as_ref().and_then(|listing| indexes.open.get(&listing.name).cloned());
+        let registry = &engine.options.registry;
+        match (change, before, open) {
+            (Change::Begin(..), ..) => {
+                drop(indexes);
+                self.admit(engine, file, Engine::create_file)?;
+            }
+            (Change::Publish(_), Some(listing), open) if self.serving => {
+                let store = self.closed.remove(&file).expect("admitted above")?.store;
+                if let Some(index) = open {
+                    drop(indexes);
+                    let (name, options) = (&listing.name, &listing.options);
+                    let structure = Structure::open(engine, name, options, store)?;
+                    let policy = options.resolve_policy(registry)?;
+                    index.replace(engine, &mut index.gate.shut(), structure, options, policy);
+                } else {
+                    engine.open_index(&mut indexes, file, store)?;
+                }
+            }
+            (Change::Discard(_), Some(listing), Some(index)) if listing.published => {
+                indexes.open.remove(&listing.name);
+                drop(indexes);
+                index.retire(engine, &mut index.gate.shut());
+            }
+            (Change::Redefine(_, options), _, Some(index)) => {
+                index.redefine(&index.pin()?.structure, options, options.resolve_policy(registry)?);
+            }
+            _ => {}
+        }
+        if let Some(file) = unneeded {
+            self.closed.remove(&file);
+            engine.remove_file(file);
+        }
+        Ok(())
+    }
+
+    /// A standby can restart only where its primary took a checkpoint, since only from there on
+    /// does the log hold an image of each page that might be torn.
+    fn pass_checkpoint(&mut self, engine: &Engine, redo: Lsn) {
+        let scan_from = self.batches.values().map(|batch| batch.start).fold(redo, Lsn::min);
+        let last = engine.last_checkpoint.lock().control.clone();
+        let catalog = engine.indexes.lock().catalog.clone();
+        self.restart_point = Some(Control { scan_from, redo, catalog, ..last });
+    }
+
+    pub(crate) fn store_restart_point(&mut self, engine: &Engine) -> Result<()> {
+        let (Some(point), Some(wal)) = (self.restart_point.take(), engine.journal.wal()) else {
+            return Ok(());
+        };
+        let last = &mut *engine.last_checkpoint.lock();
+        engine.store_checkpoint(wal, last, Control { role: last.control.role, ..point })
+    }
+
+    /// Carries out the steps that the log lacks, of each batch whose intent it holds.
+    pub(crate) fn finish_batches(&mut self, engine: &Engine) -> Result<()> {
+        for (id, batch) in std::mem::take(&mut self.batches) {
+            let mut files = BTreeMap::<FileId, Arc<IndexFile>>::new();
+            for step in Steps(&batch.steps) {
+                if let std::collections::btree_map::Entry::Vacant(slot) = files.entry(step.file) {
+                    let index = engine.index_in(step.file)?.ok_or_else(|| {
+                        let (log, file) = (self.log_path.display(), step.file);
+                        invalid(format_args!("{log}: a batch names file {file}, which is no index"))
+                    })?;
+                    slot.insert(index.pin()?.to_shared());
+                }
+            }
+            carry_out(&engine.journal, id, Steps(&batch.steps), batch.done, |file| &files[&file])?;
+            engine.counts.batches_finished.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+}
+
+/// Compares the pages that a record has just changed with the writer's, if it left their checksums.
+fn compare(
+    engine: &Engine,
+    store: &PoolFile,
+    record: &LoggedRecord<'_>,
+    note: Note<'_>,
+    lsn: Lsn,
+) -> Result<()> {
+    for (change, &expected) in record.changes().iter().zip(note.checksums) {
+        let page = store.read(change.id, Access::Normal)?;
+        if page.lsn() != lsn || Note::checksum(&page) != expected {
+            let damage = format!("differs from the writer's after the log record at {lsn}");
+            return Err(Error::corrupt(store.path(), change.id, damage));
+        }
+        engine.counts.pages_compared.fetch_add(1, Relaxed);
+    }
+    Ok(())
+}

@@ -1,0 +1,222 @@
+//! Scans, which lend each entry or decode it into Rust values.
+
+use std::fmt;
+
+use highkey_core::{Result, Tid};
+use highkey_key::{FromValues, KeyBuf, Schema, ToValues, Value};
+use highkey_nbtree::{Cursor, MultiCursor};
+use highkey_page::Entry;
+
+use crate::index::file::Pinned;
+use crate::invalid;
+
+/// One entry, lent by a scan. It prints as its key, row id and included columns.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    schema: &'a Schema,
+    entry: Entry<'a>,
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub(crate) fn new(schema: &'a Schema, entry: Entry<'a>) -> Row<'a> {
+        Row { schema, entry }
+    }
+
+    /// The row id.
+    #[inline(always)]
+    pub fn tid(&self) -> Tid {
+        self.entry.tid
+    }
+
+    /// The key, as one value, a tuple or a `Vec<Value>`.
+    #[inline]
+    pub fn key<T: FromValues<'a>>(&self) -> Result<T> {
+        self.schema.decode_key_as(self.entry.key).map_err(invalid)
+    }
+
+    /// The included columns, in the same forms.
+    #[inline]
+    pub fn included<T: FromValues<'a>>(&self) -> Result<T> {
+        self.schema.decode_included_as(self.entry.included).map_err(invalid)
+    }
+
+    /// The entry as the index's [`Schema`] encodes it.
+    #[inline(always)]
+    pub fn encoded(&self) -> Entry<'a> {
+        self.entry
+    }
+}
+
+impl fmt::Display for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} row {}", self.schema.display_key(self.entry.key), self.tid())?;
+        let included = self.schema.decode_included(self.entry.included);
+        self.schema.included_columns().iter().zip(included).try_for_each(|(column, value)| {
+            match value {
+                Ok(Value::Text(text)) => write!(f, ", {} = {text:?}", column.name()),
+                Ok(value) => write!(f, ", {} = {value}", column.name()),
+                Err(malformed) => write!(f, ", {malformed}"),
+            }
+        })
+    }
+}
+
+/// A scan of a range, from either end. It holds no latch between calls, so it may be kept, sent to
+/// another thread, or used while its entries are deleted. It fails once its database is closed.
+///
+/// An entry that is in the range throughout is returned exactly once, in order. One that is added or
+/// removed meanwhile may or may not be.
+///
+/// [`next_row`](Self::next_row) lends each entry and copies nothing. [`keys`](Self::keys) and its
+/// like give iterators, which end after their first error.
+pub struct Scan {
+    /// Lends the schema while the cursor lends an entry.
+    file: Pinned,
+    cursor: Cursor<Pinned>,
+}
+
+impl Scan {
+    #[inline]
+    pub(crate) fn new(file: Pinned, cursor: Cursor<Pinned>) -> Scan {
+        Scan { file, cursor }
+    }
+
+    /// The lowest entry that has not been returned. After an error the call can be tried again.
+    #[inline]
+    pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
+        Ok(self.cursor.next()?.map(|entry| Row::new(self.file.structure.schema(), entry)))
+    }
+
+    /// The highest entry that has not been returned.
+    #[inline]
+    pub fn next_row_back(&mut self) -> Result<Option<Row<'_>>> {
+        Ok(self.cursor.next_back()?.map(|entry| Row::new(self.file.structure.schema(), entry)))
+    }
+
+    /// Moves the front of the scan, forwards or backwards, to the first entry of its range whose
+    /// leading columns are at least these.
+    pub fn seek(&mut self, leading: impl ToValues) -> Result<()> {
+        let mut encoded = KeyBuf::new();
+        self.file.structure.schema().encode_prefix(leading, &mut encoded).map_err(invalid)?;
+        self.cursor.seek(&encoded)
+    }
+
+    /// Reports that the row of the entry last returned is dead. The entry is removed when the scan
+    /// moves on or is dropped, unless its leaf has changed or the index cannot be written just then.
+    pub fn report_dead(&mut self) {
+        self.cursor.report_dead();
+    }
+
+    /// An iterator over what `read` makes of each entry.
+    #[inline]
+    pub fn map_rows<T>(
+        self,
+        read: impl FnMut(Row<'_>) -> Result<T>,
+    ) -> impl DoubleEndedIterator<Item = Result<T>> {
+        Mapped { scan: self, read, failed: false }
+    }
+
+    /// An iterator over row ids.
+    #[inline]
+    pub fn tids(self) -> impl DoubleEndedIterator<Item = Result<Tid>> {
+        self.map_rows(|row| Ok(row.tid()))
+    }
+
+    /// An iterator over keys, each with its row id.
+    #[inline]
+    pub fn keys<K: for<'a> FromValues<'a>>(
+        self,
+    ) -> impl DoubleEndedIterator<Item = Result<(K, Tid)>> {
+        self.map_rows(|row| Ok((row.key()?, row.tid())))
+    }
+}
+
+struct Mapped<F> {
+    scan: Scan,
+    read: F,
+    failed: bool,
+}
+
+impl<T, F: FnMut(Row<'_>) -> Result<T>> Mapped<F> {
+    #[inline(always)]
+    fn step(
+        &mut self,
+        advance: impl FnOnce(&mut Scan) -> Result<Option<Row<'_>>>,
+    ) -> Option<Result<T>> {
+        if self.failed {
+            return None;
+        }
+        let item = advance(&mut self.scan).transpose()?.and_then(&mut self.read);
+        self.failed = item.is_err();
+        Some(item)
+    }
+}
+
+impl<T, F: FnMut(Row<'_>) -> Result<T>> Iterator for Mapped<F> {
+    type Item = Result<T>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<T>> {
+        self.step(Scan::next_row)
+    }
+}
+
+impl<T, F: FnMut(Row<'_>) -> Result<T>> DoubleEndedIterator for Mapped<F> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Result<T>> {
+        self.step(Scan::next_row_back)
+    }
+}
+
+/// A forward scan of several ranges in one pass. It makes the promises of a [`Scan`].
+pub struct MultiScan {
+    schema: Schema,
+    cursor: MultiCursor<Pinned>,
+}
+
+impl MultiScan {
+    pub(crate) fn new(schema: &Schema, cursor: MultiCursor<Pinned>) -> MultiScan {
+        MultiScan { schema: schema.clone(), cursor }
+    }
+
+    /// The next entry. After an error the call can be tried again.
+    #[inline]
+    pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
+        Ok(self.cursor.next()?.map(|entry| Row::new(&self.schema, entry)))
+    }
+
+    /// An iterator over what `read` makes of each entry. It ends after its first error.
+    pub fn map_rows<T>(
+        mut self,
+        mut read: impl FnMut(Row<'_>) -> Result<T>,
+    ) -> impl Iterator<Item = Result<T>> {
+        let mut failed = false;
+        std::iter::from_fn(move || {
+            let row = (!failed).then(|| self.next_row())?;
+            Some(row.transpose()?.and_then(&mut read).inspect_err(|_| failed = true))
+        })
+    }
+
+    /// An iterator over row ids.
+    pub fn tids(self) -> impl Iterator<Item = Result<Tid>> {
+        self.map_rows(|row| Ok(row.tid()))
+    }
+
+    /// An iterator over keys, each with its row id.
+    pub fn keys<K: for<'a> FromValues<'a>>(self) -> impl Iterator<Item = Result<(K, Tid)>> {
+        self.map_rows(|row| Ok((row.key()?, row.tid())))
+    }
+}
+
+impl fmt::Debug for Scan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scan").field(&self.cursor).finish()
+    }
+}
+
+impl fmt::Debug for MultiScan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MultiScan").field(&self.cursor).finish()
+    }
+}

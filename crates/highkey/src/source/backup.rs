@@ -1,0 +1,135 @@
+//! Copies a database while it is being written.
+//!
+//! The files are copied after the control file is read, and the log after the files. A page that was
+//! written meanwhile may be torn in the copy, but it changed after the checkpoint, so the log holds
+//! its image. That is verified, which also keeps a damaged page from being backed up unnoticed.
+//!
+//! Invariant: the copy's control file is written last, so an unfinished backup never opens.
+
+use std::collections::BTreeMap;
+
+use highkey_core::{
+    Damage, Error, FileId, LockMode, Lsn, OpenMode, PAGE_SIZE, Page, PageId, Result, inject,
+};
+use highkey_wal::Reader;
+
+use crate::invalid;
+use crate::storage::control::{Control, Role};
+use crate::storage::folder::{Folder, if_found};
+use crate::storage::record::{OwnRecord, Record};
+
+const PAGES_AT_ONCE: usize = 128;
+
+/// What the copied files need of the log.
+#[derive(Clone, Default)]
+struct Needs {
+    /// The newest change that a page holds.
+    newest: Lsn,
+    /// Pages that it must restore, unless it discards their file.
+    unsound: BTreeMap<(FileId, PageId), Damage>,
+}
+
+pub(super) fn prepare(to: &Folder) -> Result<()> {
+    to.create()?;
+    if !to.disk.list(&to.path)?.is_empty() {
+        let path = to.path.display();
+        return Err(invalid(format_args!("{path} is not empty; back up into a new folder")));
+    }
+    Ok(())
+}
+
+/// The caller has set a marker that keeps all of the log.
+pub(super) fn copy(from: &Folder, to: &Folder) -> Result<Lsn> {
+    let _lock = to.lock(LockMode::Exclusive)?;
+    // Without it, a copy that stops before its first file would pass for a new database.
+    let unfinished = to.index(FileId(0));
+    to.disk.open(&unfinished, OpenMode::Create)?;
+    to.sync()?;
+
+    let control = Control::read(from)?;
+    let mut needs = Needs { newest: control.synced, ..Needs::default() };
+    for &file in control.catalog.files.keys() {
+        inject!("db.backup.before-file")?;
+        copy_file(from, to, file, &mut needs)?;
+    }
+    inject!("db.backup.before-log")?;
+    let end = copy_log(from, to, &control, needs)?;
+    to.sync()?;
+    Control { role: Role::Backup, synced: end, ..control }.write(to)?;
+    to.disk.remove(&unfinished)?;
+    Ok(end)
+}
+
+fn copy_file(from: &Folder, to: &Folder, file: FileId, needs: &mut Needs) -> Result<()> {
+    let Some(source) = if_found(from.disk.open(&from.index(file), OpenMode::Read))? else {
+        // No page has this number, so only discarding the file will do.
+        needs.unsound.insert((file, PageId(u32::MAX)), "is lost with its whole file".into());
+        return Ok(());
+    };
+    let target = to.disk.open(&to.index(file), OpenMode::Create)?;
+    let (mut bytes, mut page) = (vec![0; PAGES_AT_ONCE * PAGE_SIZE], Page::boxed());
+    // Pages that are added from now on are in the log.
+    let pages = (source.size()? / PAGE_SIZE as u64) as u32;
+    for first in (0..pages).step_by(PAGES_AT_ONCE) {
+        let offset = u64::from(first) * PAGE_SIZE as u64;
+        let chunk = &mut bytes[..PAGES_AT_ONCE.min((pages - first) as usize) * PAGE_SIZE];
+        let read = source.read_at(offset, chunk)?;
+        chunk[read..].fill(0);
+        for (id, copied) in (first..).map(PageId).zip(chunk.as_chunks::<PAGE_SIZE>().0) {
+            *page.bytes_mut() = *copied;
+            match page.unseal(id) {
+                Ok(()) => needs.newest = needs.newest.max(page.lsn()),
+                Err(damage) => _ = needs.unsound.insert((file, id), damage),
+            }
+        }
+        target.write_at(offset, chunk)?;
+    }
+    target.sync()
+}
+
+fn copy_log(from: &Folder, to: &Folder, control: &Control, needs: Needs) -> Result<Lsn> {
+    let (disk, start) = (|| from.disk.clone(), Some(control.scan_from));
+    let tail = || Reader::tail(disk(), from.log(), start);
+    let unmet = match tail().and_then(|reader| verify(reader, from, control, needs.clone())) {
+        Ok(end) => return tail()?.copy_to(to.disk.clone(), to.log(), Some(end)),
+        Err(unmet) => unmet,
+    };
+    // After a power cut the log may be synced further than it says, until a writer has opened it.
+    let Ok(_no_writer) = from.lock(LockMode::Shared) else { return Err(unmet) };
+    let whole = || Reader::open(disk(), from.log(), start, control.synced);
+    let end = verify(whole()?, from, control, needs)?;
+    whole()?.copy_to(to.disk.clone(), to.log(), Some(end))
+}
+
+/// Reads the log to its end, which it returns if that much makes the copied files sound.
+fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs) -> Result<Lsn> {
+    control.expect_log(from, reader.id())?;
+    let (mut catalog, log) = (control.catalog.clone(), from.log());
+    let limit = reader.known_synced()?;
+    while limit.is_none_or(|limit| reader.position() < limit)
+        && let Some(entry) = reader.next_record()?
+    {
+        match Record::decode(entry, &log)? {
+            _ if entry.end <= control.redo => {}
+            Record::Pages(record, _) => {
+                for change in record.changes().iter().filter(|change| change.image.is_some()) {
+                    needs.unsound.remove(&(record.label().file, change.id));
+                }
+            }
+            Record::Own(OwnRecord::Catalog(change)) => _ = catalog.apply(&change),
+            Record::Own(_) => {}
+        }
+    }
+    let mut unsound = needs.unsound.into_iter();
+    match unsound.find(|((file, _), _)| catalog.is_published(*file)) {
+        Some(((file, PageId(u32::MAX)), damage)) => {
+            Err(Error::corrupt(&from.index(file), PageId::META, damage))
+        }
+        Some(((file, page), damage)) => Err(Error::corrupt(&from.index(file), page, damage)),
+        None if reader.position() < needs.newest => Err(invalid(format_args!(
+            "the files in {} are ahead of its log; back it up once it has been recovered",
+            from.path.display()
+        ))),
+        None => Ok(reader.position()),
+    }
+}

@@ -1,0 +1,99 @@
+//! Which file holds which index.
+//!
+//! Invariant: it changes only by [`Catalog::apply`], in the order of the log, so that the writer,
+//! recovery, a backup and a standby all agree on it at every position.
+
+use std::collections::BTreeMap;
+
+use highkey_core::{Error, FileId, Result};
+
+use super::wire::{Put, Take};
+use crate::IndexOptions;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalog {
+    /// The highest id that a file has ever had.
+    last_file: u32,
+    pub(crate) files: BTreeMap<FileId, Listing>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Listing {
+    pub(crate) name: String,
+    pub(crate) options: IndexOptions,
+    /// Until then the file is being built, and a crash discards it.
+    pub(crate) published: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Change {
+    /// An empty file, whose pages follow.
+    Begin(FileId, String, IndexOptions),
+    /// The file is whole, and takes its name from any other that has it.
+    Publish(FileId),
+    /// The index is dropped, or its build given up.
+    Discard(FileId),
+    Redefine(FileId, IndexOptions),
+}
+
+impl Catalog {
+    pub(crate) fn next_file(&self) -> Result<FileId> {
+        let spent = || Error::InvalidInput("the database has used up its file ids".into());
+        self.last_file.checked_add(1).map(FileId).ok_or_else(spent)
+    }
+
+    pub(crate) fn published(&self) -> impl Iterator<Item = (FileId, &Listing)> {
+        self.files.iter().map(|(&file, listing)| (file, listing)).filter(|(_, it)| it.published)
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<(FileId, &Listing)> {
+        self.published().find(|(_, listing)| listing.name == name)
+    }
+
+    pub(crate) fn is_published(&self, file: FileId) -> bool {
+        self.files.get(&file).is_some_and(|listing| listing.published)
+    }
+
+    /// Returns the file that is no longer needed, if there is one.
+    pub(crate) fn apply(&mut self, change: &Change) -> Option<FileId> {
+        match change {
+            Change::Begin(file, name, options) => {
+                self.last_file = self.last_file.max(file.0);
+                let (name, options) = (name.clone(), options.stored());
+                self.files.insert(*file, Listing { name, options, published: false });
+                None
+            }
+            Change::Publish(file) => {
+                let old = self.find(&self.files.get(file)?.name).map(|(old, _)| old);
+                self.files.get_mut(file)?.published = true;
+                old.filter(|old| old != file).inspect(|old| _ = self.files.remove(old))
+            }
+            Change::Discard(file) => self.files.remove(file).map(|_| *file),
+            Change::Redefine(file, options) => {
+                self.files.get_mut(file)?.options = options.stored();
+                None
+            }
+        }
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_number(self.last_file);
+        out.put_number(self.files.len() as u64);
+        for (file, listing) in &self.files {
+            out.put_number(file.0);
+            out.push(listing.published.into());
+            out.put_bytes(listing.name.as_bytes());
+            listing.options.encode(out);
+        }
+    }
+
+    pub(crate) fn decode(input: &mut &[u8]) -> Option<Catalog> {
+        let mut catalog = Catalog { last_file: input.take_number()?, files: BTreeMap::new() };
+        for _ in 0..input.take_number::<u32>()? {
+            let (file, published) = (FileId(input.take_number()?), input.take_byte()? != 0);
+            let (name, options) = (input.take_text()?.to_owned(), IndexOptions::decode(input)?);
+            catalog.files.insert(file, Listing { name, options, published });
+        }
+        Some(catalog)
+    }
+}

@@ -1,0 +1,134 @@
+//! The control file, which says where recovery starts and what the catalog was there.
+//!
+//! | Field | Form |
+//! |---|---|
+//! | `highkey control` | 16 bytes, padded with a zero |
+//! | format version | `u32` |
+//! | role | 1 byte: primary, backup, standby |
+//! | the log's identity | text |
+//! | `scan_from`, `redo`, `synced` | numbers |
+//! | the catalog | last file id, count, then each file's id, state, name and definition |
+//! | CRC32C of all the above | `u32` |
+//!
+//! Invariant: it is replaced by a rename, after its bytes are synced, so it is never seen torn.
+
+use std::path::Path;
+
+use highkey_core::{Error, Lsn, OpenMode, Result};
+
+use super::catalog::Catalog;
+use super::folder::{Folder, if_found};
+use super::wire::{Put, Take};
+use crate::invalid;
+
+const MAGIC: &[u8; 16] = b"highkey control\0";
+/// Also the version of the records in [`super::record`].
+const FORMAT_VERSION: u32 = 1;
+/// Far more than any catalog, and little enough to allocate.
+const MAX_BYTES: u64 = 1 << 28;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Primary,
+    /// A copy that has not been written to, and may become either of the others.
+    Backup,
+    Standby,
+}
+
+const ROLES: [Role; 3] = [Role::Primary, Role::Backup, Role::Standby];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Control {
+    pub(crate) role: Role,
+    pub(crate) log_id: String,
+    /// At or before the intent of every batch that may be unfinished, and no later than `redo`.
+    pub(crate) scan_from: Lsn,
+    /// The index files hold every change up to here, and the log a page's image before any later one.
+    pub(crate) redo: Lsn,
+    /// The log is damaged if it ends before this.
+    pub(crate) synced: Lsn,
+    /// As it was at `redo`.
+    pub(crate) catalog: Catalog,
+}
+
+impl Control {
+    pub(crate) fn read(folder: &Folder) -> Result<Control> {
+        Control::read_if_present(folder)?.ok_or_else(|| {
+            let path = folder.path.display();
+            invalid(format_args!("there is no database in {path}: it has no control file"))
+        })
+    }
+
+    pub(crate) fn read_if_present(folder: &Folder) -> Result<Option<Control>> {
+        let Some(file) = if_found(folder.disk.open(&folder.control(), OpenMode::Read))? else {
+            return Ok(None);
+        };
+        let mut bytes = vec![0; file.size()?.min(MAX_BYTES) as usize];
+        let len = file.read_at(0, &mut bytes)?;
+        Control::verify(&bytes[..len], file.path()).map(Some)
+    }
+
+    pub(crate) fn write(&self, folder: &Folder) -> Result<()> {
+        let draft = folder.control().with_extension("draft");
+        let file = folder.disk.open(&draft, OpenMode::Create)?;
+        file.write_at(0, &self.encode())?;
+        file.sync()?;
+        folder.disk.rename(&draft, &folder.control())?;
+        folder.sync()
+    }
+
+    /// Refuses a log that belongs to another database.
+    pub(crate) fn expect_log(&self, folder: &Folder, found: highkey_wal::LogId) -> Result<()> {
+        if self.log_id == found.to_string() {
+            return Ok(());
+        }
+        let what = format!("holds log {found}, but this database's is {}", self.log_id);
+        Err(Error::Unsupported { file: folder.log(), what })
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut out = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &[self.role as u8]].concat();
+        out.put_bytes(self.log_id.as_bytes());
+        [self.scan_from, self.redo, self.synced].iter().for_each(|lsn| out.put_number(lsn.0));
+        self.catalog.encode(&mut out);
+        out.extend(crc32c::crc32c(&out).to_le_bytes());
+        out
+    }
+
+    fn verify(bytes: &[u8], path: &Path) -> Result<Control> {
+        let file = || path.to_owned();
+        let corrupt =
+            |why: &'static str| Error::CorruptFile { file: file(), offset: 0, damage: why.into() };
+        let unsupported = |what| Error::Unsupported { file: file(), what };
+        let parts = || {
+            let (covered, crc) = bytes.split_last_chunk()?;
+            let (version, body) = covered.strip_prefix(MAGIC)?.split_first_chunk()?;
+            let sound = crc32c::crc32c(covered) == u32::from_le_bytes(*crc);
+            Some((u32::from_le_bytes(*version), body, sound))
+        };
+        match parts() {
+            None => Err(corrupt("it does not start as a highkey control file does")),
+            Some((_, _, false)) => Err(corrupt("the file fails its checksum")),
+            Some((FORMAT_VERSION, body, true)) => Control::decode(body).ok_or_else(|| {
+                unsupported(
+                    "it lists an index that this release cannot read; upgrade highkey".into(),
+                )
+            }),
+            Some((version, ..)) => Err(unsupported(format!(
+                "its format version is {version} and this release reads {FORMAT_VERSION}; upgrade highkey"
+            ))),
+        }
+    }
+
+    fn decode(mut input: &[u8]) -> Option<Control> {
+        let control = Control {
+            role: *ROLES.get(usize::from(input.take_byte()?))?,
+            log_id: input.take_text()?.to_owned(),
+            scan_from: Lsn(input.take_number()?),
+            redo: Lsn(input.take_number()?),
+            synced: Lsn(input.take_number()?),
+            catalog: Catalog::decode(&mut input)?,
+        };
+        input.is_empty().then_some(control)
+    }
+}
