@@ -14,7 +14,7 @@ pub(crate) const MAX_DEPTH: u32 = 31;
 pub(crate) const MAX_BUCKETS: u32 = 1 << MAX_DEPTH;
 
 /// How one index hashes and stores keys.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Hashing {
     pub(crate) seed: u64,
     pub(crate) lossy: bool,

@@ -7,7 +7,7 @@
 use highkey_core::{Edit, Error, Label, Log, Page, PageId, PageStore, Result, Tid, change_pages};
 use highkey_key::Schema;
 
-use crate::address::{Hashing, MAX_BUCKETS, address_after, bucket_for, depth_of};
+use crate::address::{MAX_BUCKETS, address_after, bucket_for, depth_of};
 use crate::draft::too_many_pages;
 use crate::format::Kind;
 use crate::page::chain::{self, Item, Links, MAX_KEY_SIZE};
@@ -15,41 +15,116 @@ use crate::page::meta::{self, Space};
 use crate::page::{BUCKET, OVERFLOW, directory};
 use crate::{HashFormat, HashIndex, HashOptions};
 
+/// The first pass of a bulk build: it learns how many buckets the entries need, and gives each the
+/// bytes by which to sort it. The sort is the caller's, who knows how much memory it may take.
+#[derive(Clone, Debug)]
+pub struct BuildPlan {
+    options: HashOptions,
+    rows: u64,
+    bytes: u64,
+    planned: Vec<u8>,
+}
+
+impl BuildPlan {
+    /// A plan for an index with these settings, and no entries yet.
+    pub fn new(options: HashOptions) -> BuildPlan {
+        BuildPlan { options, rows: 0, bytes: 0, planned: Vec::new() }
+    }
+
+    /// Notes an entry, and returns its bytes for the sort and for [`BulkLoader::push`].
+    pub fn add(&mut self, key: &[u8], tid: Tid) -> Result<&[u8]> {
+        let hashing = self.options.hashing();
+        hashing.accept(key)?;
+        let probe = hashing.probe(key);
+        Ok(self.add_hashed(probe.address(), probe.item(tid)))
+    }
+
+    /// Notes the entries of an index whose rows `keep` picks, and gives their bytes to `take`. Both
+    /// run under a latch, and must not use that index.
+    pub fn add_all(
+        &mut self,
+        from: &HashIndex<impl PageStore, impl Log>,
+        keep: impl Fn(Tid) -> bool,
+        mut take: impl FnMut(&[u8], Tid) -> Result<()>,
+    ) -> Result<()> {
+        let old = from.hashing();
+        if old.lossy && old != self.options.hashing() {
+            let why = "a lossy index has no keys, so its copy must be lossy and have its seed";
+            return Err(Error::InvalidInput(why.into()));
+        }
+        let mut add = |item: Item<'_>| match old.lossy {
+            true => take(self.add_hashed(old.address_of(item), item), item.tid),
+            false => take(self.add(item.key, item.tid)?, item.tid),
+        };
+        from.try_for_each_page(|page| {
+            chain::items(page).filter(|item| keep(item.tid)).try_for_each(&mut add)
+        })
+    }
+
+    fn add_hashed(&mut self, address: u32, item: Item<'_>) -> &[u8] {
+        (self.rows, self.bytes) = (self.rows + 1, self.bytes + item.size() as u64);
+        self.planned.clear();
+        self.planned.extend_from_slice(&address.reverse_bits().to_be_bytes());
+        self.planned.extend_from_slice(&item.tag.to_be_bytes());
+        self.planned.extend_from_slice(item.key);
+        &self.planned
+    }
+
+    fn buckets(&self) -> u32 {
+        let default = || meta::default_entries_per_bucket(meta::mean_size(self.bytes, self.rows));
+        let each = self.options.entries_per_bucket.unwrap_or_else(default);
+        self.rows.div_ceil(each.into()).clamp(1, MAX_BUCKETS.into()) as u32
+    }
+}
+
 impl<S: PageStore, G: Log> HashIndex<S, G> {
-    /// Starts to build an index in an empty store.
+    /// Starts the second pass of a bulk build, in an empty store.
     pub fn bulk_load(
         schema: Schema,
         store: S,
         log: G,
-        options: HashOptions,
+        plan: BuildPlan,
     ) -> Result<BulkLoader<S, G>> {
-        let refusal = if store.page_count() != 0 {
-            format!("{} is not empty, so no index is made in it", store.path().display())
-        } else if options.entries_per_bucket == Some(0) {
-            "a bucket is for at least one entry, not 0".to_owned()
-        } else if !schema.included_columns().is_empty() {
-            "a hash index has no included columns; use a B-tree".to_owned()
-        } else {
-            let file = Output { store, log, page_count: 1 };
-            return Ok(BulkLoader { schema, options, file, rows: 0, bytes: 0, filling: None });
-        };
-        Err(Error::InvalidInput(refusal))
+        plan.options.validate(&schema)?;
+        if store.page_count() != 0 {
+            let file = store.path().display();
+            return Err(Error::InvalidInput(format!(
+                "{file} is not empty, so no index is made in it"
+            )));
+        }
+        let (filling, file) = (Filling::new(plan.buckets()), Output { store, log, page_count: 1 });
+        Ok(BulkLoader { schema, plan, file, filling })
+    }
+
+    /// Makes an index of these entries in an empty store, sorting them in memory.
+    pub fn build<K: AsRef<[u8]>>(
+        schema: Schema,
+        store: S,
+        log: G,
+        options: HashOptions,
+        entries: impl IntoIterator<Item = (K, Tid)>,
+    ) -> Result<Self> {
+        let (mut plan, mut bytes, mut places) = (BuildPlan::new(options), Vec::new(), Vec::new());
+        for (key, tid) in entries {
+            let planned = plan.add(key.as_ref(), tid)?;
+            let rank = u32::from_be_bytes(*planned.first_chunk().expect("the address comes first"));
+            places.push((rank, tid, bytes.len()..bytes.len() + planned.len()));
+            bytes.extend_from_slice(planned);
+        }
+        places.sort_unstable_by_key(|&(rank, tid, _)| (rank, tid));
+        let mut loader = Self::bulk_load(schema, store, log, plan)?;
+        places.into_iter().try_for_each(|(_, tid, place)| loader.push(&bytes[place], tid))?;
+        loader.finish()
     }
 }
 
-/// Makes a [`HashIndex`] in two passes: [`plan`](Self::plan) every entry, sort what that gives,
-/// and [`push`](Self::push) it. The sort is the caller's, who knows how much memory it may take;
-/// [`build`](Self::build) does everything in memory.
-///
-/// After an error other than a refused key, discard the store.
+/// Takes the entries of a [`BuildPlan`] in ascending order, and makes a [`HashIndex`] of them.
+/// After an error, discard the store.
 pub struct BulkLoader<S, G> {
     schema: Schema,
-    options: HashOptions,
+    plan: BuildPlan,
     file: Output<S, G>,
-    /// What has been planned.
-    rows: u64,
-    bytes: u64,
-    filling: Option<Filling>,
+    filling: Filling,
 }
 
 struct Output<S, G> {
@@ -58,7 +133,6 @@ struct Output<S, G> {
     page_count: u32,
 }
 
-/// The second pass.
 struct Filling {
     /// The page of each bucket.
     pages: Vec<PageId>,
@@ -70,27 +144,12 @@ struct Filling {
 }
 
 impl<S: PageStore, G: Log> BulkLoader<S, G> {
-    /// Notes an entry, and appends to `out` the bytes by which to sort it.
-    pub fn plan(&mut self, key: &[u8], tid: Tid, out: &mut Vec<u8>) -> Result<()> {
-        if self.filling.is_some() {
-            return Err(Error::InvalidInput("plan every entry before pushing any".into()));
-        }
-        let hashing = Hashing { seed: self.options.seed, lossy: self.options.lossy };
-        hashing.accept(key)?;
-        let probe = hashing.probe(key);
-        out.extend_from_slice(&probe.address().reverse_bits().to_be_bytes());
-        out.extend_from_slice(&probe.tag.to_be_bytes());
-        out.extend_from_slice(probe.stored());
-        (self.rows, self.bytes) = (self.rows + 1, self.bytes + probe.item(tid).size() as u64);
-        Ok(())
-    }
-
-    /// Adds an entry, given the bytes that [`plan`](Self::plan) made for it, in their order.
+    /// Adds an entry, given the bytes that [`BuildPlan::add`] made for it.
     pub fn push(&mut self, planned: &[u8], tid: Tid) -> Result<()> {
         let misused = || Error::InvalidInput("push what was planned, in ascending order".into());
         let (&[a, b, c, d, high, low], key) = planned.split_first_chunk().ok_or_else(misused)?;
-        let (rank, buckets) = (u32::from_be_bytes([a, b, c, d]), self.buckets());
-        let filling = self.filling.get_or_insert_with(|| Filling::new(buckets));
+        let (rank, buckets) = (u32::from_be_bytes([a, b, c, d]), self.filling.pages.len() as u32);
+        let filling = &mut self.filling;
         if rank < filling.links.bucket.reverse_bits() || key.len() > MAX_KEY_SIZE {
             return Err(misused());
         }
@@ -102,8 +161,7 @@ impl<S: PageStore, G: Log> BulkLoader<S, G> {
 
     /// Writes the remaining buckets, the directory and the metapage.
     pub fn finish(mut self) -> Result<HashIndex<S, G>> {
-        let buckets = self.buckets();
-        let mut filling = self.filling.unwrap_or_else(|| Filling::new(buckets));
+        let mut filling = self.filling;
         while filling.next_bucket(&mut self.file)? {}
         let mut newest = None;
         for (number, pages) in (0..).zip(filling.pages.chunks(directory::CAPACITY as usize)) {
@@ -111,41 +169,15 @@ impl<S: PageStore, G: Log> BulkLoader<S, G> {
             newest = Some(self.file.append(&page)?);
         }
         let space = Space {
-            buckets,
+            buckets: filling.pages.len() as u32,
             page_count: self.file.page_count,
             directory: newest.expect("there is a bucket"),
             first_free: None,
             free_pages: 0,
-            entry_size: meta::mean_size(self.bytes, self.rows),
+            entry_size: meta::mean_size(self.plan.bytes, self.plan.rows),
         };
-        self.file.write(PageId::META, &meta::new(self.options, filling.rows, space))?;
+        self.file.write(PageId::META, &meta::new(self.plan.options, filling.rows, space))?;
         HashIndex::open(self.schema, self.file.store, self.file.log)
-    }
-
-    /// Plans, sorts and pushes these entries, holding all of them in memory, and finishes.
-    pub fn build<K: AsRef<[u8]>>(
-        mut self,
-        entries: impl IntoIterator<Item = (K, Tid)>,
-    ) -> Result<HashIndex<S, G>> {
-        let (mut bytes, mut planned) = (Vec::new(), Vec::new());
-        for (key, tid) in entries {
-            let start = bytes.len();
-            self.plan(key.as_ref(), tid, &mut bytes)?;
-            let rank = u32::from_be_bytes(*bytes[start..].first_chunk().expect("it was planned"));
-            planned.push((rank, tid, start..bytes.len()));
-        }
-        planned.sort_unstable_by_key(|&(rank, tid, _)| (rank, tid));
-        planned.into_iter().try_for_each(|(_, tid, place)| self.push(&bytes[place], tid))?;
-        self.finish()
-    }
-
-    fn buckets(&self) -> u32 {
-        if let Some(filling) = &self.filling {
-            return filling.pages.len() as u32;
-        }
-        let default = || meta::default_entries_per_bucket(meta::mean_size(self.bytes, self.rows));
-        let each = self.options.entries_per_bucket.unwrap_or_else(default);
-        self.rows.div_ceil(each.into()).clamp(1, MAX_BUCKETS.into()) as u32
     }
 }
 

@@ -16,7 +16,7 @@ use crate::format::Kind;
 use crate::mapping::Mapping;
 use crate::page::meta;
 use crate::stats::Counters;
-use crate::{HashFormat, HashOptions};
+use crate::{BuildPlan, HashFormat, HashOptions};
 
 /// A hash index that any number of threads may read and write at once.
 ///
@@ -44,7 +44,7 @@ pub(crate) struct Reshaping(pub(crate) Mutex<()>);
 impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Makes an empty index in an empty store.
     pub fn create(schema: Schema, store: S, log: G, options: HashOptions) -> Result<Self> {
-        Self::bulk_load(schema, store, log, options)?.finish()
+        Self::bulk_load(schema, store, log, BuildPlan::new(options))?.finish()
     }
 
     /// Opens the index in `store`, to which all of its log must have been replayed.
@@ -103,7 +103,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
 
     #[inline(always)]
     pub(crate) fn hashing(&self) -> Hashing {
-        Hashing { seed: self.options.seed, lossy: self.options.lossy }
+        self.options.hashing()
     }
 
     /// Logs one record and applies it.

@@ -52,7 +52,7 @@ mod sweep;
 mod vacuum;
 mod write;
 
-pub use bulk::BulkLoader;
+pub use bulk::{BuildPlan, BulkLoader};
 pub use check::{CheckReport, Fault};
 pub use count::{CountRule, MAX_PENDING};
 pub use format::{HashFormat, describe_record, record_name};

@@ -58,18 +58,25 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
 
     /// Shows `visit` each bucket's page, followed by the rest of its chain.
     pub(crate) fn for_each_page(&self, mut visit: impl FnMut(&Page)) -> Result<()> {
-        let mut visit = |page: &Page| {
+        self.try_for_each_page(|page| {
             visit(page);
-            Continue::<()>(())
-        };
+            Ok(())
+        })
+    }
+
+    pub(crate) fn try_for_each_page(
+        &self,
+        mut visit: impl FnMut(&Page) -> Result<()>,
+    ) -> Result<()> {
         let mut next = Some(0);
         while let Some(address) = next {
             let bucket = self.read_bucket(address, Access::Scan)?;
             if bucket.links.bucket != address {
                 return Err(self.corrupt(bucket.id, "overlaps the bucket that split from it"));
             }
-            let _ = visit(&bucket.page);
-            self.read_rest(&bucket, true, Access::Scan, &mut visit)?;
+            visit(&bucket.page)?;
+            let until_error = |page: &Page| visit(page).map_or_else(Break, Continue);
+            self.read_rest(&bucket, true, Access::Scan, until_error)?.map_or(Ok(()), Err)?;
             next = address_after(address, bucket.links.depth);
         }
         Ok(())

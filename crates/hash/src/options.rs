@@ -2,6 +2,11 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use highkey_core::{Error, Result};
+use highkey_key::Schema;
+
+use crate::address::Hashing;
+
 /// The settings of a hash index, kept on its metapage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,6 +44,23 @@ impl HashOptions {
     #[must_use]
     pub fn with_seed(self, seed: u64) -> HashOptions {
         HashOptions { seed, ..self }
+    }
+
+    /// Refuses what making an index with these settings and columns would.
+    pub fn validate(self, schema: &Schema) -> Result<()> {
+        let refusal = if self.entries_per_bucket == Some(0) {
+            "a bucket is for at least one entry, not 0"
+        } else if !schema.included_columns().is_empty() {
+            "a hash index has no included columns; use a B-tree"
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidInput(refusal.into()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn hashing(self) -> Hashing {
+        Hashing { seed: self.seed, lossy: self.lossy }
     }
 }
 

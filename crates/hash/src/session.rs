@@ -9,45 +9,64 @@ use highkey_dynahash::DynaHash;
 use crate::HashIndex;
 use crate::count::Pending;
 
-/// A way to keep a [`HashIndex`] alive and in one place, such as a reference or an [`Arc`].
-pub trait IndexHandle: Clone {
+/// Something that leads to a [`HashIndex`]. A session keeps a clone of a reference or an [`Arc`] to
+/// one for as long as it owes that index a count.
+pub trait IndexHandle {
     /// The index's store.
     type Store: PageStore;
     /// The index's log.
     type Log: Log;
 
-    /// The index.
+    /// The index, which is the same one at the same address for every clone.
     fn index(&self) -> &HashIndex<Self::Store, Self::Log>;
+
+    /// Runs `hand_in`, which writes to the index. An owner with rules of its own may take its locks
+    /// first, or skip the call if the index is gone.
+    fn admit(&self, hand_in: impl FnOnce() -> Result<()>) -> Result<()> {
+        hand_in()
+    }
 }
 
-impl<S: PageStore, G: Log> IndexHandle for &HashIndex<S, G> {
+impl<S: PageStore, G: Log> IndexHandle for HashIndex<S, G> {
     type Store = S;
     type Log = G;
 
-    fn index(&self) -> &HashIndex<S, G> {
+    fn index(&self) -> &Self {
         self
     }
 }
 
-impl<S: PageStore, G: Log> IndexHandle for Arc<HashIndex<S, G>> {
-    type Store = S;
-    type Log = G;
+macro_rules! forward_handle {
+    ($pointer:ty) => {
+        impl<T: IndexHandle> IndexHandle for $pointer {
+            type Store = T::Store;
+            type Log = T::Log;
 
-    fn index(&self) -> &HashIndex<S, G> {
-        self
-    }
+            #[inline]
+            fn index(&self) -> &HashIndex<T::Store, T::Log> {
+                T::index(self)
+            }
+
+            fn admit(&self, hand_in: impl FnOnce() -> Result<()>) -> Result<()> {
+                T::admit(self, hand_in)
+            }
+        }
+    };
 }
+
+forward_handle!(&T);
+forward_handle!(Arc<T>);
 
 /// Writes to hash indexes by their [`CountRule`](crate::CountRule)s.
 ///
 /// Its entries can be found at once; only their count may lag. Dropping a session hands in what is
 /// pending. If that fails the count stays short, as after a crash, until the next vacuum.
-pub struct Session<H: IndexHandle> {
+pub struct Session<H: IndexHandle + Clone> {
     /// The indexes that are owed something, by their place in memory.
     owing: DynaHash<usize, (H, Pending)>,
 }
 
-impl<H: IndexHandle> Session<H> {
+impl<H: IndexHandle + Clone> Session<H> {
     /// A session with nothing pending. It allocates nothing until it defers.
     pub fn new() -> Self {
         Session { owing: DynaHash::new() }
@@ -85,7 +104,7 @@ impl<H: IndexHandle> Session<H> {
     pub fn hand_in(&mut self) -> Result<()> {
         let mut outcome = Ok(());
         self.owing.retain(|_, (index, pending)| {
-            let Err(error) = index.index().hand_in(pending) else { return false };
+            let Err(error) = index.admit(|| index.index().hand_in(pending)) else { return false };
             outcome = Err(error);
             true
         });
@@ -114,19 +133,19 @@ fn place(index: &impl IndexHandle) -> usize {
     std::ptr::from_ref(index.index()).addr()
 }
 
-impl<H: IndexHandle> Default for Session<H> {
+impl<H: IndexHandle + Clone> Default for Session<H> {
     fn default() -> Self {
         Session::new()
     }
 }
 
-impl<H: IndexHandle> Drop for Session<H> {
+impl<H: IndexHandle + Clone> Drop for Session<H> {
     fn drop(&mut self) {
         let _ = self.hand_in();
     }
 }
 
-impl<H: IndexHandle> fmt::Debug for Session<H> {
+impl<H: IndexHandle + Clone> fmt::Debug for Session<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session").field("indexes_owed", &self.owing.len()).finish()
     }

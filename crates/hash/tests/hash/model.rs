@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use highkey_core::*;
-use highkey_hash::{HashIndex, MAX_KEY_SIZE};
+use highkey_hash::{BuildPlan, HashIndex, MAX_KEY_SIZE};
 use highkey_key::{KeyBuf, Schema};
 use rand::Rng;
 
@@ -52,8 +52,8 @@ fn a_bulk_build_is_counted_exactly_and_goes_on_growing() {
     for (rows, each, lossy) in [(0, 5, false), (1, 1, false), (2040, 1, true), (5000, 70, false)] {
         let entries: Vec<_> = (0..rows).map(|row| (mixed_key(random, 900), Tid(row))).collect();
         let options = options().with_entries_per_bucket(each).with_lossy(lossy);
-        let loader = HashIndex::bulk_load(schema(), MemoryStore::new(), Tape::new(), options);
-        let index = loader.unwrap().build(entries.iter().cloned()).unwrap();
+        let (store, log) = (MemoryStore::new(), Tape::new());
+        let index = HashIndex::build(schema(), store, log, options, entries.clone()).unwrap();
         let mut model = Model::default();
         entries.iter().for_each(|(key, tid)| model.insert(key, *tid));
         model.verify(&index);
@@ -72,12 +72,11 @@ fn a_bulk_build_is_counted_exactly_and_goes_on_growing() {
 
 #[test]
 fn a_bulk_build_refuses_entries_out_of_order() {
-    let options = options().with_entries_per_bucket(1);
-    let mut loader =
-        HashIndex::bulk_load(schema(), MemoryStore::new(), Tape::new(), options).unwrap();
-    let mut planned = vec![Vec::new(); 100];
-    (0..).zip(&mut planned).for_each(|(n, out)| loader.plan(&key(n, 0), Tid(n), out).unwrap());
+    let mut plan = BuildPlan::new(options().with_entries_per_bucket(1));
+    let mut planned: Vec<_> =
+        (0..100).map(|n| plan.add(&key(n, 0), Tid(n)).unwrap().to_vec()).collect();
     planned.sort();
+    let mut loader = HashIndex::bulk_load(schema(), MemoryStore::new(), Tape::new(), plan).unwrap();
     loader.push(&planned[99], Tid(0)).unwrap();
     assert!(matches!(loader.push(&planned[0], Tid(0)), Err(Error::InvalidInput(_))));
 }
