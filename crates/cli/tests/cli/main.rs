@@ -1,0 +1,8 @@
+//! The real program, run as a user runs it.
+
+mod compare;
+mod errors;
+mod inert;
+mod plugins;
+mod postgres;
+mod rig;

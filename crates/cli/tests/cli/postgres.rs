@@ -1,0 +1,83 @@
+//! PostgreSQL's layouts, and its index files going out and coming in.
+
+use std::fs;
+
+use highkey_core::{PAGE_SIZE, Page, PageId};
+
+use crate::rig::{Rig, pages};
+
+const CHECK: &str = "check --postgres index --key shop:int4,id:int4";
+
+#[test]
+fn version_3_splits_by_its_own_rule_and_says_so() {
+    let (rig, arguments) = (Rig::new(), "orders.csv --key shop,id --layout postgres11");
+    for policy in ["", " --policy default", " --policy postgres"] {
+        let [result] = &rig.results(&format!("{arguments}{policy}"))[..] else {
+            panic!("{policy}")
+        };
+        assert!(result["splits"].as_object().unwrap().keys().eq(["postgres11"]));
+    }
+    let table =
+        rig.succeed(&format!("compare {arguments} --layout postgres --policy postgres")).out;
+    assert!(table.contains("PostgreSQL 11's own"), "{table}");
+    assert!(table.contains("Between layouts: `postgres / postgres` is smallest"), "{table}");
+}
+
+#[test]
+fn an_exported_index_is_sound_and_replays_to_the_same_tree() {
+    for (layout, version) in [("postgres", "version 4"), ("postgres11", "version 3")] {
+        let rig = Rig::new();
+        let options = format!("--key shop:int4,id:int4 --layout {layout} --policy postgres");
+        let built = rig.results(&format!("orders.csv {options} --export index")).remove(0);
+        let size = fs::metadata(rig.path("index")).unwrap().len();
+        assert_eq!(size, pages(&built) * PAGE_SIZE as u64);
+
+        let verdict = rig.succeed(&format!("{CHECK} --rows orders.csv")).out;
+        let expected = [version, "found again from the root", "exactly the table's 20,000 rows"];
+        assert!(expected.iter().all(|words| verdict.contains(words)), "{verdict}");
+        assert!(!rig.succeed(&format!("{CHECK} --depth siblings")).out.contains("parents"));
+
+        let replayed = rig.results(&format!("index {options}")).remove(0);
+        assert_eq!(replayed["explanation"], built["explanation"]);
+    }
+}
+
+#[test]
+fn a_row_that_the_index_lacks_is_a_fault() {
+    let rig = Rig::new();
+    rig.succeed("compare orders.csv --key shop,id --export index");
+    rig.write("more.csv", rig.read("orders.csv") + "3,77777\n");
+    let ended = rig.run(&format!("{CHECK} --rows more.csv"));
+    assert_eq!(ended.code, Some(1));
+    assert!(ended.out.contains("lacks (3, 77777)") && ended.out.ends_with("1 fault found\n"));
+}
+
+#[test]
+fn a_damaged_page_is_named_by_check_and_refused_by_compare() {
+    let rig = Rig::new();
+    rig.succeed("compare orders.csv --key shop,id --export index");
+    let mut bytes = fs::read(rig.path("index")).unwrap();
+    // Two line pointers trade places, under a valid checksum.
+    let mut page = Page::boxed();
+    page.put(0, &bytes[5 * PAGE_SIZE..][..PAGE_SIZE]);
+    page.bytes_mut()[40..48].rotate_left(4);
+    highkey_pgfile::set_checksum(&mut page, PageId(5));
+    bytes[5 * PAGE_SIZE..][..PAGE_SIZE].copy_from_slice(page.bytes());
+    rig.write("index", bytes);
+
+    let ended = rig.run(CHECK);
+    assert_eq!(ended.code, Some(1));
+    assert!(ended.out.contains("\npage 5 "), "{}", ended.out);
+    rig.refuse("compare index --key shop:int4,id:int4", 1, &["page 5 "]);
+}
+
+#[test]
+fn an_index_file_needs_its_own_columns_with_their_types() {
+    let rig = Rig::new();
+    rig.succeed("compare orders.csv --key shop --include id --export index");
+    rig.succeed("check --postgres index --key shop:int4 --include id:int4 --rows orders.csv");
+    rig.refuse("compare index --key shop", 2, &["needs a type"]);
+    rig.refuse("compare index --key shop:int4 --key id:int4", 2, &["one --key"]);
+    rig.refuse("check --postgres index --key name:uuid", 1, &["columns"]);
+    rig.refuse("check --postgres orders.csv --key id:int4", 1, &["orders.csv"]);
+}
