@@ -181,8 +181,10 @@ impl Cell {
     fn resolve(&mut self, styles: [Style; 2], text: &str) -> Result<()> {
         match self.readings(styles, text) {
             [Some(a), Some(b)] if a != b => {
-                // `1.234` is a fraction and `01.02.2024` is in February, nearly everywhere.
-                if text.split(' ').next().is_some_and(|start| start.contains('.')) {
+                // `1.234` is a fraction and `01.02.2024` is in February, nearly everywhere. But
+                // semicolons come from the places where that point groups thousands.
+                let in_doubt = self.semicolons && styles == Style::NUMBERS;
+                if !in_doubt && text.split(' ').next().is_some_and(|start| start.contains('.')) {
                     self.settle(styles[0]);
                     self.notable |= self.semicolons;
                     return Ok(());

@@ -6,6 +6,7 @@
 use highkey_key::{ColumnType, Value};
 
 use crate::cell::{Style, is_null_marker};
+use crate::number::without_zero_fraction;
 use crate::record::Field;
 use crate::{Note, Options};
 
@@ -43,6 +44,8 @@ pub(crate) struct Survey {
     /// Whether every value so far is a number with a unit, or a date with a short year.
     units: bool,
     short_years: bool,
+    /// Whether every value so far is an integer, perhaps written as `12.0`.
+    whole: bool,
     scratch: String,
 }
 
@@ -50,7 +53,7 @@ pub(crate) struct Verdict {
     pub(crate) column_type: ColumnType,
     /// Set if the values allow only one.
     pub(crate) style: Option<Style>,
-    /// Why a column that nearly has another type is text.
+    /// Why a column that nearly has another type does not.
     pub(crate) note: Option<Note>,
 }
 
@@ -76,6 +79,7 @@ impl Survey {
             first: None,
             units: true,
             short_years: true,
+            whole: true,
             scratch: String::new(),
         }
     }
@@ -99,6 +103,7 @@ impl Survey {
         self.first.get_or_insert_with(|| text.to_owned());
         self.units = self.units && has_unit(text);
         self.short_years = self.short_years && has_short_year(text);
+        self.whole = self.whole && without_zero_fraction(text).parse::<i64>().is_ok();
         self.guesses.retain_mut(|guess| {
             if guess.admit(text, &mut self.scratch).is_none() {
                 guess.misfits += 1;
@@ -144,7 +149,9 @@ impl Survey {
         let mut perfect = plausible().filter(|guess| guess.misfits == 0).skip(1);
         match (best.family, perfect.next()) {
             (Family::Styled(style), None) => {
-                Verdict { column_type: otherwise, style: Some(style), note: None }
+                let needless_float = self.whole && otherwise == ColumnType::Float8;
+                let note = needless_float.then_some(Note::WholeNumbers { column });
+                Verdict { column_type: otherwise, style: Some(style), note }
             }
             // With the style open, the type must hold either reading, or the doubt would go unseen.
             (_, rival) => {

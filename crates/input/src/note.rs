@@ -37,6 +37,8 @@ pub enum Note {
     Units { column: String, value: String },
     /// `column` is text because its dates have years of two digits, like `value`.
     ShortYears { column: String, value: String },
+    /// `column` is `float8` only because its whole numbers are written like `12.0`.
+    WholeNumbers { column: String },
     /// The numbers in `column` have this `decimal` mark.
     Decimal { column: String, decimal: Decimal },
     /// The dates in `column` have this `order`.
@@ -86,6 +88,10 @@ impl fmt::Display for Note {
             Self::ShortYears { column, value } => format!(
                 "column {} is text because a date needs a year of four digits, unlike {}",
                 quoted(column), quoted(value)
+            ),
+            Self::WholeNumbers { column } => format!(
+                "column {} holds only whole numbers, written like 12.0; :int8 reads them as integers",
+                quoted(column)
             ),
             Self::Decimal { column, decimal } => {
                 let mark = if *decimal == Decimal::Comma { "comma" } else { "point" };

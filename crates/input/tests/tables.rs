@@ -179,6 +179,13 @@ fn a_broken_row_is_reported_with_its_line() {
 }
 
 #[test]
+fn whole_numbers_written_as_floats_are_pointed_out() {
+    assert!(read("a\n1.0\n2\n", "a").notes.contains(":int8"));
+    assert_eq!(read("a\n1.0\n2\n", "a:int8").rows, "0(1) 1(2)");
+    assert!(!read("a\n1.0\n2.5\n", "a").notes.contains(":int8"));
+}
+
+#[test]
 fn no_row_follows_an_error() {
     let keys = ["a:int4".parse().unwrap()];
     let mut table = Table::from_reader("t", &b"a\nx\n1\n"[..], &keys, &Options::default()).unwrap();
@@ -247,6 +254,8 @@ fn an_ambiguity_names_the_option_that_settles_it() {
     refused("a\n13/02/2024\n02/13/2024\n", "a:date", &["line 3", "--date-order mdy"]);
 
     refused("a;b\n1,234;x\n", "a", &["line 2", "1234 with --decimal point"]);
+    refused("a;b\n1.418;42,5\n", "a,b", &["line 2", "1418 with --decimal comma"]);
+    assert_eq!(rows(b"a;b\n1.418;x\n", "a", |o| o.decimal = "comma".parse().ok()), "0(1418)");
     assert_eq!(rows(b"a;b\n1,234;x\n", "a", |o| o.decimal = "comma".parse().ok()), "0(1.234)");
 
     refused("a,b;c\nx,y;z\n", "1", &["--delimiter"]);
