@@ -23,7 +23,7 @@ Examples:
 
 /// Indexes for Rust, and a lab that compares B-tree split policies on your own data
 #[derive(Parser)]
-#[command(name = "highkey", version, after_help = EXAMPLES)]
+#[command(name = "highkey", bin_name = "highkey", version, after_help = EXAMPLES)]
 enum Command {
     Compare(Box<compare::Args>),
     Policies(policies::Args),

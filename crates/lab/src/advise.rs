@@ -49,14 +49,16 @@ pub struct Advice {
 /// Varies the arms, and ranks each layout's results from the smallest. Of equals, the one that was
 /// tried first, and so changes least, comes first.
 ///
-/// A layout's starting point is its first arm with the `postgres` chain, or else its first arm.
+/// A layout's starting point is its first arm with the chain that its indexes usually have (`auto`
+/// in `packed`, otherwise `postgres`), or else its first arm.
 /// Runs share the machine's cores, and `on_run` is called after each.
 pub fn advise(rows: &Rows, arms: &[Arm], on_run: impl Fn() + Sync) -> Result<Vec<Advice>> {
     let mut advice = Vec::new();
     for layout in Layout::ALL {
         let mut arms: Vec<Arm> = arms.iter().filter(|arm| arm.layout == layout).cloned().collect();
         arms.iter_mut().for_each(|arm| arm.threads = 1);
-        arms.sort_by_key(|arm| arm.policy != "postgres");
+        let usual = if layout == Layout::Packed { "auto" } else { "postgres" };
+        arms.sort_by_key(|arm| arm.policy != usual);
         if !arms.is_empty() {
             advice.extend(rank(search(rows, &arms, &on_run)?));
         }

@@ -27,7 +27,8 @@ pub(crate) fn explain<L: NodeLayout>(tree: &LabTree<L>, pages: u32) -> Result<Ex
     })?;
     groups.close(layout);
     for fill in &fills {
-        explanation.fill_histogram[((fill / 10.0) as usize).min(9)] += 1;
+        // Rounded, or leaves that stop just short of a fill factor would count a tenth lower.
+        explanation.fill_histogram[(fill.round() as usize / 10).min(9)] += 1;
     }
     let per_cell = fills.len().div_ceil(MAP_CELLS).max(1);
     let mean = |cell: &[f64]| per(cell.iter().sum(), cell.len()).round() as u8;

@@ -82,7 +82,7 @@ impl Outcome {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// Leaves by fill: under 10%, under 20%, and so on, with full ones in the last.
+    /// Leaves by fill, to the nearest percent: under 10%, under 20%, and so on up to 100%.
     pub fill_histogram: [u32; 10],
     /// Where the file's bytes went.
     pub bytes: ByteUse,

@@ -26,11 +26,8 @@ fn a_verdict_names_the_smallest_and_ignores_a_hair() {
         &[("a", 2000), ("b", 1000), ("c", 1250)],
         "`b` is smallest, at 1,000 pages: 20.0% fewer than `c` and 50.0% fewer than `a`.",
     );
-    check(&[("a", 9), ("a", 9)], "Nothing to choose: `a` and `a #2` each take 9 pages.");
-    check(
-        &[("a", 1005), ("b", 1000)],
-        "Nothing to choose: `b` and `a` each take 1,000 pages or within 1% of that.",
-    );
+    check(&[("a", 9), ("a", 9)], "`a` and `a #2` tie, at 9 pages.");
+    check(&[("a", 1005), ("b", 1000)], "`b` and `a` tie, at 1,000 pages or within 1% of that.");
 }
 
 #[test]

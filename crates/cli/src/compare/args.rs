@@ -22,14 +22,13 @@ Examples:
   psql -c '\\copy (select ctid, * from orders) to stdout csv header' |
       highkey compare - --key shop,id --tid ctid --export orders.index
 
-Repeated options multiply into one result each. Times come from one run, so they are rough.";
+Repeated options multiply into one result each.";
 
 /// Index a table's rows under several split policies, and compare the sizes
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A table in arrival order (CSV or TSV, perhaps gzipped; - for standard input), or a
-    /// PostgreSQL index file
+    /// A table (CSV or TSV, perhaps gzipped; - for standard input), or a PostgreSQL index file
     pub(super) file: PathBuf,
     /// The columns to index: name[:type][:desc],...; may be repeated
     #[arg(long = "key", value_name = "KEY", required = true)]
@@ -37,14 +36,14 @@ pub(crate) struct Args {
     /// Columns to store with each key: name[:type],...
     #[arg(long, value_name = "COLUMNS")]
     pub(super) include: Option<String>,
-    /// A chain of policies, as `highkey policies` lists them; may be repeated [default: default
-    /// and each alias]
+    /// A chain of policies; may be repeated [default: default, postgres, auto]
     #[arg(long = "policy", value_name = "CHAIN")]
     pub(super) policies: Vec<String>,
-    /// The page format; may be repeated [default: packed]
+    /// The page format: packed (the default), postgres or postgres11; may be repeated
     #[arg(long = "layout", value_name = "NAME", value_parser = layout_parser())]
+    #[arg(hide_possible_values = true)]
     layouts: Vec<Layout>,
-    /// How full ascending inserts leave a leaf, in percent; may be repeated
+    /// How full appends leave a leaf, in percent; may be repeated
     #[arg(long = "fillfactor", value_name = "N", default_value = "90")]
     #[arg(value_parser = value_parser!(u8).range(10..=100))]
     fill_factors: Vec<u8>,

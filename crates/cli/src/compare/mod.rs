@@ -20,6 +20,8 @@ use crate::{output, progress};
 /// The most lookups to time. A small table needs fewer.
 const LOOKUPS: usize = 100_000;
 
+const ROUGH_TIMES: &str = "Times come from one run, so they are rough.";
+
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let arms = args.arms(&args.plugins.registry()?)?;
     files::check_paths(args)?;
@@ -31,6 +33,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let mut files = Files::open(args)?;
     let mut report = Report::new(format!("Split policies on {}", source::name(args)));
     report.seed = Some(args.seed);
+    report.findings.push(ROUGH_TIMES.into());
     for (key, rows) in args.keys.iter().zip(tables) {
         let mut case = Case::new(&key.text, Vec::new());
         for arm in &arms {
@@ -48,12 +51,19 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     }
 
     output::results(|out| match args.format {
-        Format::Table => out.write_all(report.text(args.explain).as_bytes()),
+        Format::Table => writeln!(out, "{}\n{}", report.text(args.explain), footer(args)),
         Format::Json => report.write_json(out),
         Format::Csv => report.write_csv(out),
     })?;
     files.finish(&report)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn footer(args: &Args) -> String {
+    match args.explain || args.advise {
+        true => ROUGH_TIMES.into(),
+        false => format!("{ROUGH_TIMES} For more, add --explain or --advise."),
+    }
 }
 
 fn run_arm(args: &Args, rows: &Rows, arm: &Arm, key: &str) -> Result<Run> {

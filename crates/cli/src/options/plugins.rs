@@ -10,7 +10,7 @@ use crate::output::usage;
 #[derive(clap::Args, Debug)]
 pub(crate) struct PluginOptions {
     /// Load a policy library, or a folder of them, and run its code; may be repeated
-    #[arg(long = "plugin", visible_alias = "plugins", value_name = "PATH")]
+    #[arg(long = "plugin", alias = "plugins", value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
 }
 

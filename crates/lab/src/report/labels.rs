@@ -4,6 +4,9 @@ use super::figures::{bytes, counted};
 use super::{Case, Report};
 use crate::{Layout, Outcome};
 
+/// Between the parts of an arm's name.
+pub(super) const SEPARATOR: &str = " / ";
+
 /// A variable of an experiment.
 #[derive(Clone, Copy, PartialEq)]
 enum Variable {
@@ -64,7 +67,8 @@ impl Labels {
     }
 
     pub(super) fn arms<'a>(&self, case: &'a Case) -> Vec<Named<'a>> {
-        let name = |outcome| self.0.iter().map(|v| v.of(outcome)).collect::<Vec<_>>().join(" / ");
+        let name =
+            |outcome| self.0.iter().map(|v| v.of(outcome)).collect::<Vec<_>>().join(SEPARATOR);
         let names: Vec<String> = case.outcomes.iter().map(name).collect();
         let numbered = names.iter().enumerate().map(|(at, name)| {
             match names[..at].iter().filter(|earlier| *earlier == name).count() {

@@ -73,7 +73,7 @@ impl<'a> Explained<'a> {
     pub(super) fn with_histogram(mut self) -> Self {
         for tenth in 0..10 {
             if self.arms.iter().any(|(_, explanation)| explanation.fill_histogram[tenth] > 0) {
-                let name = format!("leaves {}-{}% full", 10 * tenth, 10 * tenth + 10);
+                let name = format!("leaves {}-{}% full", 10 * tenth, 10 * tenth + 9 + tenth / 9);
                 self.row(&name, |outcome, explanation| {
                     let leaves = explanation.fill_histogram[tenth];
                     with_share(thousands(leaves), ratio(leaves, outcome.leaf_pages))

@@ -36,11 +36,16 @@ fn paragraphs(labels: &Labels, case: &Case, explain: bool) -> Vec<String> {
     paragraphs
 }
 
-/// Each sentence on a line of its own, and indented where it runs over.
+/// Each sentence on a line of its own, and indented where it runs over. Names stay whole.
 fn prose(sentences: Vec<String>) -> String {
     let mut lines: Vec<String> = Vec::new();
     for sentence in sentences {
-        for (at, word) in printable(&sentence).split(' ').enumerate() {
+        let mut in_name = false;
+        let is_break = |c| {
+            in_name ^= c == '`';
+            c == ' ' && !in_name
+        };
+        for (at, word) in printable(&sentence).split(is_break).enumerate() {
             match lines.last_mut().filter(|_| at > 0) {
                 Some(line) if line.chars().count() + word.chars().count() < LINE => {
                     line.extend([" ", word]);

@@ -3,7 +3,7 @@
 //! Only sizes are judged: they repeat exactly, and one run's times do not.
 
 use super::figures::{change, counted, fewer_or_more, on_or_off, ratio, thousands};
-use super::labels::{Labels, Named};
+use super::labels::{Labels, Named, SEPARATOR};
 use super::{Case, Report, sheets};
 use crate::{Advice, Layout};
 
@@ -31,7 +31,11 @@ pub(super) fn of_case(labels: &Labels, case: &Case) -> Vec<String> {
             None => layouts.push(vec![arm.clone()]),
         }
     }
-    let mut sentences: Vec<_> = layouts.iter().filter_map(|group| contest(group)).collect();
+    let within = |group: &Vec<Named<'_>>| match layouts.len() {
+        1 => contest(group),
+        _ => contest_within_layout(group),
+    };
+    let mut sentences: Vec<_> = layouts.iter().filter_map(within).collect();
     let winners: Vec<_> = layouts.iter().filter_map(|group| smallest(group).cloned()).collect();
     sentences.extend(contest(&winners).map(|sentence| format!("Between layouts: {sentence}")));
     sentences.extend(smallest(&arms).map(|best| headroom(best, arms.len() == 1)));
@@ -47,6 +51,14 @@ fn smallest<'a, 'b>(arms: &'a [Named<'b>]) -> Option<&'a Named<'b>> {
     arms.iter().min_by_key(|(_, outcome)| outcome.pages)
 }
 
+/// Names the layout once, instead of in each arm's name.
+fn contest_within_layout(arms: &[Named<'_>]) -> Option<String> {
+    let layout = arms.first()?.1.layout;
+    let prefix = format!("{layout}{SEPARATOR}");
+    let short = arms.iter().map(|(name, outcome)| (name.replacen(&prefix, "", 1), *outcome));
+    contest(&short.collect::<Vec<_>>()).map(|sentence| format!("Layout {layout}: {sentence}"))
+}
+
 /// Which of two or more arms is smallest, and by how much.
 fn contest(arms: &[Named<'_>]) -> Option<String> {
     let mut ranked: Vec<_> = arms.iter().map(|(name, outcome)| (name, outcome.pages)).collect();
@@ -59,7 +71,7 @@ fn contest(arms: &[Named<'_>]) -> Option<String> {
     let size = counted(fewest, "page");
     let size = if is_exact { size } else { format!("{size} or within 1% of that") };
     if behind.is_empty() {
-        return Some(format!("Nothing to choose: {names} each take {size}."));
+        return Some(format!("{names} tie, at {size}."));
     }
     // The runner-up and the last say enough.
     let shown = behind.iter().enumerate().filter(|&(at, _)| at == 0 || at + 1 == behind.len());
