@@ -31,6 +31,7 @@ mod outcome;
 pub mod report;
 mod rows;
 mod run;
+pub mod statistics;
 mod trace;
 
 pub use advise::{Advice, advise};
