@@ -11,4 +11,10 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+pub mod calibration;
+pub mod matrix;
+pub mod peers;
+mod provenance;
 pub mod workloads;
+
+pub use provenance::Provenance;

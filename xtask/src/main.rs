@@ -3,7 +3,9 @@
 //! This program compiles in seconds because it depends on no part of highkey. Heavy work belongs
 //! in a package of its own, started through [`cargo::Run`].
 
+mod bench;
 mod cargo;
+mod new_policy;
 mod postgres;
 mod workload;
 
@@ -14,6 +16,10 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Commands for working on highkey")]
 enum Task {
+    /// Compare split policies over workloads, or highkey with other engines
+    Bench(bench::Args),
+    /// Start a split policy of your own
+    NewPolicy(new_policy::Args),
     /// Run the same rows through highkey and a throw-away PostgreSQL server
     Postgres(postgres::Args),
     /// Write a generated workload as CSV, or list the workloads
@@ -22,6 +28,8 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(args) => bench::run(args),
+        Task::NewPolicy(args) => new_policy::run(&args),
         Task::Postgres(args) => postgres::run(args),
         Task::Workload(args) => workload::run(args),
     };

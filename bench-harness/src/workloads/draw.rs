@@ -1,5 +1,6 @@
 //! The random choices that the patterns are made of.
 
+use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 
 use rand::distr::uniform::{SampleRange, SampleUniform};
@@ -7,14 +8,14 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-pub(super) struct Draw(Pcg64Mcg);
+pub(crate) struct Draw(Pcg64Mcg);
 
 impl Draw {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         Self(Pcg64Mcg::seed_from_u64(seed))
     }
 
-    pub(super) fn within<T: SampleUniform>(&mut self, range: impl SampleRange<T>) -> T {
+    pub(crate) fn within<T: SampleUniform>(&mut self, range: impl SampleRange<T>) -> T {
         self.0.random_range(range)
     }
 
@@ -28,6 +29,12 @@ impl Draw {
 
     pub(super) fn shuffle<T>(&mut self, items: &mut [T]) {
         items.shuffle(&mut self.0);
+    }
+
+    /// A standard normal value, by the Box-Muller transform.
+    pub(super) fn normal(&mut self) -> f64 {
+        let radius = (-2.0 * self.within(f64::EPSILON..1.0).ln()).sqrt();
+        radius * self.within(0.0..TAU).cos()
     }
 
     /// Lower-case letters.

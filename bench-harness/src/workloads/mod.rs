@@ -1,40 +1,64 @@
-//! Seeded insertion patterns: the keys of one index, in the order that they arrive.
+//! Seeded workloads: the changes to one index, in the order that they arrive.
 //!
 //! Invariant: a workload's rows depend on nothing but its name, settings, length and seed.
 
+mod churn;
 mod draw;
+mod history;
 mod patterns;
+mod row_ids;
+mod tpcc;
 
 use std::io::{self, Write};
+use std::num::NonZeroU32;
+use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use highkey_core::Tid;
 use highkey_key::{KeyBuf, Schema, Value};
+use highkey_lab::Step::{Delete, Insert};
+use highkey_page::Entry;
 
-use draw::Draw;
-use patterns::{PATTERNS, Pattern};
+pub(crate) use draw::Draw;
+pub use history::Step;
+use patterns::{Generator, MORE_PATTERNS, PATTERNS, Pattern};
+pub use row_ids::RowIds;
 
 /// A value for each key column.
 pub type Row = Vec<Value<'static>>;
 
 /// A pattern with its length and seed: 200,000 rows and seed 1 unless changed.
+///
+/// As text it is a name with any settings: `low-cardinality:values=1000`, `tpcc-stock:churn=0`.
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
     pattern: &'static Pattern,
     rows: usize,
     seed: u64,
     cardinality: u32,
+    /// How long a pattern with deletes goes on after its load, in percent of the load.
+    churn: u16,
 }
 
 impl Workload {
     /// The sixteen standard patterns.
     pub fn all() -> impl Iterator<Item = Self> {
-        PATTERNS.iter().map(|pattern| Self { pattern, rows: 200_000, seed: 1, cardinality: 50 })
+        PATTERNS.iter().map(Self::new)
+    }
+
+    /// The standard patterns and then the others, most of which also delete.
+    pub fn catalogue() -> impl Iterator<Item = Self> {
+        Self::all().chain(MORE_PATTERNS.iter().chain(&tpcc::PATTERNS).map(Self::new))
+    }
+
+    fn new(pattern: &'static Pattern) -> Self {
+        Self { pattern, rows: 200_000, seed: 1, cardinality: 50, churn: 100 }
     }
 
     /// The pattern of this name.
     pub fn named(name: &str) -> Result<Self> {
-        Self::all().find(|workload| workload.name() == name).with_context(|| {
-            let names: Vec<_> = Self::all().map(|workload| workload.name()).collect();
+        Self::catalogue().find(|workload| workload.name() == name).with_context(|| {
+            let names: Vec<_> = Self::catalogue().map(|workload| workload.name()).collect();
             format!("unknown workload {name:?}; the workloads are {}", names.join(", "))
         })
     }
@@ -51,7 +75,7 @@ impl Workload {
         Self { seed, ..self }
     }
 
-    /// Sets how many values `low-cardinality` draws from, at least 1; normally 50.
+    /// Sets how many values `low-cardinality` and `churn` draw from, at least 1; normally 50.
     #[must_use]
     pub fn with_cardinality(self, values: u32) -> Self {
         Self { cardinality: values.max(1), ..self }
@@ -77,15 +101,49 @@ impl Workload {
         self.key().parse().expect("every pattern has a valid key")
     }
 
-    /// The rows in arrival order. A row's id is its position, from 0.
+    /// Whether the pattern can delete rows as well as insert them.
+    pub fn deletes(&self) -> bool {
+        matches!(self.pattern.generate, Generator::History(_))
+    }
+
+    /// Every insert and delete, in order. Inserts have the row ids 0, 1, 2 and so on.
+    pub fn steps(&self) -> Box<dyn Iterator<Item = Step>> {
+        let draw = Draw::new(self.seed);
+        match self.pattern.generate {
+            Generator::Rows(rows) => {
+                let rows = rows(draw, self).take(self.rows).zip(0..);
+                Box::new(rows.map(|(row, tid)| Step { row, tid, deletes: false }))
+            }
+            Generator::History(history) => Box::new(history(draw, self).into_steps()),
+        }
+    }
+
+    /// The inserted rows in arrival order. A row's id is its position, from 0.
     pub fn rows(&self) -> impl Iterator<Item = Row> + use<> {
-        (self.pattern.generate)(Draw::new(self.seed), self).take(self.rows)
+        self.steps().filter(|step| !step.deletes).map(|step| step.row)
+    }
+
+    /// How many changes follow a load of `loaded`.
+    fn churn_after(&self, loaded: usize) -> usize {
+        loaded * usize::from(self.churn) / 100
     }
 
     /// The rows as encoded keys.
     pub fn keys(&self) -> impl Iterator<Item = KeyBuf> + use<> {
         let schema = self.schema();
         self.rows().map(move |row| encode(&schema, &row))
+    }
+
+    /// The steps as the lab runs them.
+    pub fn lab_rows(&self) -> highkey_lab::Rows {
+        let schema = self.schema();
+        let mut rows = highkey_lab::Rows::new(schema.clone());
+        for step in self.steps() {
+            let key = encode(&schema, &step.row);
+            let entry = Entry::new(&key, Tid(step.tid));
+            rows.push_step(if step.deletes { Delete(entry) } else { Insert(entry) });
+        }
+        rows
     }
 
     /// Writes a header and the rows. NULL is an empty field, and no value needs quoting.
@@ -103,6 +161,33 @@ impl Workload {
             }
         }
         out.flush()
+    }
+}
+
+impl FromStr for Workload {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut parts = text.split(':');
+        let mut workload = Self::named(parts.next().unwrap_or_default())?;
+        let has_cardinality = matches!(workload.name(), "low-cardinality" | "churn");
+        for setting in parts {
+            let bad_number = || format!("workload {text}: bad number in {setting:?}");
+            match setting.split_once('=') {
+                Some(("values", count)) if has_cardinality => {
+                    let count: NonZeroU32 = count.parse().with_context(bad_number)?;
+                    workload.cardinality = count.get();
+                }
+                Some(("churn", percent)) if workload.deletes() => {
+                    workload.churn = percent.parse().with_context(bad_number)?;
+                }
+                _ => bail!(
+                    "workload {text}: no setting {setting:?}; low-cardinality and churn take \
+                     values=N, and workloads that delete take churn=PERCENT"
+                ),
+            }
+        }
+        Ok(workload)
     }
 }
 

@@ -1,11 +1,12 @@
-//! The patterns. Each yields rows without end, and the caller takes as many as it wants.
+//! The table of patterns, and those that only insert.
 
 use std::iter::{repeat, repeat_n, repeat_with};
 
 use highkey_key::Value::{self, Int4, Int8, Null, Uuid};
 
 use super::draw::{Draw, Zipf};
-use super::{Row, Workload};
+use super::history::History;
+use super::{Row, Workload, churn};
 
 type Rows = Box<dyn Iterator<Item = Row>>;
 
@@ -14,7 +15,15 @@ pub(super) struct Pattern {
     pub(super) name: &'static str,
     pub(super) key: &'static str,
     pub(super) about: &'static str,
-    pub(super) generate: fn(Draw, &Workload) -> Rows,
+    pub(super) generate: Generator,
+}
+
+#[derive(Debug)]
+pub(super) enum Generator {
+    /// Yields rows without end, and the caller takes as many as it wants.
+    Rows(fn(Draw, &Workload) -> Rows),
+    /// Loads a table and then changes it.
+    History(fn(Draw, &Workload) -> History),
 }
 
 pub(super) static PATTERNS: [Pattern; 16] = [
@@ -22,94 +31,127 @@ pub(super) static PATTERNS: [Pattern; 16] = [
         name: "ascending",
         key: "id:int8",
         about: "a sequence",
-        generate: |_, _| Box::new((1..).map(|id| vec![Int8(id)])),
+        generate: Generator::Rows(|_, _| Box::new((1..).map(|id| vec![Int8(id)]))),
     },
     Pattern {
         name: "descending",
         key: "id:int8",
         about: "a sequence that counts down",
-        generate: |_, workload| Box::new(countdown(workload)),
+        generate: Generator::Rows(|_, workload| Box::new(countdown(workload))),
     },
     Pattern {
         name: "random",
         key: "id:int8",
         about: "uniform 63-bit integers",
-        generate: |mut draw, _| each(move || vec![Int8(draw.within(0..=i64::MAX))]),
+        generate: Generator::Rows(|mut draw, _| {
+            each(move || vec![Int8(draw.within(0..=i64::MAX))])
+        }),
     },
-    Pattern { name: "uuid", key: "id:uuid", about: "version 4 UUIDs", generate: uuid },
+    Pattern {
+        name: "uuid",
+        key: "id:uuid",
+        about: "version 4 UUIDs",
+        generate: Generator::Rows(uuid),
+    },
     Pattern {
         name: "order-line",
         key: "w:int4,d:int4,o:int4,line:int4",
         about: "TPC-C: 40 districts append orders of 5 to 15 lines",
-        generate: order_line,
+        generate: Generator::Rows(order_line),
     },
     Pattern {
         name: "stock",
         key: "w:int4,item:int4",
         about: "TPC-C: 8 warehouses load in turn, 128 items at a time",
-        generate: stock,
+        generate: Generator::Rows(stock),
     },
     Pattern {
         name: "customer-name",
         key: "w:int4,d:int4,surname:text,forename:text",
         about: "TPC-C: 3,000 unsorted names for one district after another",
-        generate: customer_name,
+        generate: Generator::Rows(customer_name),
     },
     Pattern {
         name: "low-cardinality",
         key: "status:int4",
         about: "50 values, equally likely",
-        generate: |draw, workload| uniform(draw, workload.cardinality as usize),
+        generate: Generator::Rows(|draw, workload| uniform(draw, workload.cardinality as usize)),
     },
     Pattern {
         name: "mid-cardinality",
         key: "parent:int4",
         about: "a foreign key with about 150 rows a value",
-        generate: |draw, workload| uniform(draw, workload.rows / 150),
+        generate: Generator::Rows(|draw, workload| uniform(draw, workload.rows / 150)),
     },
     Pattern {
         name: "single-value",
         key: "status:int4",
         about: "the same key in every row",
-        generate: |_, _| Box::new(repeat(vec![Int4(7)])),
+        generate: Generator::Rows(|_, _| Box::new(repeat(vec![Int4(7)]))),
     },
     Pattern {
         name: "places",
         key: "county:text,city:text,locality:text",
         about: "a skewed hierarchy of names, with NULLs in the last column",
-        generate: places,
+        generate: Generator::Rows(places),
     },
     Pattern {
         name: "sensors",
         key: "device:text,tick:int8",
         about: "timestamps from 60 named devices, interleaved at random",
-        generate: sensors,
+        generate: Generator::Rows(sensors),
     },
     Pattern {
         name: "tenants",
         key: "tenant:int4,id:int8",
         about: "one sequence shared by 500 tenants of skewed sizes",
-        generate: tenants,
+        generate: Generator::Rows(tenants),
     },
     Pattern {
         name: "nearly-sorted",
         key: "tick:int8",
         about: "timestamps, each delayed by up to 300 rows",
-        generate: |mut draw, _| {
+        generate: Generator::Rows(|mut draw, _| {
             Box::new((1000..).map(move |row| vec![Int8(10 * row - draw.within(0..3000))]))
-        },
+        }),
     },
     Pattern {
         name: "descending-by-duplicates",
         key: "id:int8",
         about: "300 zeros, then a countdown towards them",
-        generate: |_, workload| Box::new(repeat_n(vec![Int8(0)], 300).chain(countdown(workload))),
+        generate: Generator::Rows(|_, workload| {
+            Box::new(repeat_n(vec![Int8(0)], 300).chain(countdown(workload)))
+        }),
     },
     Pattern {
         name: "urls",
         key: "url:text",
         about: "long text with skewed, shared prefixes",
-        generate: urls,
+        generate: Generator::Rows(urls),
+    },
+];
+
+pub(super) static MORE_PATTERNS: [Pattern; 3] = [
+    Pattern {
+        name: "bursts",
+        key: "id:int8",
+        about: "random keys, each repeated 2 to 40 times in a row",
+        generate: Generator::Rows(|mut draw, _| {
+            let burst = move || repeat_n(vec![Int8(draw.within(0..1 << 40))], draw.within(2..=40));
+            Box::new(repeat_with(burst).flatten())
+        }),
+    },
+    Pattern {
+        name: "pgbench",
+        key: "account:int4",
+        about: "a sequence, then updates that move rows, with Gaussian skew",
+        generate: Generator::History(churn::pgbench),
+    },
+    Pattern {
+        name: "churn",
+        key: "status:int4",
+        about: "50 values, then updates that give random rows another",
+        generate: Generator::History(churn::statuses),
     },
 ];
 

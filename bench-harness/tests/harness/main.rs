@@ -1,3 +1,7 @@
 //! The harness, tested without timing anything.
 
+mod command;
+mod matrix;
+mod peers;
+mod policies;
 mod workloads;

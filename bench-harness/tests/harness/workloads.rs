@@ -1,6 +1,8 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use highkey_bench_harness::workloads::Workload;
+use highkey_bench_harness::workloads::{RowIds, Workload};
+use highkey_core::test_seed;
+use highkey_key::Value;
 
 fn csv(name: &str, rows: usize) -> String {
     let mut out = Vec::new();
@@ -10,8 +12,8 @@ fn csv(name: &str, rows: usize) -> String {
 
 #[test]
 fn every_pattern_fits_its_schema_and_repeats_with_its_seed() {
-    for workload in Workload::all().map(|workload| workload.with_rows(2000)) {
-        assert_eq!(workload.keys().count(), 2000, "{}", workload.name());
+    for workload in Workload::catalogue().map(|workload| workload.with_rows(2000)) {
+        assert!(workload.deletes() || workload.keys().count() == 2000, "{}", workload.name());
         assert!(workload.keys().eq(workload.keys()), "{}", workload.name());
     }
     let random = Workload::named("random").unwrap().with_rows(10);
@@ -32,4 +34,60 @@ fn csv_has_a_header_and_empty_fields_for_null() {
     let lines: Vec<_> = stock.lines().collect();
     assert_eq!([0, 128, 129, 1025].map(|line| lines[line]), ["w,item", "1,128", "2,1", "1,129"]);
     assert!(csv("places", 100).contains(",\n"));
+}
+
+fn inserts_and_deletes(name: &str) -> (usize, usize) {
+    let workload = name.parse::<Workload>().unwrap().with_rows(40_000);
+    let deletes = workload.steps().filter(|step| step.deletes).count();
+    (workload.steps().count() - deletes, deletes)
+}
+
+#[test]
+fn only_present_rows_are_deleted() {
+    let seed = test_seed();
+    for workload in Workload::catalogue().filter(Workload::deletes) {
+        let mut table = BTreeMap::new();
+        for step in workload.with_rows(5000).with_seed(seed).steps() {
+            if step.deletes {
+                assert_eq!(table.remove(&step.tid), Some(step.row), "{}", workload.name());
+            } else {
+                assert_eq!(table.insert(step.tid, step.row), None, "{}", workload.name());
+            }
+        }
+    }
+}
+
+#[test]
+fn tpcc_tables_keep_their_proportions_and_the_mix_deletes() {
+    for (index, rows) in
+        [("district", 40), ("customer", 4000), ("order", 4000), ("new-order", 1200)]
+    {
+        assert_eq!(inserts_and_deletes(&format!("tpcc-{index}:churn=0")), (rows, 0), "{index}");
+    }
+    let (queued, delivered) = inserts_and_deletes("tpcc-new-order");
+    assert_eq!(queued, 1200 + 4000);
+    assert!((3000..4200).contains(&delivered), "{delivered}");
+    assert_eq!(inserts_and_deletes("tpcc-order-carrier"), (8000 + delivered, delivered));
+    assert_eq!(inserts_and_deletes("churn:churn=50"), (60_000, 20_000));
+}
+
+#[test]
+fn pgbench_updates_two_thirds_of_the_time_within_one_deviation() {
+    let steps = Workload::named("pgbench").unwrap().with_rows(8000).steps();
+    let central =
+        steps.filter(|step| step.deletes && matches!(step.row[0], Value::Int4(3001..=5000)));
+    assert!((5300..5620).contains(&central.count()));
+}
+
+#[test]
+fn every_order_of_row_ids_is_a_permutation() {
+    let seed = test_seed();
+    let furthest = |order: RowIds| {
+        let ids = order.assign(10_000, seed);
+        assert!(ids.iter().copied().collect::<BTreeSet<_>>().into_iter().eq(0..10_000));
+        (0..).zip(ids).map(|(place, id)| id.abs_diff(place)).max().unwrap()
+    };
+    assert_eq!([RowIds::Ascending, RowIds::Reversed].map(furthest), [0, 9999]);
+    assert!((1..2000).contains(&furthest(RowIds::Jittered)));
+    assert!(furthest(RowIds::Shuffled) > 5000);
 }

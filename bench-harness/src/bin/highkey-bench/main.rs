@@ -1,5 +1,6 @@
 //! The program behind `cargo xtask bench` and `cargo xtask workload`.
 
+mod bench;
 mod workload;
 
 use std::io;
@@ -10,12 +11,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Compare split policies over workloads, or highkey with other engines
+    Bench(Box<bench::Args>),
     /// Write a generated workload as CSV, or list the workloads
     Workload(workload::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(args) => bench::run(&args),
         Task::Workload(args) => workload::run(&args),
     };
     match outcome {
