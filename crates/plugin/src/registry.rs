@@ -9,6 +9,7 @@ use std::{fmt, fs, io};
 
 use dashmap::DashMap;
 use highkey_policy::{Chain, Definition, Plugin, SettingError};
+use highkey_policy_adaptive::Adaptive;
 use highkey_policy_default::DefaultSplit;
 use highkey_policy_many_duplicates::ManyDuplicates;
 use highkey_policy_postgres11::Postgres11;
@@ -18,11 +19,18 @@ use highkey_policy_split_after_new_item::SplitAfterNewItem;
 use crate::element::Element;
 use crate::{Error, LoadError, load};
 
-const ALIASES: &[Alias] = &[Alias {
-    name: "postgres",
-    chain: "split-after-new-item,many-duplicates,single-value,default",
-    description: "PostgreSQL's strategies, in its order",
-}];
+const ALIASES: &[Alias] = &[
+    Alias {
+        name: "auto",
+        chain: "adaptive,postgres",
+        description: "Follows runs of keys, and otherwise does as PostgreSQL does",
+    },
+    Alias {
+        name: "postgres",
+        chain: "split-after-new-item,many-duplicates,single-value,default",
+        description: "PostgreSQL's strategies, in its order",
+    },
+];
 
 /// A name that stands for a chain.
 #[non_exhaustive]
@@ -86,6 +94,7 @@ impl Registry {
     /// A registry of the shipped policies.
     pub fn builtin() -> Self {
         let shipped = [
+            Definition::of::<Adaptive>(),
             Definition::of::<DefaultSplit>(),
             Definition::of::<ManyDuplicates>(),
             Definition::of::<Postgres11>(),

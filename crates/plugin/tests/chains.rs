@@ -26,6 +26,7 @@ fn default_closes_every_chain_once() {
     for (text, names) in [
         ("default:leaf-interval=9", "default"),
         (" single-value , many-duplicates", "single-value,many-duplicates,default"),
+        ("auto", "adaptive,split-after-new-item,many-duplicates,single-value,default"),
         ("postgres", "split-after-new-item,many-duplicates,single-value,default"),
     ] {
         let chain = Registry::builtin().chain_without_loading(text).unwrap();
