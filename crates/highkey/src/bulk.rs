@@ -3,13 +3,14 @@
 use std::fmt;
 
 use highkey_core::{Result, Tid};
+use highkey_hash::BuildPlan;
 use highkey_key::{KeyBuf, Schema, ToValues};
 use highkey_nbtree::Sorter;
 use highkey_page::{Entry, NodeLayout};
 
 use crate::definition::Policy;
-use crate::index::file::with_layout;
-use crate::{Database, Index, IndexOptions, invalid};
+use crate::index::file::{Fill, with_layout};
+use crate::{Database, Index, IndexOptions, hash, invalid};
 
 type Accept = Box<dyn Fn(Entry<'_>) -> Result<()> + Send + Sync>;
 
@@ -34,12 +35,15 @@ pub struct IndexBuilder {
     schema: Schema,
     accept: Accept,
     sorter: Sorter,
+    /// For a hash index.
+    plan: Option<BuildPlan>,
 }
 
 impl IndexBuilder {
     pub(crate) fn new(db: &Database, name: &str, options: IndexOptions) -> Result<IndexBuilder> {
         let engine = db.engine();
         engine.check_writable()?;
+        options.validate_kind()?;
         engine.check_name_is_free(&engine.indexes.lock(), name)?;
         let spill = engine.folder.spill(engine.next_sort_number());
         Ok(IndexBuilder {
@@ -49,6 +53,7 @@ impl IndexBuilder {
             schema: options.schema()?,
             accept: with_layout!(&options, layout, _ => Box::new(move |it| layout.accept(it))),
             sorter: Sorter::new(engine.options.cache_bytes / 2, engine.folder.disk.clone(), spill),
+            plan: options.hash.map(BuildPlan::new),
             options,
         })
     }
@@ -76,19 +81,22 @@ impl IndexBuilder {
     /// Adds an entry that the index's [`Schema`] has encoded.
     #[inline]
     pub fn push_encoded(&mut self, entry: Entry<'_>) -> Result<()> {
+        if let Some(plan) = &mut self.plan {
+            let planned = plan.add(hash::key_of(entry)?, entry.tid)?;
+            return self.sorter.push(Entry::new(planned, entry.tid));
+        }
         (self.accept)(entry)?;
         self.sorter.push(entry)
     }
 
-    /// Makes the index, durably. Of entries with the same key and row id, one is kept.
+    /// Makes the index, durably. Of entries with the same key and row id, a tree keeps one.
     pub fn finish(self) -> Result<Index> {
-        let IndexBuilder { db, name, options, policy, sorter, .. } = self;
-        let state = db.engine().create_index(
-            &name,
-            &options,
-            policy,
-            Some(Box::new(|add| sorter.finish(add))),
-        )?;
+        let IndexBuilder { db, name, options, policy, sorter, plan, .. } = self;
+        let fill = match plan {
+            Some(plan) => Fill::Hashed(plan, Box::new(sorter)),
+            None => Fill::Sorted(Box::new(|add| sorter.finish(add))),
+        };
+        let state = db.engine().create_index(&name, &options, policy, Some(fill))?;
         Ok(Index::new(&db, state))
     }
 }

@@ -4,16 +4,18 @@ use std::fmt;
 use std::str::FromStr;
 
 use highkey_core::{Error, Result};
+use highkey_hash::HashOptions;
 use highkey_key::Schema;
 use highkey_nbtree::{TreeOptions, Uniqueness};
 use highkey_plugin::Registry;
 use highkey_policy::Chain;
 
-use crate::invalid;
 use crate::storage::wire::{Put, Take};
+use crate::{hash, invalid};
 
 /// The byte that starts a stored definition, and says what follows it.
 const KIND_BTREE: u8 = 1;
+const KIND_HASH: u8 = 2;
 
 /// The format of a tree's pages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -68,6 +70,7 @@ pub struct IndexOptions {
     schema: String,
     layout: Layout,
     pub(crate) tree: TreeOptions,
+    pub(crate) hash: Option<HashOptions>,
     deduplication: bool,
     policy: Option<String>,
     /// Whether the program named the policy. One that came from a file may never load a library.
@@ -82,6 +85,7 @@ impl IndexOptions {
             schema: schema.to_string(),
             layout: Layout::default(),
             tree: TreeOptions::new(),
+            hash: None,
             deduplication: true,
             policy: None,
             policy_is_callers: false,
@@ -178,6 +182,11 @@ impl IndexOptions {
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        if let Some(options) = self.hash {
+            out.push(KIND_HASH);
+            out.put_bytes(self.schema.as_bytes());
+            return hash::encode_options(options, out);
+        }
         let uniqueness = UNIQUENESS.iter().position(|&rule| rule == self.uniqueness());
         out.push(KIND_BTREE);
         out.put_bytes(self.schema.as_bytes());
@@ -189,8 +198,12 @@ impl IndexOptions {
     }
 
     pub(crate) fn decode(input: &mut &[u8]) -> Option<IndexOptions> {
-        input.take_byte().filter(|&kind| kind == KIND_BTREE)?;
-        let options = IndexOptions::new(input.take_text()?)
+        let kind = input.take_byte().filter(|kind| [KIND_BTREE, KIND_HASH].contains(kind))?;
+        let options = IndexOptions::new(input.take_text()?);
+        if kind == KIND_HASH {
+            return Some(options.with_hash(hash::decode_options(input)?));
+        }
+        let options = options
             .with_layout(input.take_text()?.parse().ok()?)
             .with_fill_factor(input.take_byte()?)
             .with_uniqueness(*UNIQUENESS.get(usize::from(input.take_byte()?))?)

@@ -27,6 +27,7 @@
 //! |---|---|
 //! | change several entries, all or none | [`Database::batch`] |
 //! | keep a value for each key | [`IndexOptions::unique`], [`Index::put`], [`Index::value`] |
+//! | find whole keys only, but faster | [`IndexOptions::hashed`], [`Session`] |
 //! | load many unsorted entries | [`Database::build_index`] |
 //! | give space back | [`Index::vacuum`], [`Index::reindex`] |
 //! | back up or replicate | [`Source`], [`Standby`] |
@@ -39,6 +40,7 @@ mod checkpoint;
 mod database;
 mod definition;
 mod engine;
+mod hash;
 mod index;
 mod lifecycle;
 mod locks;
@@ -54,13 +56,16 @@ pub use batch::Batch;
 pub use bulk::IndexBuilder;
 pub use database::{Database, Stats};
 pub use definition::{IndexOptions, Layout};
+pub use hash::Session;
 pub use highkey_core::{Error, Lsn, Result, Tid, Visibility};
+pub use highkey_hash::{CountRule, HashOptions, HashStats, Shape as HashShape};
 pub use highkey_key::{
     Column, ColumnType, FromValue, FromValues, Schema, ToValue, ToValues, Value,
 };
-pub use highkey_nbtree::{CheckDepth, CheckReport, Shape, TreeStats, Uniqueness, VacuumReport};
+pub use highkey_nbtree::{CheckDepth, Shape, TreeStats, Uniqueness, VacuumReport};
 pub use highkey_plugin::Registry;
 pub use index::Index;
+pub use index::report::{CheckReport, Fault};
 pub use options::Options;
 pub use scan::{MultiScan, Row, Scan};
 pub use source::{Shipper, Source};

@@ -14,11 +14,11 @@ use highkey_nbtree::{Cursor, KeyRange};
 
 use crate::definition::Policy;
 use crate::engine::{Engine, Indexes};
-use crate::index::file::{Fill, Structure};
+use crate::index::file::{Feed, Fill, Structure};
 use crate::index::state::IndexState;
 use crate::storage::catalog::Change;
 use crate::storage::record::OwnRecord;
-use crate::{IndexOptions, invalid};
+use crate::{IndexOptions, hash, invalid};
 
 const MAX_NAME_BYTES: usize = 255;
 
@@ -87,6 +87,7 @@ impl Engine {
     ) -> Result<Arc<IndexState>> {
         self.admit_writer()?;
         options.schema()?;
+        options.validate_kind()?;
         let (build, store) = {
             let mut indexes = self.indexes.lock();
             self.check_name_is_free(&indexes, name)?;
@@ -105,6 +106,7 @@ impl Engine {
     pub(crate) fn reindex(&self, index: &IndexState, options: &IndexOptions) -> Result<()> {
         self.admit_writer()?;
         index.expect_same_entries(options)?;
+        options.validate_kind()?;
         let mut shut = index.gate.shut();
         let old = index.file_behind(shut.get())?.clone();
         let policy = match index.settings() {
@@ -119,7 +121,7 @@ impl Engine {
         };
         let begun = self.begin(&mut self.indexes.lock(), &index.name, options);
         let (build, store) = begun?;
-        let fill: Fill<'_> = Box::new(|add| {
+        let feed: Feed<'_> = Box::new(|add| {
             let mut cursor = Cursor::new(&*old, KeyRange::all());
             while let Some(entry) = cursor.next()? {
                 if !index.is_dead(entry.tid) {
@@ -128,6 +130,10 @@ impl Engine {
             }
             Ok(())
         });
+        let fill = match &old.structure {
+            Structure::Hash(old) => hash::refill(self, old, options, |row| !index.is_dead(row))?,
+            _ => Fill::Sorted(feed),
+        };
         let structure = Structure::build(self, &index.name, options, store, Some(fill))?;
         inject!("db.build.before-publish")?;
         self.change_durably(&mut self.indexes.lock(), Change::Publish(build.file))?;
@@ -137,6 +143,7 @@ impl Engine {
 
     pub(crate) fn set_policy(&self, index: &IndexState, chain: &str) -> Result<()> {
         self.admit_writer()?;
+        index.settings().0.with_policy(chain).validate_kind()?;
         let policy =
             index.settings().0.with_policy(chain).resolve_policy(&self.options.registry)?;
         let inside = index.gate.enter();

@@ -5,14 +5,16 @@ use std::sync::{Arc, Weak};
 
 use highkey_buffer::PoolFile;
 use highkey_core::{FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result, Tid};
+use highkey_hash::{BuildPlan, HashFormat};
 use highkey_key::Schema;
-use highkey_nbtree::{Leaves, ScanEnd, ScanState, Tree, TreeFormat};
+use highkey_nbtree::{Leaves, ScanEnd, ScanState, Sorter, Tree, TreeFormat};
 use highkey_page::{Entry, NodeLayout, Packed, Postgres, Target};
 use highkey_policy::Chain;
 
 use super::state::IndexState;
 use crate::IndexOptions;
 use crate::engine::Engine;
+use crate::hash::{self, HashFile};
 use crate::storage::journal::{FileLog, Journal};
 
 /// The structure in an index's file, as [`Index::freeze`](crate::Index::freeze) lends it.
@@ -23,14 +25,21 @@ pub enum Structure {
     Packed(Tree<Packed, PoolFile, FileLog>),
     /// A tree in PostgreSQL's layout.
     Postgres(Tree<Postgres, PoolFile, FileLog>),
+    /// A hash index.
+    Hash(Box<HashFile>),
 }
 
-/// Runs `$body` on the tree, compiled for each layout.
+/// Runs `$body` on the tree, compiled for each layout. A hash index takes the second arm; without
+/// one, the function returns an error.
 macro_rules! with_tree {
     ($structure:expr, $tree:ident => $body:expr) => {
+        with_tree!($structure, $tree => $body, _ => return Err($crate::hash::needs_tree()))
+    };
+    ($structure:expr, $tree:ident => $body:expr, $hash:pat => $otherwise:expr) => {
         match $structure {
             $crate::index::file::Structure::Packed($tree) => $body,
             $crate::index::file::Structure::Postgres($tree) => $body,
+            $crate::index::file::Structure::Hash($hash) => $otherwise,
         }
     };
 }
@@ -56,12 +65,21 @@ macro_rules! with_layout {
 
 pub(crate) use {with_layout, with_tree};
 
-/// Gives an index's entries, in order, to the function that it is called with.
-pub(crate) type Fill<'a> =
+/// The entries of a new file.
+pub(crate) enum Fill<'a> {
+    Sorted(Feed<'a>),
+    Hashed(BuildPlan, Box<Sorter>),
+}
+
+/// Gives a tree's entries, in order, to the function that it is called with.
+pub(crate) type Feed<'a> =
     Box<dyn FnOnce(&mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> + 'a>;
 
 /// What recovery needs to replay into a file before its index can be opened.
 pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>> {
+    if options.hash.is_some() {
+        return Ok(Arc::new(HashFormat));
+    }
     Ok(with_layout!(options, layout, _ => Arc::new(TreeFormat::new(layout))))
 }
 
@@ -78,6 +96,10 @@ impl Structure {
         store: PoolFile,
     ) -> Result<Structure> {
         let log = file_log(engine, options)?;
+        if options.hash.is_some() {
+            let opened = HashFile::open(options.schema()?, store, log)?;
+            return Ok(Structure::Hash(opened.into()).with_visibility(engine, name));
+        }
         let opened = with_layout!(options, layout, wrap => wrap(Tree::open(layout, store, log)?));
         Ok(opened.with_visibility(engine, name))
     }
@@ -90,9 +112,14 @@ impl Structure {
         fill: Option<Fill<'_>>,
     ) -> Result<Structure> {
         let log = file_log(engine, options)?;
+        if options.hash.is_some() {
+            let built = hash::build(engine, options, store, log, fill)?;
+            return Ok(Structure::Hash(built.into()).with_visibility(engine, name));
+        }
         let built = with_layout!(options, layout, wrap => wrap(match fill {
             None => Tree::create(layout, store, log, options.tree)?,
-            Some(fill) => {
+            Some(Fill::Hashed(..)) => unreachable!("an index never changes its kind"),
+            Some(Fill::Sorted(fill)) => {
                 let mut loader = Tree::bulk_load(layout, store, log, options.tree)?;
                 fill(&mut |entry| {
                     if engine.journal.pacer.is_overdue() {
@@ -108,68 +135,77 @@ impl Structure {
 
     fn with_visibility(mut self, engine: &Engine, name: &str) -> Structure {
         if let Some(rows) = engine.options.visibility.get(name) {
-            with_tree!(&mut self, tree => tree.set_visibility(rows.clone()));
+            with_tree!(&mut self, tree => tree.set_visibility(rows.clone()), hash => {
+                hash.set_visibility(rows.clone());
+            });
         }
         self
     }
 
     #[inline]
     pub(crate) fn store(&self) -> &PoolFile {
-        with_tree!(self, tree => tree.store())
+        with_tree!(self, tree => tree.store(), hash => hash.store())
     }
 
     #[inline]
     pub(crate) fn schema(&self) -> &Schema {
-        with_tree!(self, tree => tree.layout().schema())
+        with_tree!(self, tree => tree.layout().schema(), hash => hash.schema())
     }
 
     #[inline]
     pub(crate) fn first(&self, leading: &[u8]) -> Result<Option<Tid>> {
-        with_tree!(self, tree => tree.first(leading))
+        with_tree!(self, tree => tree.first(leading), index => hash::first(index, leading))
     }
 
     #[inline]
     pub(crate) fn insert(&self, entry: Entry<'_>, note: &[u8]) -> Result<bool> {
-        with_tree!(self, tree => tree.insert_noted(entry, note))
+        with_tree!(self, tree => tree.insert_noted(entry, note), index => {
+            index.insert_noted(hash::key_of(entry)?, entry.tid, note).map(|()| true)
+        })
     }
 
     #[inline]
     pub(crate) fn delete(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
-        with_tree!(self, tree => tree.delete_noted(key, tid, note))
+        with_tree!(self, tree => tree.delete_noted(key, tid, note), hash => {
+            hash.delete_noted(key, tid, note)
+        })
     }
 
     /// Refuses what [`insert`](Self::insert) would, uniqueness aside.
     pub(crate) fn accept(&self, entry: Entry<'_>) -> Result<()> {
-        with_tree!(self, tree => tree.layout().accept(entry))?;
+        with_tree!(self, tree => tree.layout().accept(entry), index => {
+            index.accept(hash::key_of(entry)?)
+        })?;
         self.accept_key(entry)
     }
 
     /// Refuses what [`delete`](Self::delete) would.
     pub(crate) fn accept_key(&self, entry: Entry<'_>) -> Result<()> {
-        with_tree!(self, tree => tree.layout().probe(Target::Entry(entry.key, entry.tid)).map(drop))
+        let target = Target::Entry(entry.key, entry.tid);
+        with_tree!(self, tree => tree.layout().probe(target).map(drop), _ => Ok(()))
     }
 
     pub(crate) fn must_be_unique(&self, key: &[u8]) -> bool {
-        with_tree!(self, tree => tree.must_be_unique(key))
+        with_tree!(self, tree => tree.must_be_unique(key), _ => false)
     }
 
     pub(crate) fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {
-        with_tree!(self, tree => tree.replay(record, lsn))
+        with_tree!(self, tree => tree.replay(record, lsn), hash => hash.replay(record, lsn))
     }
 
     pub(crate) fn set_policy(&self, chain: Chain) {
-        with_tree!(self, tree => tree.set_policy(chain));
+        with_tree!(self, tree => tree.set_policy(chain), _ => ());
     }
 
     pub(crate) fn visits(&self) -> u64 {
-        with_tree!(self, tree => tree.stats().pages_visited)
+        with_tree!(self, tree => tree.stats().pages_visited, _ => 0)
     }
 }
 
 /// A file's structure, which outlives its place in the index for as long as a scan reads it.
 pub(crate) struct IndexFile {
     pub(crate) structure: Structure,
-    pub(super) index: Weak<IndexState>,
+    pub(crate) index: Weak<IndexState>,
 }
 
 impl IndexFile {
@@ -180,7 +216,7 @@ impl IndexFile {
 
     #[inline]
     fn journal(&self) -> &Journal {
-        with_tree!(&self.structure, tree => &tree.log().journal)
+        with_tree!(&self.structure, tree => &tree.log().journal, hash => &hash.log().journal)
     }
 
     /// Removing dead entries is optional, so a scan never waits to do it.

@@ -4,17 +4,18 @@ use std::ops::RangeBounds;
 
 use highkey_core::Result;
 use highkey_key::ToValues;
-use highkey_nbtree::{CheckDepth, CheckReport, KeyRange, Shape, TreeStats, VacuumReport};
+use highkey_nbtree::{CheckDepth, KeyRange, Shape, TreeStats, VacuumReport};
 
 use super::file::{Structure, with_tree};
 use super::read::encode_range;
-use crate::{Index, IndexOptions, Row};
+use crate::{CheckReport, Index, IndexOptions, Row, hash};
 
 impl Index {
     /// Frees empty pages for reuse, and removes the entries of [dead
-    /// rows](crate::Options::with_visibility). Readers and writers carry on.
+    /// rows](crate::Options::with_visibility). Readers and writers carry on. A hash index is also
+    /// compacted and recounted.
     pub fn vacuum(&self) -> Result<VacuumReport> {
-        self.sweep(|structure| with_tree!(structure, tree => tree.vacuum()))
+        self.sweep(|it| with_tree!(it, tree => tree.vacuum(), index => hash::vacuum(index)))
     }
 
     /// Removes the entries that [`range`](Self::range) would scan, and frees the pages that this
@@ -26,11 +27,12 @@ impl Index {
     }
 
     /// As [`delete_range`](Self::delete_range), for the entries that `doomed` picks. It runs under a
-    /// page's latch, and must not use the database.
+    /// page's latch, and must not use the database. The rows of a lossy hash index have no keys.
     pub fn delete_where(&self, mut doomed: impl FnMut(Row<'_>) -> bool) -> Result<VacuumReport> {
         let (all, schema) = (KeyRange::all(), self.schema());
         self.sweep(|structure| {
-            with_tree!(structure, tree => tree.delete_where(&all, |it| doomed(Row::new(schema, it))))
+            with_tree!(structure, tree => tree.delete_where(&all, |it| doomed(Row::new(schema, it))),
+                index => hash::delete_where(index, doomed))
         })
     }
 
@@ -79,9 +81,11 @@ impl Index {
     }
 
     /// Verifies the index, while its writers wait. Damage is in the report, page by page; an error
-    /// means that the check could not run.
+    /// means that the check could not run. A hash index is checked in full at any depth.
     pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
-        self.freeze(|structure| with_tree!(structure, tree => tree.check(depth)))?
+        self.freeze(|structure| {
+            with_tree!(structure, tree => Ok(tree.check(depth)?.into()), hash => Ok(hash.check()?.into()))
+        })?
     }
 
     /// Lends the tree itself to `read`, as an export needs it, while its writers and a standby's

@@ -3,7 +3,8 @@
 pub(crate) mod file;
 pub(crate) mod inspect;
 mod maintain;
-mod read;
+pub(crate) mod read;
+pub(crate) mod report;
 pub(crate) mod state;
 
 use std::fmt;
@@ -23,6 +24,8 @@ use crate::{Database, IndexOptions, invalid};
 /// A key is one value, a tuple, or a slice of [`Value`](crate::Value)s: see [`ToValues`]. Lookups and
 /// scans may give only the leading columns. Each insert and delete is atomic, and after an error has
 /// not happened.
+///
+/// A [hash index](IndexOptions::hashed) has no order: it refuses scans and leading columns.
 #[derive(Clone)]
 pub struct Index {
     pub(crate) state: Arc<IndexState>,
@@ -53,7 +56,8 @@ impl Index {
     /// Adds an entry. Returns false, and changes nothing, if this key and row id are there already.
     ///
     /// In a unique index, a key that another row holds is an
-    /// [`Error::DuplicateKey`](crate::Error::DuplicateKey).
+    /// [`Error::DuplicateKey`](crate::Error::DuplicateKey). A hash index looks for no twin, and
+    /// always adds the entry.
     #[inline]
     pub fn insert(&self, key: impl ToValues, row: impl Into<Tid>) -> Result<bool> {
         self.insert_with(key, row, ())

@@ -9,7 +9,7 @@ use highkey_nbtree::{Cursor, KeyRange, MultiCursor};
 use highkey_page::Entries;
 
 use super::file::{Structure, with_tree};
-use crate::{Index, MultiScan, Row, Scan, invalid};
+use crate::{Index, MultiScan, Row, Scan, hash, invalid};
 
 impl Index {
     /// The row id of the first entry with this key, or with these leading columns.
@@ -52,7 +52,7 @@ impl Index {
     pub fn contains(&self, key: impl ToValues, row: impl Into<Tid>) -> Result<bool> {
         let (mut encoded, row) = (KeyBuf::new(), row.into());
         self.schema().encode_key(key, &mut encoded).map_err(invalid)?;
-        let search = |it: &Structure| with_tree!(it, tree => tree.contains(&encoded, row));
+        let search = |it: &Structure| with_tree!(it, tree => tree.contains(&encoded, row), hash => hash.contains(&encoded, row));
         Ok(self.look_up(&encoded, |it| Ok(search(it)?.then_some(row)))?.is_some())
     }
 
@@ -106,6 +106,9 @@ impl Index {
     /// Scans a range whose bounds this index's [`Schema`] has encoded.
     #[inline]
     pub fn scan_encoded(&self, range: KeyRange) -> Result<Scan> {
+        if self.state.is_hash {
+            return Err(hash::needs_tree());
+        }
         Ok(Scan::new(self.state.pin()?, Cursor::new(self.state.pin()?, range)))
     }
 
@@ -133,6 +136,9 @@ impl Index {
 
     /// The highest row id of any entry. It reads the whole index.
     pub fn highest_tid(&self) -> Result<Option<Tid>> {
+        if let Structure::Hash(index) = &self.state.pin()?.structure {
+            return hash::highest_tid(index);
+        }
         self.scan()?.tids().try_fold(None, |highest, tid| Ok(highest.max(Some(tid?))))
     }
 }

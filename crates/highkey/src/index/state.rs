@@ -28,6 +28,7 @@ pub(crate) struct IndexState {
     pub(crate) name: String,
     pub(crate) schema: Schema,
     pub(crate) uniqueness: Uniqueness,
+    pub(crate) is_hash: bool,
     pub(crate) journal: Arc<Journal>,
     pub(crate) gate: Gate<Current>,
     for_readers: ArcSwapOption<IndexFile>,
@@ -53,6 +54,7 @@ impl IndexState {
                 name: name.to_owned(),
                 schema: file.structure.schema().clone(),
                 uniqueness: options.uniqueness(),
+                is_hash: options.hash.is_some(),
                 journal: engine.journal.clone(),
                 gate: Gate::new(Some(file.clone())),
                 locks_keys: AtomicBool::new(false),
@@ -120,6 +122,12 @@ impl IndexState {
     /// Refuses options under which the index would hold other entries.
     pub(crate) fn expect_same_entries(&self, options: &IndexOptions) -> Result<()> {
         let (name, wanted) = (&self.name, (&options.schema()?, options.uniqueness()));
+        let (kind, other) = (self.settings().0.kind_name(), options.kind_name());
+        if kind != other {
+            return Err(invalid(format_args!(
+                "index {name:?} is {kind}, not {other}; make another index"
+            )));
+        }
         if wanted == (&self.schema, self.uniqueness) {
             return Ok(());
         }

@@ -96,15 +96,20 @@ fn describe_pages(record: &LoggedRecord<'_>, note: Note<'_>) -> Description {
     if let Some((batch, step)) = note.step {
         let _ = write!(detail, ", batch {} step {step}", batch.0);
     }
-    let name = highkey_nbtree::record_name(record.label().kind).unwrap_or("unknown");
-    (name, Some(record.label().file), detail)
+    if let Some(count) = highkey_hash::describe_record(record) {
+        let _ = write!(detail, ", {count}");
+    }
+    let kind = record.label().kind;
+    let name = highkey_nbtree::record_name(kind).or_else(|| highkey_hash::record_name(kind));
+    (name.unwrap_or("unknown"), Some(record.label().file), detail)
 }
 
 fn describe(record: OwnRecord<'_>) -> Description {
     match record {
         OwnRecord::Checkpoint { redo } => ("checkpoint", None, format!("redo from {redo}")),
         OwnRecord::Catalog(Change::Begin(file, name, options)) => {
-            ("catalog/begin", Some(file), format!("index {name:?}, {}", options.layout()))
+            let form = options.hash().map_or(options.layout().name(), |_| "hash");
+            ("catalog/begin", Some(file), format!("index {name:?}, {form}"))
         }
         OwnRecord::Catalog(Change::Publish(file)) => ("catalog/publish", Some(file), String::new()),
         OwnRecord::Catalog(Change::Discard(file)) => ("catalog/discard", Some(file), String::new()),
