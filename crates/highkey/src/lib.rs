@@ -64,6 +64,8 @@ pub use highkey_key::{
 };
 pub use highkey_nbtree::{CheckDepth, Shape, TreeStats, Uniqueness, VacuumReport};
 pub use highkey_plugin::Registry;
+/// For writing a split policy to put in a [`Registry`].
+pub use highkey_policy as policy;
 pub use index::Index;
 pub use index::report::{CheckReport, Fault};
 pub use options::Options;

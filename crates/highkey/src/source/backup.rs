@@ -9,7 +9,8 @@
 use std::collections::BTreeMap;
 
 use highkey_core::{
-    Damage, Error, FileId, LockMode, Lsn, OpenMode, PAGE_SIZE, Page, PageId, Result, inject,
+    Damage, Error, FileId, FileLock, LockMode, Lsn, OpenMode, PAGE_SIZE, Page, PageId, Result,
+    inject,
 };
 use highkey_wal::Reader;
 
@@ -21,7 +22,7 @@ use crate::storage::record::{OwnRecord, Record};
 const PAGES_AT_ONCE: usize = 128;
 
 /// What the copied files need of the log.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Needs {
     /// The newest change that a page holds.
     newest: Lsn,
@@ -88,17 +89,33 @@ fn copy_file(from: &Folder, to: &Folder, file: FileId, needs: &mut Needs) -> Res
 }
 
 fn copy_log(from: &Folder, to: &Folder, control: &Control, needs: Needs) -> Result<Lsn> {
-    let (disk, start) = (|| from.disk.clone(), Some(control.scan_from));
-    let tail = || Reader::tail(disk(), from.log(), start);
-    let unmet = match tail().and_then(|reader| verify(reader, from, control, needs.clone())) {
-        Ok(end) => return tail()?.copy_to(to.disk.clone(), to.log(), Some(end)),
-        Err(unmet) => unmet,
+    let no_writer = lock_if_abandoned(from, control)?;
+    let open = || match no_writer {
+        Some(_) => scan(from, control, control.scan_from),
+        None => Reader::tail(from.disk.clone(), from.log(), Some(control.scan_from)),
     };
-    // After a power cut the log may be synced further than it says, until a writer has opened it.
-    let Ok(_no_writer) = from.lock(LockMode::Shared) else { return Err(unmet) };
-    let whole = || Reader::open(disk(), from.log(), start, control.synced);
-    let end = verify(whole()?, from, control, needs)?;
-    whole()?.copy_to(to.disk.clone(), to.log(), Some(end))
+    let end = verify(open()?, from, control, needs)?;
+    open()?.copy_to(to.disk.clone(), to.log(), Some(end))
+}
+
+/// After a power cut the log may be synced further than it says, until a writer has opened it. Then
+/// it must be read as recovery would, with writers kept out. The lock is tried only if there is more
+/// log, so that a folder that was closed stays free for its writer.
+fn lock_if_abandoned(from: &Folder, control: &Control) -> Result<Option<Box<dyn FileLock>>> {
+    let said = Reader::tail(from.disk.clone(), from.log(), None)?.known_synced()?;
+    let peek = |mut reader: Reader| Ok(reader.next_record()?.is_some());
+    // Beside a writer this may see anything, and then the lock is refused.
+    if let Some(Ok(false)) = said.map(|end| scan(from, control, end).and_then(peek)) {
+        return Ok(None);
+    }
+    match from.lock(LockMode::Shared) {
+        Err(Error::Locked { .. }) => Ok(None),
+        lock => lock.map(Some),
+    }
+}
+
+fn scan(folder: &Folder, control: &Control, start: Lsn) -> Result<Reader> {
+    Reader::open(folder.disk.clone(), folder.log(), Some(start), control.synced)
 }
 
 /// Reads the log to its end, which it returns if that much makes the copied files sound.
