@@ -7,6 +7,7 @@ mod bench;
 mod cargo;
 mod new_policy;
 mod postgres;
+mod stress;
 mod workload;
 
 use std::process::ExitCode;
@@ -22,6 +23,8 @@ enum Task {
     NewPolicy(new_policy::Args),
     /// Run the same rows through highkey and a throw-away PostgreSQL server
     Postgres(postgres::Args),
+    /// Crash and race a database on a simulated disk, against a model
+    Stress(stress::Args),
     /// Write a generated workload as CSV, or list the workloads
     Workload(workload::Args),
 }
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(args),
         Task::NewPolicy(args) => new_policy::run(&args),
         Task::Postgres(args) => postgres::run(args),
+        Task::Stress(args) => stress::run(args),
         Task::Workload(args) => workload::run(args),
     };
     outcome.unwrap_or_else(|error| {

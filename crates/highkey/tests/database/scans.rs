@@ -1,0 +1,73 @@
+//! Every way to read, with typed keys.
+
+use std::ops::Bound::{Excluded, Included};
+
+use highkey::{Tid, Value};
+
+use super::*;
+
+/// Keys `(a, b)` for `a` below 5 and `b` below 1000, in row `1000 * a + b`.
+fn grid(bench: &Bench) -> Index {
+    let mut builder = bench.open().build_index("grid", bench.define("a:int4,b:int8")).unwrap();
+    (0..5000_u64).for_each(|n| builder.push((n / 1000, n % 1000), n).unwrap());
+    builder.finish().unwrap()
+}
+
+#[test]
+fn ranges_take_every_kind_of_bound_from_either_end() {
+    on_both_layouts(|bench| {
+        let index = grid(&bench);
+        let (one, late) = ([Value::Int4(1)], [Value::Int4(2), Value::Int4(5)]);
+        for (scan, expected) in [
+            (index.prefix(2), 2000..3000),
+            (index.prefix((2, 7)), 2007..2008),
+            (index.range(1..3), 1000..3000),
+            (index.range(1..=3), 1000..4000),
+            (index.range(..(0, 3)), 0..3),
+            (index.range((4, 998)..), 4998..5000),
+            (index.range::<&[Value]>((Excluded(&one[..]), Included(&late[..]))), 2000..2006),
+            (index.range::<i32>((Excluded(3), Excluded(1))), 0..0),
+        ] {
+            let mut scan = scan.unwrap().tids();
+            let last = scan.next_back();
+            assert_eq!(ids(scan.chain(last)), Vec::from_iter(expected));
+        }
+        assert_eq!(index.first().unwrap(), Some(((0, 0), Tid(0))));
+        assert_eq!(index.last().unwrap(), Some(((4, 999), Tid(4999))));
+        assert_eq!((index.get(3).unwrap(), index.get(5).unwrap()), (Some(Tid(3000)), None));
+        assert!(index.contains((1, 1), 1001).unwrap() && !index.contains((1, 1), 1002).unwrap());
+    });
+}
+
+#[test]
+fn scans_seek_skip_and_take_lists() {
+    on_both_layouts(|bench| {
+        let index = grid(&bench);
+        let mut scan = index.range(1..).unwrap();
+        for (target, row) in [((3, 500), 3500), ((0, 0), 1000)] {
+            scan.seek(target).unwrap();
+            assert_eq!(scan.next_row().unwrap().unwrap().tid(), Tid(row));
+        }
+        let moved = std::thread::spawn(move || scan.tids().count());
+        assert_eq!(moved.join().unwrap(), 3999);
+
+        assert_eq!(ids(index.any_of([(4, 1), (0, 2), (4, 1), (9, 9)]).unwrap().tids()), [2, 4001]);
+        assert_eq!(ids(index.skip_scan(1, 7..=7).unwrap().tids()), [7, 1007, 2007, 3007, 4007]);
+        expect_error(index.skip_scan(2, 7..=7), "cannot skip 2 of 2");
+        assert_eq!(index.scan().unwrap().keys::<String>().count(), 1, "an error ends it");
+    });
+}
+
+#[test]
+fn a_range_delete_frees_pages_for_later_inserts() {
+    on_both_layouts(|bench| {
+        let db = bench.open();
+        let index = bench.wide(&db, 0..200);
+        let pages = index.shape().unwrap().pages;
+        let report = index.delete_range(..key(180)).unwrap();
+        assert!(report.entries_removed == 180 && report.pages_freed > 0);
+        bench.wide(&db, 200..350);
+        assert_eq!(index.shape().unwrap().pages, pages);
+        expect_wide(&db, 180..350);
+    });
+}

@@ -1,0 +1,22 @@
+//! Crashes and races a database on a simulated disk, and compares it with a model.
+//!
+//! It uses only the database's public interface. A recovered database must pass the full check and
+//! equal the model as it was at some moment since the last acknowledged commit: so nothing
+//! acknowledged is lost, no batch is split, and what is lost is the newest.
+//!
+//! ```
+//! let tally = highkey_stress::crash_repeatedly(7, 2)?;
+//! assert!(tally.crashes >= 2);
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+mod crash;
+mod history;
+mod model;
+mod race;
+mod rig;
+mod script;
+
+pub use crash::{Tally, crash_repeatedly, sweep, sweep_creation, sweep_recovery};
+pub use race::{Race, race};
+pub use rig::{FOLDER, Rig, cut_power};

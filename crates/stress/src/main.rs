@@ -1,0 +1,85 @@
+//! The program behind `cargo xtask stress`, which gives it `PART FIRST_SEED AMOUNT`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread;
+
+use anyhow::{Context, anyhow, bail};
+use highkey::Layout;
+use highkey_sim::Fault;
+use highkey_stress::{Race, Tally, crash_repeatedly, race, sweep, sweep_creation, sweep_recovery};
+
+const CRASHES_FOR_EACH_SEED: u64 = 10;
+
+fn main() -> anyhow::Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [part, seed, amount] = &arguments[..] else { bail!("run `cargo xtask stress`") };
+    let (first, amount): (u64, u64) = (seed.parse()?, amount.parse()?);
+    let (seeds, trial): (_, fn(u64) -> anyhow::Result<Tally>) = match &part[..] {
+        "crashes" => (amount.div_ceil(CRASHES_FOR_EACH_SEED), crashes),
+        "sweeps" => (amount, sweeps),
+        "races" => (amount, races),
+        _ => bail!("there is no part named {part}"),
+    };
+    let tally = for_each_seed(seeds, |number| {
+        let seed = first.wrapping_add(number);
+        let outcome = catch_unwind(AssertUnwindSafe(|| trial(seed)));
+        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("it panicked")));
+        outcome
+            .with_context(|| format!("replay with `cargo xtask stress --seed {seed} --{part} 1`"))
+    })?;
+    println!(
+        "{part}: {seeds} seeds from {first} passed: {} faults ({} while opening), {} records \
+         replayed, {} pages compared, {} batches finished, {} scans beside writers",
+        tally.crashes,
+        tally.crashes_in_recovery,
+        tally.records_replayed,
+        tally.pages_compared,
+        tally.batches_finished,
+        tally.scans
+    );
+    Ok(())
+}
+
+fn for_each_seed(
+    seeds: u64,
+    trial: impl Fn(u64) -> anyhow::Result<Tally> + Sync,
+) -> anyhow::Result<Tally> {
+    let (next, total) = (AtomicU64::new(0), Mutex::new(Tally::default()));
+    let work = || loop {
+        let number = next.fetch_add(1, Relaxed);
+        if number >= seeds {
+            return anyhow::Ok(());
+        }
+        let tally = trial(number).inspect_err(|_| next.store(seeds, Relaxed))?;
+        *total.lock().expect("trials do not panic") += tally;
+    };
+    thread::scope(|scope| {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("trials do not panic"))
+    })?;
+    Ok(total.into_inner().expect("trials do not panic"))
+}
+
+fn crashes(seed: u64) -> anyhow::Result<Tally> {
+    crash_repeatedly(seed, CRASHES_FOR_EACH_SEED)
+}
+
+fn sweeps(seed: u64) -> anyhow::Result<Tally> {
+    let mut tally = Tally::default();
+    for (&layout, fault) in Layout::ALL.iter().flat_map(|it| Fault::ALL.map(|fault| (it, fault))) {
+        tally += sweep(layout, fault, seed, |_| ())?;
+        tally += sweep_creation(layout, fault, seed)?;
+        tally += sweep_recovery(layout, fault, seed)?;
+    }
+    Ok(tally)
+}
+
+/// Any six consecutive seeds cover both layouts plainly, with a crash, and with a standby.
+fn races(seed: u64) -> anyhow::Result<Tally> {
+    let (layout, ending) = (Layout::ALL[(seed % 2) as usize], seed % 3);
+    let writers = [2, 4, 8][(seed / 6 % 3) as usize];
+    race(Race { layout, writers, steps: 600, crash: ending == 1, standby: ending == 2 }, seed)
+}

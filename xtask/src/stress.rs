@@ -1,0 +1,44 @@
+//! `cargo xtask stress`: crashes and races a database on a simulated disk. The work is in
+//! `crates/stress`, which the database's own tests share.
+
+use std::process::ExitCode;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+
+use crate::cargo::Run;
+
+/// With none of --crashes, --sweeps and --races, all three run.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The first seed; the others follow it [default: from the clock]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Faults at random calls of random scripts, ten for each seed [default: 10000]
+    #[arg(long, value_name = "FAULTS")]
+    crashes: Option<u64>,
+    /// Every kind of fault at every call of a script, of creation and of recovery [default: 1]
+    #[arg(long, value_name = "SEEDS")]
+    sweeps: Option<u64>,
+    /// Writers, vacuums and scans at once: alone, with a crash, or with a standby [default: 60]
+    #[arg(long, value_name = "SEEDS")]
+    races: Option<u64>,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let clock = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
+    let seed = args.seed.unwrap_or(clock).to_string();
+    let parts =
+        [("crashes", args.crashes, 10_000), ("sweeps", args.sweeps, 1), ("races", args.races, 60)];
+    let all = parts.iter().all(|(_, given, _)| given.is_none());
+    // The quicker build keeps the debug assertions.
+    let program = Run { package: "highkey-stress", profile: "dev", features: &[] };
+    for (part, given, default) in parts {
+        let Some(amount) = given.or(all.then_some(default)) else { continue };
+        let code = program.with([part, &seed, &amount.to_string()])?;
+        if code != ExitCode::SUCCESS {
+            return Ok(code);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
