@@ -48,6 +48,13 @@ fn a_matrix_is_judged_by_geometric_mean_and_worst_case() {
 }
 
 #[test]
+fn a_matrixs_verdict_starts_with_its_best_arm() {
+    let sizes = [("old", 100), ("worse", 120), ("better", 80)];
+    let verdict = report([case("a", &sizes), case("b", &sizes)]).verdict();
+    assert!(verdict[0].starts_with("`better`") && verdict[1].starts_with("`worse`"));
+}
+
+#[test]
 fn no_text_of_a_callers_becomes_markup() {
     let evil = "`<script>\"'`<script>";
     let mut evil_case = case(evil, &[(evil, 2), ("b", 1)]);

@@ -12,7 +12,7 @@ const NEGLIGIBLE: f64 = 0.01;
 
 impl Report {
     /// The conclusion on sizes, a sentence at a time. Over several cases it gives each arm's
-    /// geometric mean against the first arm, with its best and worst case.
+    /// geometric mean against the first arm, with its best and worst case, the smallest first.
     pub fn verdict(&self) -> Vec<String> {
         let labels = Labels::of(self);
         match &self.cases[..] {
@@ -187,6 +187,9 @@ impl<'a> Matrix<'a> {
                  Best: {best}. Worst: {worst}."
             ))
         };
-        (1..self.arms.len()).filter_map(sentence).collect()
+        let mean = |&arm: &usize| self.summary(arm).map_or(f64::INFINITY, |of| of.geometric_mean);
+        let mut arms: Vec<_> = (1..self.arms.len()).collect();
+        arms.sort_by(|a, b| mean(a).total_cmp(&mean(b)));
+        arms.into_iter().filter_map(sentence).collect()
     }
 }
