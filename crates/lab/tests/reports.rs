@@ -26,6 +26,10 @@ fn a_verdict_names_the_smallest_and_ignores_a_hair() {
         &[("a", 2000), ("b", 1000), ("c", 1250)],
         "`b` is smallest, at 1,000 pages: 20.0% fewer than `c` and 50.0% fewer than `a`.",
     );
+    check(
+        &[("a", 8), ("b", 8), ("c", 4)],
+        "`c` is smallest, at 4 pages: 50.0% fewer than `a` and `b`.",
+    );
     check(&[("a", 9), ("a", 9)], "`a` and `a #2` tie, at 9 pages.");
     check(&[("a", 1005), ("b", 1000)], "`b` and `a` tie, at 1,000 pages or within 1% of that.");
 }

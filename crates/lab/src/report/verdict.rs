@@ -66,7 +66,7 @@ fn contest(arms: &[Named<'_>]) -> Option<String> {
     let &(_, fewest) = ranked.first().filter(|_| arms.len() > 1)?;
     let level = ranked.partition_point(|&(_, pages)| ratio(pages, fewest) < 1.0 + NEGLIGIBLE);
     let (leaders, behind) = ranked.split_at(level);
-    let names = list(leaders.iter().map(|(name, _)| format!("`{name}`")));
+    let names = names_of(leaders);
     let is_exact = leaders.iter().all(|&(_, pages)| pages == fewest);
     let size = counted(fewest, "page");
     let size = if is_exact { size } else { format!("{size} or within 1% of that") };
@@ -74,12 +74,17 @@ fn contest(arms: &[Named<'_>]) -> Option<String> {
         return Some(format!("{names} tie, at {size}."));
     }
     // The runner-up and the last say enough.
-    let shown = behind.iter().enumerate().filter(|&(at, _)| at == 0 || at + 1 == behind.len());
-    let margins = shown.map(|(_, &(name, pages))| {
-        format!("{} than `{name}`", fewer_or_more(ratio(fewest, pages)))
+    let steps: Vec<_> = behind.chunk_by(|a, b| a.1 == b.1).collect();
+    let shown = steps.iter().enumerate().filter(|&(at, _)| at == 0 || at + 1 == steps.len());
+    let margins = shown.map(|(_, equals)| {
+        format!("{} than {}", fewer_or_more(ratio(fewest, equals[0].1)), names_of(equals))
     });
     let verb = if leaders.len() == 1 { "is" } else { "are" };
     Some(format!("{names} {verb} smallest, at {size}: {}.", list(margins)))
+}
+
+fn names_of(arms: &[(&String, u32)]) -> String {
+    list(arms.iter().map(|(name, _)| format!("`{name}`")))
 }
 
 /// What a rebuild would still gain over the best arm.
