@@ -142,6 +142,23 @@ fn a_bulk_build_sorts_beyond_its_memory_and_a_refused_one_leaves_nothing() {
 }
 
 #[test]
+fn a_failure_at_any_call_of_a_build_that_merges_runs_is_an_error() {
+    let bench = Bench::new(Layout::Packed);
+    for call in 0.. {
+        let bench = bench.fork(call);
+        let db = bench.options.clone().with_cache_bytes(170_000).open(FOLDER).unwrap();
+        let mut builder = db.build_index("wide", "key:text").unwrap();
+        (0..120).for_each(|n| builder.push(key(n * 7 % 120), u64::from(n * 7 % 120)).unwrap());
+        bench.disk.inject(highkey_sim::Fault::FailOnce, call);
+        match builder.finish() {
+            Ok(_) if !bench.disk.fault_fired() => break,
+            Ok(_) => expect_wide(&db, 0..120),
+            Err(error) => assert!(matches!(error, Error::Io { .. }), "{error}"),
+        }
+    }
+}
+
+#[test]
 fn reindex_changes_the_layout_and_returns_space_under_handles_and_scans() {
     let bench = Bench::new(Layout::Postgres);
     let db = bench.open();

@@ -116,13 +116,15 @@ impl Reader {
         let (offset, mut header) = (self.unread.start, [0; BLOCK_HEADER]);
         file.read_at(offset, &mut header)?;
         let [len, crc] = [0, 1].map(|n| u32::from_le_bytes(header.as_chunks().0[n]));
+        // After an error the heap still compares this reader, so its place must lie in its block.
+        self.at = 0;
         self.block.resize((len as usize).min(LARGEST_BLOCK), 0);
         let read = file.read_at(offset + BLOCK_HEADER as u64, &mut self.block)?;
         if len == 0 || read != len as usize || crc32c::crc32c(&self.block) != crc {
             let damage = "a sorted run did not read back as it was written".into();
             return Err(Error::CorruptFile { file: file.path().to_owned(), offset, damage });
         }
-        (self.unread.start, self.at) = (offset + (BLOCK_HEADER + read) as u64, 0);
+        self.unread.start = offset + (BLOCK_HEADER + read) as u64;
         Ok(true)
     }
 }
