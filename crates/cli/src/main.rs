@@ -5,18 +5,22 @@
 
 mod check;
 mod compare;
+mod completions;
 mod options;
 mod output;
 mod policies;
 mod progress;
+mod store;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 const EXAMPLES: &str = "\
 Examples:
   highkey compare flights.csv.gz --key origin,dest,time_hour
+  highkey load shop.db by_shop orders.csv --key shop,id
+  highkey get shop.db by_shop 7 1042
   highkey check --postgres base/5/16397 --key id:int8
 
 `highkey COMMAND --help` has more.";
@@ -28,6 +32,9 @@ enum Command {
     Compare(Box<compare::Args>),
     Policies(policies::Args),
     Check(Box<check::Args>),
+    #[command(flatten)]
+    Store(store::Command),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -35,6 +42,8 @@ fn main() -> ExitCode {
         Command::Compare(args) => compare::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Store(command) => store::run(&command),
+        Command::Completions(args) => completions::run(&args, Command::command()),
     };
     result.unwrap_or_else(|error| output::fail(&error))
 }

@@ -35,6 +35,20 @@ pub(crate) fn results(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> R
     }
 }
 
+/// As [`results`], for results whose source can fail midway. What came before that is still written.
+pub(crate) fn stream(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut source = Ok(());
+    results(|out| match write(out).map_err(anyhow::Error::downcast::<io::Error>) {
+        Ok(()) => Ok(()),
+        Err(Ok(unwritten)) => Err(unwritten),
+        Err(Err(error)) => {
+            source = Err(error);
+            Ok(())
+        }
+    })?;
+    source
+}
+
 /// Tells of something that was decided or done.
 pub(crate) fn note(message: impl Display) {
     say("note", message);

@@ -17,6 +17,11 @@ pub(crate) fn counter(what: &'static str) -> ProgressBar {
     start(ProgressBar::no_length(), style("{spinner} {msg}: {human_pos}")).with_message(what)
 }
 
+/// A sign of life, for work that reports no steps.
+pub(crate) fn spinner(task: &'static str) -> ProgressBar {
+    start(ProgressBar::no_length(), style("{spinner} {msg}: {elapsed}")).with_message(task)
+}
+
 /// A bar that follows the reading of a table by itself.
 pub(crate) fn reading(progress: &highkey_input::Progress) -> ProgressBar {
     let progress = Arc::new(progress.clone());

@@ -15,11 +15,11 @@ use crate::output;
 #[derive(clap::Args, Debug)]
 pub(crate) struct PostgresArgs {
     /// A PostgreSQL B-tree index file of version 3 or 4, which no server is changing
-    #[arg(long, value_name = "FILE")]
-    postgres: PathBuf,
+    #[arg(long, value_name = "FILE", requires = "key")]
+    postgres: Option<PathBuf>,
     /// Its key columns, each with its type: name:type[:desc],...
     #[arg(long)]
-    key: Key,
+    key: Option<Key>,
     /// Its included columns: name:type,...
     #[arg(long, value_name = "COLUMNS")]
     include: Option<String>,
@@ -32,10 +32,11 @@ pub(crate) struct PostgresArgs {
 
 /// Prints every fault, or else what was verified. Returns whether the index is sound.
 pub(super) fn check(args: &PostgresArgs, depth: CheckDepth) -> Result<bool> {
-    let schema = args.key.schema(args.include.as_deref())?;
-    let file = IndexFile::open(&OsDisk, &args.postgres, schema)?;
+    let (path, key) = args.postgres.as_ref().zip(args.key.as_ref()).expect("the parser needs both");
+    let schema = key.schema(args.include.as_deref())?;
+    let file = IndexFile::open(&OsDisk, path, schema)?;
     let report = file.tree().check(depth)?;
-    let mut lines = vec![format!("{}: {}", args.postgres.display(), describe(file.summary()))];
+    let mut lines = vec![format!("{}: {}", path.display(), describe(file.summary()))];
     let mut faults = report.faults.clone();
     if report.is_sound() {
         lines.push(report.to_string());

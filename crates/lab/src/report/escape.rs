@@ -24,7 +24,7 @@ pub(super) fn markup(text: &str) -> String {
 }
 
 /// For a CSV field. An apostrophe goes before what a spreadsheet would take for a formula.
-pub(super) fn spreadsheet(text: &str) -> Cow<'_, str> {
+pub fn spreadsheet(text: &str) -> Cow<'_, str> {
     let text = printable(text);
     let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
     match text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {

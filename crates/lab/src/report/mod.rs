@@ -31,7 +31,7 @@ mod text;
 mod verdict;
 
 pub use self::csv::{CsvWriter, TraceWriter};
-pub use self::escape::printable;
+pub use self::escape::{printable, spreadsheet};
 pub use self::figures::thousands;
 pub use self::json::write_json;
 pub use self::table::Table;

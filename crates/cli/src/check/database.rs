@@ -1,0 +1,49 @@
+//! Checks the indexes of a database, without changing it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use highkey::{CheckDepth, Database, Error};
+use highkey_lab::report::printable;
+
+use crate::store::{CacheOption, chosen_names, counted, find_index};
+use crate::{output, progress};
+
+/// Prints each index's faults, or else what was verified. Returns whether all are sound.
+pub(super) fn check(
+    path: &Path,
+    index: Option<&str>,
+    cache: &CacheOption,
+    depth: CheckDepth,
+) -> Result<bool> {
+    let db = cache.options().open_read_only(path)?;
+    let (names, mut faults) = (chosen_names(&db, index), 0);
+    if names.is_empty() {
+        output::note("the database has no index");
+    }
+    for name in &names {
+        let (lines, found) = match check_index(&db, name, depth) {
+            // A file that will not open is a finding too, and the others still get their turn.
+            Err(error) if error.is::<Error>() => (vec![error.to_string()], 1),
+            checked => checked?,
+        };
+        faults += found;
+        let mut lines = lines.iter().map(|line| printable(&format!("{name}: {line}")).into_owned());
+        output::results(|out| lines.try_for_each(|line| writeln!(out, "{line}")))?;
+    }
+    if faults > 0 {
+        output::results(|out| writeln!(out, "{} found", counted(faults as u64, "fault")))?;
+    }
+    Ok(faults == 0)
+}
+
+/// What to print, and the number of faults.
+fn check_index(db: &Database, name: &str, depth: CheckDepth) -> Result<(Vec<String>, usize)> {
+    let (index, _spinner) = (find_index(db, name)?, progress::spinner("checking"));
+    let (report, file) = (index.check(depth)?, index.path()?);
+    if report.is_sound() {
+        return Ok((vec![report.to_string()], 0));
+    }
+    let lines = report.faults.iter().map(|fault| format!("{}: {fault}", file.display()));
+    Ok((lines.collect(), report.faults.len()))
+}

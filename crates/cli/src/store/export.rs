@@ -1,0 +1,90 @@
+//! `highkey export`: writes an index as a PostgreSQL index file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use highkey::raw::Structure;
+use highkey::{Database, Index, Layout};
+use highkey_core::{OsDisk, PageStore};
+
+use super::{DatabaseArgs, counted, find_index};
+use crate::output::{self, usage};
+use crate::progress;
+
+const EXAMPLES: &str = "\
+Examples:
+  highkey export shop.db by_shop orders.index
+  highkey check --postgres orders.index --key shop:int4,id:int4
+
+An index in the postgres layout is written page for page. A packed one is first rebuilt in that
+layout, in TMPDIR. Past 1 GB the file goes on in FILE.1 and so on.";
+
+/// Write an index as a PostgreSQL index file
+#[derive(clap::Args, Debug)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    db: DatabaseArgs,
+    /// The index's name
+    index: String,
+    /// The file to write; one that exists is replaced
+    file: PathBuf,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let db = args.db.read()?;
+    let index = find_index(&db, &args.index)?;
+    check_destination(&db, &args.file)?;
+    let spinner = progress::spinner("exporting");
+    let pages = match index.options().layout() {
+        Layout::Postgres => write(&index, &args.file)?,
+        layout => {
+            let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+            let copy = args.db.options().with_create(true).open(&scratch)?;
+            let rebuilt =
+                rebuild(&index, &copy).context("cannot rebuild in PostgreSQL's layout")?;
+            spinner.suspend(|| {
+                output::note(format_args!(
+                    "the index is {layout}, so its entries were paged afresh"
+                ))
+            });
+            write(&rebuilt, &args.file)?
+        }
+    };
+    drop(spinner);
+    output::note(format_args!("exported {} to {}", counted(pages, "page"), args.file.display()));
+    Ok(())
+}
+
+fn check_destination(db: &Database, file: &Path) -> Result<()> {
+    let (name, absolute) = (file.display(), std::path::absolute(file)?);
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
+    let Some(folder) = folder.filter(|_| !file.is_dir()) else {
+        bail!("cannot write {name}: give a file's name, in a folder that exists");
+    };
+    if folder.starts_with(db.path().canonicalize()?) {
+        return Err(usage(format_args!("{name} is inside the database; export to another folder")));
+    }
+    Ok(())
+}
+
+fn rebuild(index: &Index, into: &Database) -> Result<Index> {
+    let mut builder =
+        into.build_index(index.name(), index.options().with_layout(Layout::Postgres))?;
+    let mut scan = index.scan()?;
+    while let Some(row) = scan.next_row()? {
+        builder.push_encoded(row.encoded()).with_context(|| format!("row {}", row.tid()))?;
+    }
+    Ok(builder.finish()?)
+}
+
+/// Returns the number of pages.
+fn write(index: &Index, file: &Path) -> Result<u32> {
+    index.freeze(|structure| match structure {
+        Structure::Postgres(tree) => {
+            highkey_pgfile::export(tree, &OsDisk, file)?;
+            Ok(tree.store().page_count())
+        }
+        _ => bail!("index {:?} is not a tree in PostgreSQL's layout", index.name()),
+    })?
+}

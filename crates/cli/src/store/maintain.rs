@@ -1,0 +1,83 @@
+//! `highkey vacuum` and `highkey reindex`: give space back.
+
+use anyhow::{Context, Result};
+use highkey::Index;
+use highkey_core::PAGE_SIZE;
+use highkey_lab::report::{printable, thousands};
+
+use super::settings::TreeSettings;
+use super::{DatabaseArgs, chosen_names, counted, find_index};
+use crate::{output, progress};
+
+const VACUUM_EXAMPLES: &str = "\
+Examples:
+  highkey vacuum shop.db
+  highkey vacuum shop.db by_shop
+
+Later inserts reuse the freed pages. Only highkey reindex makes the file smaller.";
+
+const REINDEX_EXAMPLES: &str = "\
+Examples:
+  highkey reindex shop.db by_shop
+  highkey reindex shop.db by_shop --layout postgres --policy postgres --fillfactor 100
+
+Settings that are not given stay. The new file replaces the old atomically, so both need room.";
+
+/// Free the empty pages of an index, or of each
+#[derive(clap::Args, Debug)]
+#[command(after_help = VACUUM_EXAMPLES)]
+pub(crate) struct VacuumArgs {
+    #[command(flatten)]
+    db: DatabaseArgs,
+    /// The index's name [default: every index]
+    index: Option<String>,
+}
+
+/// Rebuild an index, to shrink its file or change its settings
+#[derive(clap::Args, Debug)]
+#[command(after_help = REINDEX_EXAMPLES)]
+pub(crate) struct ReindexArgs {
+    #[command(flatten)]
+    db: DatabaseArgs,
+    /// The index's name
+    index: String,
+    #[command(flatten)]
+    tree: TreeSettings,
+    /// Store equal keys once, in posting lists
+    #[arg(long, conflicts_with = "no_dedup")]
+    dedup: bool,
+}
+
+pub(super) fn vacuum(args: &VacuumArgs) -> Result<()> {
+    let db = args.db.write()?;
+    for name in chosen_names(&db, args.index.as_deref()) {
+        let spinner = progress::spinner("vacuuming");
+        let report = find_index(&db, &name)?.vacuum()?;
+        db.commit()?;
+        drop(spinner);
+        let (name, freed) = (printable(&name), counted(report.pages_freed, "page"));
+        output::results(|out| writeln!(out, "{name}: freed {freed}"))?;
+    }
+    Ok(db.close()?)
+}
+
+pub(super) fn reindex(args: &ReindexArgs) -> Result<()> {
+    let db = args.db.options().with_registry(args.tree.registry()?).open(&args.db.path)?;
+    let index = find_index(&db, &args.index)?;
+    let (spinner, before) = (progress::spinner("rebuilding"), file_pages(&index)?);
+    let options = args.tree.apply(index.options());
+    index.reindex(if args.dedup { options.with_deduplication(true) } else { options })?;
+    db.checkpoint()?;
+    drop(spinner);
+    index.policy_warning().iter().for_each(output::warn);
+    let (name, after) = (printable(&args.index), counted(file_pages(&index)?, "page"));
+    output::results(|out| writeln!(out, "{name}: rebuilt in {after}, from {}", thousands(before)))?;
+    Ok(db.close()?)
+}
+
+/// It is up to date after a checkpoint, which opening ends with.
+fn file_pages(index: &Index) -> Result<u64> {
+    let path = index.path()?;
+    let file = path.metadata().with_context(|| format!("cannot measure {}", path.display()))?;
+    Ok(file.len() / PAGE_SIZE as u64)
+}
