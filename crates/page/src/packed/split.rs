@@ -34,7 +34,7 @@ pub(super) fn overflow<'a>(
 ) -> Option<Plan<'a>> {
     let node = Node::of(page);
     let old = node.entries();
-    let bytes: &[u8] = scratch.alloc_slice_copy(&old.bytes);
+    let bytes: &[u8] = scratch.alloc_slice_copy(&old.bytes[..old.used]);
     let entries = |range: Range<usize>| old.rows[range].iter().map(|row| row.entry(bytes));
     let new_row = node.entries_before(at);
     let with_new = entries(0..new_row).chain([entry]).chain(entries(new_row..old.len()));
@@ -165,6 +165,15 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A leaf's pivot of the usual size that lies as close above the row before as it can. The gap
+    /// between the halves then goes right, with a new row there, and so do keys that descend from it.
+    fn lowest_pivot(&self, row: usize) -> Option<Vec<u8>> {
+        let shared = usize::from(self.rows[row].overlap.bytes);
+        let mut pivot = self.rows[row - 1].entry.key.get(..=shared)?.to_vec();
+        pivot[shared] = pivot[shared].checked_add(1)?;
+        (!self.is_inner() && shared < self.rows[row].entry.key.len()).then_some(pivot)
+    }
+
     fn write(&self, page: &mut Page, rows: &[Row<'_>], frame: Frame<'_>) {
         encode::write(page, rows, Tally::of(self.purpose, rows).encoding(self.falling), frame);
     }
@@ -261,7 +270,9 @@ impl SplitPlan for Plan<'_> {
 
     fn cut(&self, first_right: usize, left: &mut Page, right: &mut Page) {
         let (draft, row) = (&self.draft, usize::from(self.first_rows[first_right]));
-        let (pivot, right_start) = draft.cut_before(row);
+        let (mut pivot, right_start) = draft.cut_before(row);
+        let lowered = (draft.new_row == Some(row)).then(|| draft.lowest_pivot(row)).flatten();
+        pivot.key = lowered.as_deref().unwrap_or(pivot.key);
         let first_child = draft.is_inner().then(|| child_of(draft.rows[row].entry.included));
         draft.write(left, &draft.rows[..row], Frame { high_key: Some(pivot), ..draft.frame });
         draft.write(right, &draft.rows[right_start..], Frame { first_child, ..draft.frame });
