@@ -19,7 +19,8 @@ pub trait Cpu: Copy {
 
 /// Runs an expression with `$cpu` bound to the best [`Cpu`] that this machine has.
 ///
-/// What the expression calls should be `#[inline(always)]`, to be compiled for that processor.
+/// What the expression calls should be `#[inline(always)]`, to be compiled for that processor. The
+/// largest such functions are so only in release builds, which keeps test builds quick.
 #[macro_export]
 macro_rules! with_cpu {
     ($cpu:ident => $body:expr) => {
@@ -91,35 +92,35 @@ mod vectorised {
             // SAFETY: `self` comes only from `detect`, which found these three features.
             unsafe { enabled(operation) }
         }
+    }
 
-        /// One bit for each of the eight words that is not below `limit`.
-        #[inline(always)]
-        fn at_least(self, words: &[u8; 4 * LANES], limit: u32) -> u32 {
-            // SAFETY: `self` proves AVX2, and the load, which needs no alignment, reads exactly
-            // the 32 bytes of `words`.
-            unsafe {
-                let words = _mm256_loadu_si256(words.as_ptr().cast());
-                // AVX2 orders only signed words, but has an unsigned maximum.
-                let larger = _mm256_max_epu32(words, _mm256_set1_epi32(limit as i32));
-                _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(words, larger))) as u32
-            }
+    /// Counts among the first `count` words of `vectors`.
+    #[inline]
+    #[target_feature(enable = "avx2,bmi2,popcnt")]
+    fn count_below(vectors: &[[u8; 4 * LANES]], count: usize, limit: u32) -> usize {
+        let (limit, mut below, mut left) = (_mm256_set1_epi32(limit as i32), 0, count);
+        for words in vectors {
+            // SAFETY: the load needs no alignment, and reads exactly the 32 bytes of `words`.
+            let words = unsafe { _mm256_loadu_si256(words.as_ptr().cast()) };
+            // AVX2 orders only signed words, but has an unsigned maximum.
+            let at_least = _mm256_cmpeq_epi32(words, _mm256_max_epu32(words, limit));
+            let at_least = _mm256_movemask_ps(_mm256_castsi256_ps(at_least)) as u32;
+            let wanted = (1 << left.min(LANES)) - 1;
+            below += (!at_least & wanted).count_ones() as usize;
+            left = left.wrapping_sub(LANES);
         }
+        below
     }
 
     impl Cpu for Vectorised {
         #[inline(always)]
         fn count_below(self, page: &Page, at: usize, count: usize, limit: u32) -> usize {
             // The last vector may reach past the words, but not past the page.
-            let Some(bytes) = page.bytes().get(at..at + 4 * count.next_multiple_of(LANES)) else {
-                return Portable.count_below(page, at, count, limit);
-            };
-            let (mut below, mut left) = (0, count);
-            for words in bytes.as_chunks().0 {
-                let wanted = (1 << left.min(LANES)) - 1;
-                below += (!self.at_least(words, limit) & wanted).count_ones() as usize;
-                left = left.wrapping_sub(LANES);
+            match page.bytes().get(at..at + 4 * count.next_multiple_of(LANES)) {
+                // SAFETY: `self` comes only from `detect`, which found the function's features.
+                Some(bytes) => unsafe { count_below(bytes.as_chunks().0, count, limit) },
+                None => Portable.count_below(page, at, count, limit),
             }
-            below
         }
 
         #[inline(always)]

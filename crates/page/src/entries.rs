@@ -4,10 +4,15 @@ use highkey_core::Tid;
 
 use crate::Entry;
 
+/// Spare bytes after the last entry, so that short pieces can be copied in fixed-size moves.
+pub(crate) const SLACK: usize = 64;
+
 /// A reusable list of owned entries. Those of one posting list share their key's bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Entries {
+    /// In use up to `used`. It never shrinks, so refilling it costs no zeroing.
     pub(crate) bytes: Vec<u8>,
+    pub(crate) used: usize,
     pub(crate) rows: Vec<Row>,
 }
 
@@ -21,6 +26,11 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    #[inline(always)]
+    pub(crate) fn new(tid: Tid, at: usize, key_len: usize, included_len: usize) -> Row {
+        Row { tid, at: at as u32, key_len: key_len as u16, included_len: included_len as u16 }
+    }
+
     #[inline(always)]
     pub(crate) fn entry(self, bytes: &[u8]) -> Entry<'_> {
         let (at, key_len) = (self.at as usize, usize::from(self.key_len));
@@ -46,7 +56,7 @@ impl Entries {
     /// Forgets the entries and keeps the memory.
     #[inline]
     pub fn clear(&mut self) {
-        self.bytes.clear();
+        self.used = 0;
         self.rows.clear();
     }
 
@@ -63,12 +73,37 @@ impl Entries {
     }
 
     /// Adds a copy of an entry that some layout [accepts](crate::NodeLayout::accept).
+    #[inline]
     pub fn push(&mut self, entry: Entry<'_>) {
-        let at = self.bytes.len() as u32;
-        self.bytes.extend_from_slice(entry.key);
-        self.bytes.extend_from_slice(entry.included);
-        let (key_len, included_len) = (entry.key.len() as u16, entry.included.len() as u16);
-        self.rows.push(Row { tid: entry.tid, at, key_len, included_len });
+        let at = self.claim(entry.key.len() + entry.included.len());
+        let (key, included) = self.bytes[at..self.used].split_at_mut(entry.key.len());
+        key.copy_from_slice(entry.key);
+        if !included.is_empty() {
+            included.copy_from_slice(entry.included);
+        }
+        self.rows.push(Row::new(entry.tid, at, entry.key.len(), entry.included.len()));
+    }
+
+    /// Takes `len` more bytes, and returns where they start. [`SLACK`] more may be written over.
+    #[inline]
+    pub(crate) fn claim(&mut self, len: usize) -> usize {
+        let at = self.used;
+        self.used += len;
+        if self.bytes.len() < self.used + SLACK {
+            self.grow();
+        }
+        at
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.bytes.resize((self.used + SLACK).max(2 * self.bytes.len()), 0);
+    }
+
+    /// The bytes of memory that the list holds on to.
+    #[inline]
+    pub fn capacity_bytes(&self) -> usize {
+        self.bytes.capacity() + self.rows.capacity() * size_of::<Row>()
     }
 
     /// Adds more entries with the last one's key and included columns.

@@ -94,12 +94,12 @@ impl NodeLayout for Packed {
         validate::validate(page, self.links(page), self.postings)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn route(&self, cpu: impl Cpu, page: &Page, probe: &Probe<'_>) -> Option<Downlink> {
         Node::of(page).route(cpu, probe)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn seek(&self, cpu: impl Cpu, page: &Page, probe: &Probe<'_>) -> Option<Found> {
         Node::of(page).seek(cpu, probe)
     }

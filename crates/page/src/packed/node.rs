@@ -127,6 +127,14 @@ impl Encoding {
         length + tail_len(suffix_len) + self.tid_width + included_len
     }
 
+    /// The row id that ends just below byte `top`.
+    #[inline(always)]
+    pub(super) fn tid(&self, page: &Page, top: usize) -> Tid {
+        // One load for any width. What it takes in below the row id is shifted out.
+        let word = page.u64_at(top - size_of::<u64>());
+        Tid(self.tid_base.wrapping_add(word.unbounded_shr(64 - 8 * self.tid_width as u32)))
+    }
+
     /// The stored form of a row id, if the page's base and width reach it.
     #[inline(always)]
     pub(super) fn distance(&self, tid: Tid) -> Option<u64> {
@@ -251,10 +259,7 @@ impl<'a> Node<'a> {
     /// The row id `row` places below `tids_top`.
     #[inline(always)]
     pub(super) fn tid(&self, tids_top: usize, row: usize) -> Tid {
-        let width = self.encoding.tid_width;
-        // One load for any width. What it takes in below the row id is shifted out.
-        let word = self.page.u64_at(tids_top - row * width - size_of::<u64>());
-        Tid(self.encoding.tid_base.wrapping_add(word.unbounded_shr(64 - 8 * width as u32)))
+        self.encoding.tid(self.page, tids_top - row * self.encoding.tid_width)
     }
 
     /// The number of entries in an item.
