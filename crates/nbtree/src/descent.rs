@@ -41,20 +41,22 @@ pub(crate) enum Arrival<P, T> {
     Stale,
 }
 
-/// Counts the pages that one operation visits. Visiting more than exist, with no page reused
-/// meanwhile, proves a cycle.
+/// Counts the pages that one operation visits. Visiting many times more than exist, with no page
+/// reused meanwhile, proves a cycle.
 pub(crate) struct Trip {
-    pub(crate) visits: u32,
-    limit: u32,
+    pub(crate) visits: u64,
+    limit: u64,
+    /// When the limit was last raised.
+    raised_at: Option<Stamp>,
 }
 
 impl Trip {
     /// Few operations get this far, so few need to ask the store for its size.
-    const SHORT: u32 = 64;
+    const SHORT: u64 = 64;
 
     #[inline(always)]
     pub(crate) fn new() -> Trip {
-        Trip { visits: 0, limit: Trip::SHORT }
+        Trip { visits: 0, limit: Trip::SHORT, raised_at: None }
     }
 }
 
@@ -64,7 +66,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub(crate) fn travel<T>(&self, operation: impl FnOnce(&mut Trip) -> T) -> T {
         let mut trip = Trip::new();
         let result = operation(&mut trip);
-        self.counters.pages_visited.add(trip.visits.into());
+        self.counters.pages_visited.add(trip.visits);
         result
     }
 
@@ -76,18 +78,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     #[cold]
     fn extend_trip(&self, trip: &mut Trip, page: PageId) -> Result<()> {
-        // Every fresh start is owed to a split or to a rise of the reuse counter, and repeats no
-        // more than the tree's pages. A cycle uses up any such allowance; nothing else comes near.
-        let pages = self.store.page_count();
-        trip.limit = pages.saturating_mul(16).clamp(1 << 16, u32::MAX - 1);
-        if trip.visits > trip.limit {
+        // Reuse sends an operation back to the root, any number of times.
+        let now = Some(self.reuses.stamp());
+        if std::mem::replace(&mut trip.raised_at, now) == now {
             return Err(self.corrupt(page, "is part of a cycle of links"));
         }
+        trip.limit += (16 * u64::from(self.store.page_count())).max(1 << 16);
         Ok(())
     }
 
     /// A link to the page of `level` on which the target lies, or to one left of it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn descend(
         &self,
         cpu: impl Cpu,
@@ -177,7 +178,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// Latches, for reading, the leaf on which the target lies. A `start` at or left of that leaf
     /// spares the descent.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn read_leaf(
         &self,
         cpu: impl Cpu,
@@ -249,7 +250,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     /// [`write_page`](Self::write_page) for a leaf.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn write_leaf(
         &self,
         cpu: impl Cpu,

@@ -62,7 +62,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     /// Returns false if room was made but the entry is still to be added.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn add_to_leaf<'a>(
         &'a self,
         mut leaf: S::Write<'a>,

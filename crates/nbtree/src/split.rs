@@ -230,6 +230,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let pivot = self.pending_split(downlink.child, &child)?.pivot;
         let (at, item) = (Position::before(downlink.slot + 1), NewItem::Downlink(&pivot, right));
 
+        if self.layout().item_count(&parent) == 1 {
+            self.offer_fast_root(parent.id(), self.layout().links(&parent));
+        }
         let mut patch = Patch::new();
         if !self.layout().insert_patch(&parent, at, item, &mut patch) {
             return match self.overflow(parent, at, item, Some(child), &[])? {
@@ -241,9 +244,6 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let complete = self.completion(&child);
         let edits = &mut [(&mut parent, Edit::Patch(&patch)), (&mut child, Edit::Patch(&complete))];
         self.change(Kind::Downlink, &[], edits)?;
-        if self.layout().item_count(&parent) == 2 {
-            self.offer_fast_root(parent.id(), self.layout().links(&parent));
-        }
         Ok(true)
     }
 

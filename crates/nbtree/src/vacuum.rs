@@ -4,7 +4,7 @@
 //! between leaves cannot go stale. A split behind it moves only entries that it has seen.
 
 use highkey_core::{Access, Log, PageId, PageStore, Result, inject};
-use highkey_page::{Entry, Links, NodeLayout, Portable};
+use highkey_page::{Entry, Flags, Links, NodeLayout, Portable};
 
 use crate::descent::Trip;
 use crate::meta::Root;
@@ -49,6 +49,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let (layout, trip) = (self.layout(), &mut Trip::new());
         let (start, end) = (layout.probe(range.start.target())?, layout.probe(range.end.target())?);
         let mut next = Some(self.read_leaf(Portable, trip, &start, None, Access::Scan)?.link.page);
+        let mut last_helped = None;
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;
             self.count_visit(trip, id)?;
@@ -58,6 +59,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let links = self.links_on_level(id, &leaf, 0)?;
             if links.is_dead() {
                 return Err(self.corrupt(id, "is dead, but is still linked to its siblings"));
+            }
+            // Neither half could be freed, and no writer may ever come back to finish it.
+            if links.flags.has(Flags::INCOMPLETE_SPLIT) {
+                self.help_split(id, leaf, &mut last_helped)?;
+                continue;
             }
             let removed = self.prune(&mut leaf, |entry| range.contains(entry) && doomed(entry))?;
             report.entries_removed += removed as u64;

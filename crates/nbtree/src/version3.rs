@@ -96,11 +96,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 }
 
 /// A draw that depends only on the row and the step, so that the same rows make the same tree.
-fn gets_tired(row: Tid, step: u32) -> bool {
+fn gets_tired(row: Tid, step: u64) -> bool {
     let mix = |mut bits: u64| {
         bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
         bits ^ bits >> 31
     };
-    mix(mix(row.0 ^ SEED).wrapping_add(step.into())).is_multiple_of(PATIENCE)
+    mix(mix(row.0 ^ SEED).wrapping_add(step)).is_multiple_of(PATIENCE)
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use highkey_core::{Disk, Error, Result};
+use highkey_core::{Disk, Error, Result, Tid};
 use highkey_page::Entry;
 
 use super::runs::{HEADER, Runs, pack, unpack};
@@ -20,6 +20,9 @@ pub struct Sorter {
     spill_path: PathBuf,
     packed: Vec<u8>,
     handles: Vec<Handle>,
+    /// The last row id, as long as none has been below the one before. The sort is stable, so equal
+    /// keys are then in order already.
+    rising_tids: Option<Tid>,
     runs: Option<Runs>,
 }
 
@@ -40,7 +43,8 @@ impl Sorter {
     /// further 32 KB for each run.
     pub fn new(memory: usize, disk: Arc<dyn Disk>, spill_path: impl Into<PathBuf>) -> Sorter {
         let (memory, spill_path) = (memory.min(u32::MAX as usize / 2), spill_path.into());
-        Sorter { memory, disk, spill_path, packed: Vec::new(), handles: Vec::new(), runs: None }
+        let (packed, handles) = (Vec::new(), Vec::new());
+        Sorter { memory, disk, spill_path, packed, handles, rising_tids: Some(Tid(0)), runs: None }
     }
 
     /// Takes an entry.
@@ -50,12 +54,14 @@ impl Sorter {
         if size > limit {
             return Err(Error::KeyTooLarge { size, limit });
         }
-        let used = self.packed.len() + size_of_val(&self.handles[..]);
+        // The sort takes room for half of the handles again.
+        let used = self.packed.len() + size_of_val(&self.handles[..]) * 3 / 2;
         if used + HEADER + size > self.memory && used > 0 {
             self.spill()?;
         }
         self.handles.push(Handle::new(entry.key, 0, self.packed.len() as u32));
         pack(entry, &mut self.packed);
+        self.rising_tids = self.rising_tids.filter(|&last| last <= entry.tid).and(Some(entry.tid));
         Ok(())
     }
 
@@ -65,7 +71,7 @@ impl Sorter {
     }
 
     /// Hands every entry to `take`, by key and then by row id.
-    pub fn finish(mut self, mut take: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
+    pub fn finish(mut self, take: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         if self.runs.is_some() {
             self.spill()?;
         }
@@ -73,8 +79,8 @@ impl Sorter {
             drop(self);
             return runs.merge(take);
         }
-        sort(&mut self.handles, &self.packed);
-        self.handles.iter().try_for_each(|handle| take(handle.entry(&self.packed)))
+        sort(&mut self.handles, &self.packed, self.rising_tids.is_some());
+        gather(&self.handles, &self.packed).try_for_each(take)
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -83,8 +89,8 @@ impl Sorter {
             empty => empty.insert(Runs::create(&*self.disk, &self.spill_path)?),
         };
         let mut handles = std::mem::take(&mut self.handles);
-        sort(&mut handles, &self.packed);
-        let written = runs.write(handles.iter().map(|handle| handle.entry(&self.packed)));
+        sort(&mut handles, &self.packed, self.rising_tids.is_some());
+        let written = runs.write(gather(&handles, &self.packed));
         if written.is_ok() {
             handles.clear();
             self.packed.clear();
@@ -125,21 +131,31 @@ impl Handle {
 }
 
 /// Sorts handles that hold the first digit of their keys.
-fn sort(handles: &mut [Handle], packed: &[u8]) {
+fn sort(handles: &mut [Handle], packed: &[u8], tids_rise: bool) {
     let mut pending = vec![(handles, 0)];
     while let Some((handles, depth)) = pending.pop() {
-        handles.sort_unstable_by_key(Handle::rank);
+        handles.sort_by_key(Handle::rank);
         for ties in handles.chunk_by_mut(|a, b| a.rank() == b.rank()).filter(|ties| ties.len() > 1)
         {
             if usize::from(ties[0].filled) > DIGIT {
                 ties.iter_mut().for_each(|handle| handle.reload(packed, depth + DIGIT));
                 pending.push((ties, depth + DIGIT));
-            } else {
+            } else if !tids_rise {
                 ties.iter_mut().for_each(|handle| handle.digit = handle.entry(packed).tid.0);
-                ties.sort_unstable_by_key(|handle| handle.digit);
+                ties.sort_by_key(|handle| handle.digit);
             }
         }
     }
+}
+
+/// The entries of sorted handles. They lie all over the buffer, so a batch is touched at once, and
+/// its cache misses overlap.
+fn gather<'a>(handles: &'a [Handle], packed: &'a [u8]) -> impl Iterator<Item = Entry<'a>> {
+    handles.chunks(32).flat_map(move |batch| {
+        let last_byte = |handle: &Handle| handle.entry(packed).key.last().copied().unwrap_or(0);
+        std::hint::black_box(batch.iter().fold(0, |sum, handle| sum ^ last_byte(handle)));
+        batch.iter().map(move |handle| handle.entry(packed))
+    })
 }
 
 impl fmt::Debug for Sorter {

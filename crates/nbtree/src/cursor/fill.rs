@@ -54,6 +54,7 @@ impl End {
     }
 
     fn discard_chunk(&mut self) {
+        super::spare::borrow(&mut self.chunk);
         self.chunk.clear();
         self.unread = 0..0;
     }
@@ -205,10 +206,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             return Ok(0);
         }
         reported.sort_unstable();
-        reported.dedup();
-        let mut dead = reported.iter().filter_map(|&index| end.chunk.get(index)).peekable();
+        let dead = reported.iter().filter_map(|&index| end.chunk.get(index));
+        let dead: Vec<_> = dead.map(|entry| (entry.key, entry.tid)).collect();
         let removed =
-            self.prune(&mut leaf, |entry| dead.next_if(|dead| *dead == entry).is_some())?;
+            self.prune(&mut leaf, |entry| dead.binary_search(&(entry.key, entry.tid)).is_ok())?;
         // The cursor's own change does not stop it from reporting more.
         end.source = Some((link, leaf.lsn()));
         Ok(removed)

@@ -8,6 +8,7 @@
 mod fill;
 mod multi;
 mod range;
+mod spare;
 
 use std::fmt;
 use std::ops::{Deref, Range};
@@ -212,19 +213,19 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
         let within = self.start.precedes(Entry::new(leading, Default::default()));
         let gap = if within { Gap::new(leading, Side::Before) } else { self.start.clone() };
         let Scan { front, back, met } = &mut self.scan;
-        if let Some(returned) = front.chunk.get(front.unread.end) {
-            // The back has eaten into the front's chunk, which may be about to go.
+        // The back gives up what it has copied but not returned, in its own chunk or the front's.
+        let shared = front.unread.end < front.chunk.len();
+        let holder = if shared { &*front } else { &*back };
+        if let Some(returned) = holder.chunk.get(holder.unread.end) {
             back.restart(Gap::new(returned.key, Side::BeforeRow(returned.tid)));
-            front.restart(gap.clone());
         }
-        back.unread.start = back.count_before(&gap).min(back.unread.end);
         let skipped = front.count_before(&gap);
-        if skipped > 0 && skipped < front.chunk.len() {
+        if !shared && skipped > 0 && skipped < front.chunk.len() {
             front.unread.start = skipped;
         } else {
             front.restart(gap);
-            *met = false;
         }
+        *met = false;
         Ok(())
     }
 
@@ -255,6 +256,8 @@ impl<T: Deref<Target: Leaves>> Drop for Cursor<T> {
             // Dead entries are harmless, so failing to remove them loses nothing.
             let _ = self.remove_dead();
         }
+        spare::give_back(&mut self.scan.front.chunk);
+        spare::give_back(&mut self.scan.back.chunk);
     }
 }
 
