@@ -1,0 +1,14 @@
+//! The tree, tested through its public API on every layout that orders by row id.
+
+mod bulk;
+mod checker;
+mod concurrency;
+mod damage;
+mod dead_entries;
+mod model;
+mod scans;
+mod schedules;
+mod splits;
+mod support;
+mod unique;
+mod vacuum;
