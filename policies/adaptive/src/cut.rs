@@ -4,13 +4,21 @@
 //! keys. They can be shed, which leaves them a page that may never fill, or carried along, which
 //! takes room from every page that the run fills.
 
-use highkey_policy::{Answer, Point, SplitView};
+use highkey_policy::{Answer, Item, Point, SplitView};
 
 use super::history::History;
 use super::run::Run;
 
 /// How far a cut may stray from its fill to keep fewer columns: the same as `default` allows.
 const LEEWAY: f64 = 0.05;
+
+/// The aim that leaves both halves equally full if a burst is half over, as on average it is.
+pub(super) fn aim_for_burst(history: &History, burst: Run, fill: f64) -> f64 {
+    let head = (burst.head as f64 + 0.5) / history.samples().len() as f64;
+    // The cut must stay clear of the head, or the burst would go on in the fuller half.
+    let lean = (burst.share / 2.0).min((head - 0.5).abs() - LEEWAY).clamp(0.0, fill - 0.5);
+    0.5 + lean.copysign(head - 0.5)
+}
 
 /// A page, seen in the direction of one of its runs.
 pub(super) struct Course<'a> {
@@ -23,17 +31,17 @@ pub(super) struct Course<'a> {
 
 impl<'a> Course<'a> {
     pub(super) fn new(view: &'a SplitView<'a>, history: &'a History, run: Run) -> Self {
-        Self { view, history, run, gap: run.gap(history, view.items()) }
+        Self { view, history, run, gap: gap(view.items(), history, run) }
     }
 
     /// Cuts at the run's head or behind it, leaving pages about `fill` full where it can.
-    pub(super) fn choose(&self, fill: f64, alone: bool) -> Option<Answer> {
+    pub(super) fn choose(&self, fill: f64) -> Option<Answer> {
         let (behind, at_head) = (self.points_behind(), self.point_at_head());
         let nearest = if self.run.ascends { behind.last() } else { behind.first() };
         let reach = nearest.map_or(0.0, |point| self.fills(point).0);
         if let Some(point) = at_head
             && reach < fill
-            && (!alone || self.shedding_pays(point, reach, fill))
+            && (!self.run.alone || self.shedding_pays(point, reach, fill))
         {
             return Some(point.split());
         }
@@ -41,14 +49,14 @@ impl<'a> Course<'a> {
         let point = self.nearest_to(target.max(0.5), behind)?;
         // The chain already fills the last leaf, and knows best what to do with duplicates.
         let known =
-            self.view.page().rightmost && target == fill || self.view.divides_duplicates(point);
+            self.view.page().rightmost && reach >= fill || self.view.divides_duplicates(point);
         Some(if self.run.ascends && known { Answer::Pass } else { point.split() })
     }
 
     /// Weighs the one loss of shedding against the loss on each page to come. The run is expected
     /// to last as long again as the page's oldest row has.
     fn shedding_pays(&self, at_head: &Point, reach: f64, fill: f64) -> bool {
-        let to_come = self.run.pages_in(self.history.oldest(), self.history);
+        let to_come = self.run.pages_in(self.history.oldest());
         (fill - reach) * (reach + to_come) >= (fill - self.fills(at_head).1) * reach
     }
 
@@ -67,8 +75,8 @@ impl<'a> Course<'a> {
         // Keys below the pivot go left. Only a pivot that drops the column in which the run
         // descends is below its next keys; otherwise the run must keep one item ahead of it.
         let (items, columns) = (&self.view.items()[self.gap..], self.view.page().key_columns);
-        let steps = items[1..].iter().map(|item| item.shared_columns);
-        let descends_in = steps.into_iter().find(|&shared| shared < columns).unwrap_or(columns);
+        let mut steps = items[1..].iter().map(|item| item.shared_columns);
+        let descends_in = steps.find(|&shared| shared < columns).unwrap_or(columns);
         let keeps_one = items[0].shared_columns >= descends_in;
         self.view.point(self.gap.saturating_sub(usize::from(keeps_one)))
     }
@@ -95,5 +103,20 @@ impl<'a> Course<'a> {
         let fill = |free| 1.0 - f64::from(free) / f64::from(self.view.page().capacity);
         let (behind, ahead) = self.free(point);
         (fill(behind), fill(ahead))
+    }
+}
+
+/// Finds a run's head among the items between two samples, and gives the index after its gap.
+fn gap(items: &[Item], history: &History, run: Run) -> usize {
+    let samples = history.samples();
+    let head = samples[run.head].item;
+    let warm = |&item: &usize| history.age(&items[item]) <= history.warm;
+    let hot = |&item: &usize| history.age(&items[item]) <= history.hot;
+    if run.ascends {
+        let end = samples.get(run.head + 1).map_or(items.len(), |next| next.item);
+        (head..end).take_while(warm).filter(hot).last().unwrap_or(head) + 1
+    } else {
+        let start = run.head.checked_sub(1).map_or(0, |before| samples[before].item + 1);
+        (start..=head).rev().take_while(warm).filter(hot).last().unwrap_or(head)
     }
 }

@@ -1,7 +1,7 @@
 //! When each part of a leaf was filled, as far as its row ids tell.
 //!
 //! Invariant: samples are evenly spaced by bytes, so a count of them is a share of the page. They
-//! are classed by rank alone, so gaps between row ids, and where ids start, change nothing.
+//! are compared only with each other, so neither where ids start nor how far apart they are matters.
 
 use highkey_policy::Item;
 
@@ -61,6 +61,31 @@ impl History {
         &self.samples[..self.len]
     }
 
+    /// The unbroken stretches of samples up to this age, each with its first sample's index.
+    pub(super) fn stretches(&self, age: u64) -> impl Iterator<Item = (usize, &[Sample])> {
+        let mut next = 0;
+        self.samples().split(move |sample| sample.age > age).filter_map(move |stretch| {
+            let start = next;
+            next += stretch.len() + 1;
+            (!stretch.is_empty()).then_some((start, stretch))
+        })
+    }
+
+    /// The least age, if any, that takes in this share of the page and leaves out only rows that
+    /// are at least four times as old.
+    pub(super) fn fresh(&self, share: f64) -> Option<u64> {
+        let mut by_bits = [0_u8; u64::BITS as usize + 1];
+        for sample in self.samples() {
+            by_bits[(u64::BITS - sample.age.leading_zeros()) as usize] += 1;
+        }
+        let mut newer = 0;
+        let bits = by_bits.windows(3).position(|counts| {
+            newer += usize::from(counts[0]);
+            newer as f64 >= share * self.len as f64 && counts[1..] == [0, 0]
+        })?;
+        (newer < self.len).then_some((1 << bits) - 1)
+    }
+
     pub(super) fn oldest(&self) -> u64 {
         self.samples().iter().map(|sample| sample.age).max().unwrap_or(0)
     }
@@ -68,12 +93,12 @@ impl History {
     /// The most that a run can leave behind and still have room there for its late rows.
     ///
     /// It replays the last half page: had the older half been cut with this much ahead, would the
-    /// newer rows that then fell behind the cut have fitted?
+    /// newer rows that then fell behind the cut have fitted, with as many again still to come?
     pub(super) fn safe_fill(&self, ascends: bool) -> f64 {
         let is_warm = |index: usize| self.samples[index].age <= self.warm;
         let (mut late, mut room) = ((0..self.len).filter(|&index| is_warm(index)).count(), 0);
         for step in 0..self.len {
-            if late <= room {
+            if 2 * late <= room {
                 break;
             }
             match is_warm(if ascends { self.len - 1 - step } else { step }) {

@@ -16,11 +16,11 @@ mod cut;
 mod history;
 mod run;
 
-use highkey_policy::{Answer, Plugin, SettingError, Settings, SplitPolicy, SplitView};
+use highkey_policy::{Answer, Item, Plugin, SettingError, Settings, SplitPolicy, SplitView};
 
 use cut::Course;
 use history::History;
-use run::{MAJORITY, Run};
+use run::Run;
 
 /// The `adaptive` policy.
 #[derive(Clone, Copy, Debug)]
@@ -34,26 +34,29 @@ impl SplitPolicy for Adaptive {
         };
         // A low fill factor must not make a run's pages emptier than an even split would.
         let fill = page.fill_factor.max(0.5);
-        // A new lowest key mirrors the rightmost leaf's rule, and needs no row ids.
-        let lowest = page.leftmost && new == 0;
-        let otherwise = if lowest { Answer::Aim(1.0 - fill) } else { Answer::Pass };
-        follow_runs(view, new, fill).unwrap_or(otherwise)
+        match History::read(view.items(), new) {
+            Some(history) => follow(view, &history, fill).unwrap_or(Answer::Pass),
+            // Without a clock, a new lowest key gets the mirror image of the rightmost leaf's rule.
+            None if page.leftmost && new == 0 => Answer::Aim(1.0 - fill),
+            None => Answer::Pass,
+        }
     }
 }
 
-/// Cuts for the run whose head is nearest the middle, if runs explain the page's recent growth.
-fn follow_runs(view: &SplitView<'_>, new: usize, fill: f64) -> Option<Answer> {
-    let history = History::read(view.items(), new)?;
-    let samples = history.samples().len();
-    let (mut count, mut explained) = (0, 0);
-    let tally = |run: &Run| (count, explained) = (count + 1, explained + run.len);
-    let off_middle = |run: &Run| (2 * run.head + 1).abs_diff(samples);
-    let run = run::runs(&history).inspect(tally).min_by_key(off_middle)?;
-    let alone = count == 1;
-    if (explained as f64) < MAJORITY * (samples / 2) as f64 || alone && run.is_burst(&history) {
-        return None;
+fn follow(view: &SplitView<'_>, history: &History, fill: f64) -> Option<Answer> {
+    let ours = |run: &Run| !appends_duplicates(view, history, run);
+    if let Some(run) = Run::lasting(history).or_else(|| Run::ragged(history)) {
+        return Course::new(view, history, Some(run).filter(ours)?).choose(fill);
     }
-    Course::new(view, &history, run).choose(fill, alone)
+    let burst = Run::burst(history).filter(|burst| ours(burst) && !view.page().rightmost)?;
+    Some(Answer::Aim(cut::aim_for_burst(history, burst, fill)))
+}
+
+/// Whether a run only adds rows to the end of one key, which the rest of the chain does well.
+fn appends_duplicates(view: &SplitView<'_>, history: &History, run: &Run) -> bool {
+    let [tail, head] = [run.tail, run.head].map(|sample| history.samples()[sample].item);
+    let repeats = |item: &Item| item.shared_columns >= view.page().key_columns;
+    run.ascends && view.items()[tail..=head][1..].iter().all(repeats)
 }
 
 impl Plugin for Adaptive {
