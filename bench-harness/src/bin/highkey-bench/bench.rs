@@ -15,7 +15,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub(crate) struct Args {
+    #[command(subcommand)]
+    topic: Option<Topic>,
     /// A generated workload; `cargo xtask workload` lists them [default: the sixteen patterns]
     #[arg(long, value_name = "NAME", conflicts_with_all = ["merge", "calibrate"])]
     workload: Vec<String>,
@@ -49,6 +52,12 @@ pub(crate) struct Args {
     review: ReviewArgs,
     #[command(flatten)]
     race: RaceArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Topic {
+    /// Compare the hash index's count rules, and its lookups with the tree's
+    Hash(crate::hash::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -142,6 +151,9 @@ struct RaceArgs {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    if let Some(Topic::Hash(args)) = &args.topic {
+        return crate::hash::run(args);
+    }
     ensure!(!args.dev || cfg!(debug_assertions), "--dev is an option of `cargo xtask bench`");
     args.save.iter().chain(&args.review.html).try_for_each(|path| check_folder(path))?;
     if args.race.peers {
