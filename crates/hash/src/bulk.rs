@@ -56,7 +56,7 @@ impl BuildPlan {
             true => take(self.add_hashed(old.address_of(item), item), item.tid),
             false => take(self.add(item.key, item.tid)?, item.tid),
         };
-        from.try_for_each_page(|page| {
+        from.for_each_page(|page| {
             chain::items(page).filter(|item| keep(item.tid)).try_for_each(&mut add)
         })
     }

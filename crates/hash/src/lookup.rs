@@ -49,25 +49,15 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(self.search(&probe, find)?.is_some())
     }
 
-    /// Shows `visit` every entry, in no order; in a lossy index, with part of a hash for a key.
-    /// Entries that stay in the index meanwhile are shown once. It runs under a latch, and must not
-    /// use the index.
-    pub fn for_each_entry(&self, mut visit: impl FnMut(&[u8], Tid)) -> Result<()> {
-        self.for_each_page(|page| chain::items(page).for_each(|item| visit(item.key, item.tid)))
+    /// Shows `visit` every entry in no order, until it fails; in a lossy index, with part of a hash
+    /// for a key. Entries that stay in the index meanwhile are shown once. It runs under a latch,
+    /// and must not use the index.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(&[u8], Tid) -> Result<()>) -> Result<()> {
+        self.for_each_page(|page| chain::items(page).try_for_each(|item| visit(item.key, item.tid)))
     }
 
     /// Shows `visit` each bucket's page, followed by the rest of its chain.
-    pub(crate) fn for_each_page(&self, mut visit: impl FnMut(&Page)) -> Result<()> {
-        self.try_for_each_page(|page| {
-            visit(page);
-            Ok(())
-        })
-    }
-
-    pub(crate) fn try_for_each_page(
-        &self,
-        mut visit: impl FnMut(&Page) -> Result<()>,
-    ) -> Result<()> {
+    pub(crate) fn for_each_page(&self, mut visit: impl FnMut(&Page) -> Result<()>) -> Result<()> {
         let mut next = Some(0);
         while let Some(address) = next {
             let bucket = self.read_bucket(address, Access::Scan)?;

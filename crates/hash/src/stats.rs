@@ -80,6 +80,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             shape.rows += chain::len(page) as u64;
             used += (chain::CAPACITY - chain::free_bytes(page)) as u64;
             capacity += chain::CAPACITY as u64;
+            Ok(())
         })?;
         let metapage = self.store.read(PageId::META, Access::Normal)?;
         let space = Space::of(&metapage);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::script::{Name, Op, Verb, Write};
 
-/// Values by key and row id.
+/// Values by key and row id. In the hash index, the value is the number of copies.
 pub(crate) type Entries = BTreeMap<(u32, u64), u32>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,10 @@ pub(crate) enum Answer {
     Removed(u64),
     /// A duplicate key, or an index that is missing or there already.
     Refused,
+}
+
+pub(crate) fn count(name: Name, entries: &Entries) -> u64 {
+    entries.values().map(|&value| if name == Name::Hash { value.into() } else { 1_u64 }).sum()
 }
 
 impl Model {
@@ -34,9 +38,9 @@ impl Model {
             }
             Op::DeleteRange(name, keys) => {
                 self.0.get_mut(name).map_or(Answer::Refused, |entries| {
-                    let before = entries.len();
+                    let before = count(*name, entries);
                     entries.retain(|(key, _), _| !keys.contains(key));
-                    Answer::Removed((before - entries.len()) as u64)
+                    Answer::Removed(before - count(*name, entries))
                 })
             }
             Op::Create(name, _) => self.create(*name, &[]),
@@ -59,6 +63,11 @@ impl Model {
 
     fn write(&mut self, Write { verb, index, key, row, value }: Write) -> Answer {
         let Some(entries) = self.0.get_mut(&index) else { return Answer::Refused };
+        let copies = entries.get(&(key, row)).copied().unwrap_or(0);
+        if index == Name::Hash && (verb == Verb::Insert || copies > 1) {
+            entries.insert((key, row), if verb == Verb::Insert { copies + 1 } else { copies - 1 });
+            return Answer::Changed(true);
+        }
         let taken = entries.range((key, 0)..(key + 1, 0)).next().is_some();
         match verb {
             Verb::Delete => Answer::Changed(entries.remove(&(key, row)).is_some()),
@@ -82,10 +91,11 @@ impl Model {
 
     /// Whether `other` has the same indexes, and every entry that this has.
     pub(crate) fn is_within(&self, other: &Model) -> bool {
-        let within = |(mine, theirs): (&Entries, &Entries)| {
-            mine.iter().all(|(entry, value)| theirs.get(entry) == Some(value))
+        let within = |((&name, mine), theirs): ((&Name, &Entries), &Entries)| {
+            let covers = |held, value| held == value || name == Name::Hash && held > value;
+            mine.iter().all(|(entry, value)| covers(theirs.get(entry), Some(value)))
         };
-        self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(within)
+        self.0.keys().eq(other.0.keys()) && self.0.iter().zip(other.0.values()).all(within)
     }
 
     /// What this has that `other` lacks, for a message.

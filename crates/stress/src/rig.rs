@@ -1,11 +1,15 @@
 //! Runs steps on a real database, and reads it back as a model.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, ensure};
 use highkey::raw::Disk;
-use highkey::{CheckDepth, Database, Error, IndexOptions, Layout, Options, Result, Row};
+use highkey::{
+    CheckDepth, Database, Error, HashOptions, Index, IndexOptions, Layout, Options, Result, Row,
+};
 use highkey_sim::{Fault, SimDisk};
 
-use crate::model::{Answer, Entries, Model};
+use crate::model::{self, Answer, Entries, Model};
 use crate::script::{Name, Op, Share, Verb, Write};
 
 /// Where the database is on its simulated disk.
@@ -75,7 +79,9 @@ impl Rig {
                 let index = db.index(name.text())?;
                 let doomed = |key| keys.contains(&key) && share.has(key);
                 let report = match share.of {
-                    1 => index.delete_range(self.key(keys.start)..self.key(keys.end))?,
+                    1 if *name != Name::Hash => {
+                        index.delete_range(self.key(keys.start)..self.key(keys.end))?
+                    }
                     _ => index.delete_where(|row| Rig::number(row).is_ok_and(doomed))?,
                 };
                 return Ok(Answer::Removed(report.entries_removed));
@@ -83,7 +89,8 @@ impl Rig {
             Op::Vacuum(name) => _ = db.index(name.text())?.vacuum()?,
             Op::Reindex(name, layout) => {
                 let index = db.index(name.text())?;
-                index.reindex(index.options().with_layout(*layout))?;
+                let layout = if *name == Name::Hash { Layout::default() } else { *layout };
+                index.reindex(index.options().with_layout(layout))?;
             }
             Op::Create(name, layout) => _ = db.create_index(name.text(), define(*name, *layout))?,
             Op::Build(layout, keys) => {
@@ -103,6 +110,8 @@ impl Rig {
         let (index, key) = (db.index(write.index.text())?, self.key(write.key));
         match (write.verb, write.index) {
             (Verb::Insert, Name::Map) => index.insert_with(key, write.row, write.value),
+            (Verb::Insert, Name::Hash) => db.session().insert(&index, key, write.row),
+            (Verb::Delete, Name::Hash) => db.session().delete(&index, key, write.row),
             (Verb::Insert, _) => index.insert(key, write.row),
             (Verb::Delete, _) => index.delete(key, write.row),
             (Verb::Put, _) => return index.put(key, write.row, write.value).map(|()| Answer::Done),
@@ -135,6 +144,8 @@ pub fn cut_power<T>(disk: &SimDisk, handles: T) {
 fn define(name: Name, layout: Layout) -> IndexOptions {
     match name {
         Name::Map => IndexOptions::new("key:text;value:int4").unique().with_layout(layout),
+        Name::Hash => IndexOptions::new("key:text")
+            .with_hash(HashOptions::new().with_seed(1).with_entries_per_bucket(6)),
         _ => IndexOptions::new("key:text").with_layout(layout),
     }
 }
@@ -142,6 +153,10 @@ fn define(name: Name, layout: Layout) -> IndexOptions {
 pub(crate) fn read(db: &Database) -> Result<Model> {
     let (mut model, names) = (Model::default(), db.index_names());
     for name in Name::ALL.into_iter().filter(|name| names.iter().any(|it| it == name.text())) {
+        if name == Name::Hash {
+            model.0.insert(name, read_hash(&db.index(name.text())?)?);
+            continue;
+        }
         let entries = db.index(name.text())?.scan()?.map_rows(|row| {
             let value = if name == Name::Map { row.included()? } else { 0 };
             Ok(((Rig::number(row)?, row.tid().0), value))
@@ -151,13 +166,28 @@ pub(crate) fn read(db: &Database) -> Result<Model> {
     Ok(model)
 }
 
+/// Lists the keys, and then takes their rows from lookups.
+fn read_hash(index: &Index) -> Result<Entries> {
+    let (mut keys, mut entries) = (BTreeMap::new(), Entries::new());
+    index.for_each(|row| {
+        keys.insert(Rig::number(row)?, row.key::<String>()?);
+        Ok(())
+    })?;
+    for (number, key) in keys {
+        for row in index.get_all(key)? {
+            *entries.entry((number, row.0)).or_default() += 1;
+        }
+    }
+    Ok(entries)
+}
+
 /// Reads a database that nobody is writing, after the full check of each index.
 pub(crate) fn audit(db: &Database) -> anyhow::Result<Model> {
     let model = read(db)?;
     for (name, entries) in &model.0 {
         let report = db.index(name.text())?.check(CheckDepth::Entries)?;
         ensure!(report.is_sound(), "index {} fails its check: {report}", name.text());
-        let (scanned, held) = (entries.len() as u64, report.entries);
+        let (scanned, held) = (model::count(*name, entries), report.entries);
         ensure!(scanned == held, "a scan of {} gave {scanned} of {held} entries", name.text());
     }
     Ok(model)

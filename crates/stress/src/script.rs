@@ -13,15 +13,18 @@ pub(crate) enum Name {
     Plain,
     /// Unique, with an included column.
     Map,
+    /// A hash index, which keeps an entry as often as it is inserted.
+    Hash,
     /// Like `Plain`, but is made and dropped.
     Passing,
 }
 
 impl Name {
-    pub(crate) const ALL: [Name; 3] = [Name::Plain, Name::Map, Name::Passing];
+    pub(crate) const ALL: [Name; 4] = [Name::Plain, Name::Map, Name::Hash, Name::Passing];
+    const LASTING: [Name; 3] = [Name::Plain, Name::Map, Name::Hash];
 
     pub(crate) fn text(self) -> &'static str {
-        ["plain", "map", "passing"][self as usize]
+        ["plain", "map", "hash", "passing"][self as usize]
     }
 }
 
@@ -87,7 +90,7 @@ impl Share {
 
     fn any_write(self, rng: &mut impl Rng) -> Write {
         let verb = [Verb::Insert, Verb::Insert, Verb::Put, Verb::Delete][rng.random_range(0..4)];
-        self.write(verb, Name::ALL[rng.random_range(0..2)], rng)
+        self.write(verb, Name::LASTING[rng.random_range(0..3)], rng)
     }
 
     fn batch(self, rng: &mut impl Rng) -> Op {
@@ -103,7 +106,7 @@ impl Share {
 
     /// Indexes are made and dropped only by a writer that has the database to itself.
     pub(crate) fn op(self, layouts: &[Layout], rng: &mut impl Rng) -> Op {
-        let (index, alone) = (Name::ALL[rng.random_range(0..2)], self.of == 1);
+        let (index, alone) = (Name::LASTING[rng.random_range(0..3)], self.of == 1);
         let layout = *layouts.choose(rng).expect("there is a layout");
         match rng.random_range(0..200) {
             0..30 => self.batch(rng),
@@ -126,10 +129,10 @@ impl Share {
     }
 }
 
-/// Makes the two lasting indexes, and puts about `entries` in each.
+/// Makes the lasting indexes, and puts about `entries` in each.
 pub(crate) fn setup(share: Share, layout: Layout, entries: usize, rng: &mut impl Rng) -> Vec<Op> {
-    let mut script = vec![Op::Create(Name::Plain, layout), Op::Create(Name::Map, layout)];
-    for index in [Name::Plain, Name::Map] {
+    let mut script = Name::LASTING.map(|name| Op::Create(name, layout)).to_vec();
+    for index in Name::LASTING {
         script.extend((0..entries).map(|_| Op::Write(share.write(Verb::Put, index, rng))));
     }
     script.push(Op::Commit);
@@ -148,6 +151,8 @@ pub(crate) fn tour(share: Share, layout: Layout, rng: &mut impl Rng) -> Vec<Op> 
         Op::Batch([writes(Verb::Put, Name::Map, 4), writes(Verb::Insert, Name::Plain, 4)].concat()),
         Op::Build(layout, (0..12).rev().collect()),
         Op::DeleteRange(Name::Plain, 0..share.keys / 3),
+        Op::Batch(writes(Verb::Insert, Name::Hash, 4)),
+        Op::DeleteRange(Name::Hash, 0..share.keys / 12),
         Op::Checkpoint,
         Op::Write(writes(Verb::Insert, Name::Passing, 1)[0]),
         Op::Reindex(Name::Passing, layout),

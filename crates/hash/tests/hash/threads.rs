@@ -33,7 +33,12 @@ fn assert_no_miss_or_repeat(index: &HashIndex<impl PageStore, impl Log>) {
         assert!(tids.is_sorted_by(|a, b| a < b));
     }
     let mut stable = 0;
-    index.for_each_entry(|_, tid| stable += u64::from(tid.0 < STABLE)).unwrap();
+    index
+        .for_each_entry(|_, tid| {
+            stable += u64::from(tid.0 < STABLE);
+            Ok(())
+        })
+        .unwrap();
     assert_eq!(stable, STABLE);
 }
 

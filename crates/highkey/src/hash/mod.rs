@@ -160,21 +160,17 @@ pub(crate) fn delete_where(
     index: &HashFile,
     mut doomed: impl FnMut(Row<'_>) -> bool,
 ) -> Result<VacuumReport> {
-    let (schema, lossy) = (index.schema(), index.options().lossy);
-    let pick =
-        |key: &[u8], tid| doomed(Row::new(schema, Entry::new(if lossy { &[] } else { key }, tid)));
-    index.delete_where(pick).map(vacuum_report)
+    index.delete_where(|key, tid| doomed(row(index, key, tid))).map(vacuum_report)
+}
+
+fn row<'a>(index: &'a HashFile, stored: &'a [u8], tid: Tid) -> Row<'a> {
+    Row::new(index.schema(), Entry::new(if index.options().lossy { &[] } else { stored }, tid))
 }
 
 fn vacuum_report(done: highkey_hash::VacuumReport) -> VacuumReport {
     let mut report = VacuumReport::default();
     (report.entries_removed, report.pages_freed) = (done.entries_removed, done.pages_freed);
     report
-}
-
-pub(crate) fn highest_tid(index: &HashFile) -> Result<Option<Tid>> {
-    let mut highest = None;
-    index.for_each_entry(|_, tid| highest = highest.max(Some(tid))).map(|()| highest)
 }
 
 #[cold]
@@ -193,6 +189,15 @@ impl Index {
         let key = encode_prefix(self.schema(), key)?;
         expect_whole(index, &key)?;
         index.get(&key)
+    }
+
+    /// Shows `visit` every entry, until it fails. A hash index shows them in no order, and if it is
+    /// lossy, without keys. `visit` may run under a page's latch, and must not use the database.
+    pub fn for_each(&self, mut visit: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
+        match &self.state.pin()?.structure {
+            Structure::Hash(index) => index.for_each_entry(|key, tid| visit(row(index, key, tid))),
+            _ => self.scan()?.map_rows(visit).collect(),
+        }
     }
 
     /// Measures a hash index by reading all of it. Beside writers the figures are approximate.

@@ -136,10 +136,12 @@ impl Index {
 
     /// The highest row id of any entry. It reads the whole index.
     pub fn highest_tid(&self) -> Result<Option<Tid>> {
-        if let Structure::Hash(index) = &self.state.pin()?.structure {
-            return hash::highest_tid(index);
-        }
-        self.scan()?.tids().try_fold(None, |highest, tid| Ok(highest.max(Some(tid?))))
+        let mut highest = None;
+        self.for_each(|row| {
+            highest = highest.max(Some(row.tid()));
+            Ok(())
+        })?;
+        Ok(highest)
     }
 }
 
