@@ -4,4 +4,5 @@ mod command;
 mod matrix;
 mod peers;
 mod policies;
+mod visits;
 mod workloads;

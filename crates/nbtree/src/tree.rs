@@ -126,6 +126,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.counters.read()
     }
 
+    /// [`TreeStats::pages_visited`] alone, which is cheap enough to read around every operation.
+    pub fn pages_visited(&self) -> u64 {
+        self.counters.pages_visited.get()
+    }
+
     /// Applies a record that another tree wrote, while readers use this one: a standby's step.
     /// Records must come in order, from one thread, and nothing else may write meanwhile.
     pub fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {

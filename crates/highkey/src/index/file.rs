@@ -198,7 +198,7 @@ impl Structure {
     }
 
     pub(crate) fn visits(&self) -> u64 {
-        with_tree!(self, tree => tree.stats().pages_visited, _ => 0)
+        with_tree!(self, tree => tree.pages_visited(), _ => 0)
     }
 }
 

@@ -85,7 +85,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 None => None,
             };
             let limit = last.unwrap_or_else(|| self.end_of(&leaf.page));
-            let stop = layout.advance(&leaf.page, leaf.found.position, wanted).min(limit);
+            // A range that ends on this leaf is wanted whole, and takes one visit.
+            let stop = last.unwrap_or_else(|| layout.advance(&leaf.page, leaf.found.position, wanted));
             layout.read(&leaf.page, leaf.found.position..stop, &mut front.chunk);
 
             // If the range ends below the high key, the sibling is never read.
