@@ -1,5 +1,6 @@
 //! The harness, tested without timing anything.
 
+mod adaptive;
 mod command;
 mod matrix;
 mod peers;

@@ -70,3 +70,6 @@ impl Plugin for Adaptive {
 }
 
 highkey_policy::export_policy!(Adaptive);
+
+#[cfg(test)]
+mod tests;

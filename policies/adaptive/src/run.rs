@@ -44,9 +44,8 @@ impl Run {
     /// The whole page as one run, if late rows blur the line between its older and newer halves.
     pub(super) fn ragged(history: &History) -> Option<Self> {
         // Rows that arrive at one pace have evenly spread ages, in whatever order they land.
-        let doubles = |from: u64, to: u64| {
-            (SAME_PACE / 2.0..=SAME_PACE).contains(&(to as f64 / from as f64))
-        };
+        let doubles =
+            |from: u64, to: u64| (SAME_PACE / 2.0..=SAME_PACE).contains(&(to as f64 / from as f64));
         if !doubles(history.hot, history.warm) || !doubles(history.warm, history.oldest()) {
             return None;
         }
