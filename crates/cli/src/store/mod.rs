@@ -7,6 +7,7 @@ mod columns;
 mod delete;
 mod export;
 mod feed;
+mod hash;
 mod inspect;
 mod load;
 mod maintain;

@@ -40,6 +40,16 @@ impl TreeSettings {
         Ok(registry)
     }
 
+    /// One of these options that was given.
+    pub(super) fn given(&self) -> Option<&'static str> {
+        super::hash::first_given([
+            (self.layout.is_some(), "--layout"),
+            (self.policy.is_some(), "--policy"),
+            (self.fill_factor.is_some(), "--fillfactor"),
+            (self.no_dedup, "--no-dedup"),
+        ])
+    }
+
     /// `options`, with each setting that was given.
     pub(super) fn apply(&self, options: IndexOptions) -> IndexOptions {
         let layout = self.layout.unwrap_or(options.layout());

@@ -10,6 +10,7 @@ use highkey_lab::report::{Table, thousands, write_json};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
+use super::hash::HashReport;
 use super::{DatabaseArgs, chosen_names, columns, find_index};
 use crate::{output, progress};
 
@@ -40,6 +41,29 @@ enum Format {
 }
 
 #[derive(Serialize)]
+#[serde(untagged)]
+enum Report {
+    Tree(TreeReport),
+    Hash(HashReport),
+}
+
+impl Report {
+    fn measure(index: &Index) -> Result<Report> {
+        match index.options().hash() {
+            Some(options) => HashReport::measure(index, options).map(Report::Hash),
+            None => TreeReport::measure(index).map(Report::Tree),
+        }
+    }
+
+    fn table(&self) -> Table {
+        match self {
+            Report::Tree(report) => report.table(),
+            Report::Hash(report) => report.table(),
+        }
+    }
+}
+
+#[derive(Serialize)]
 struct TreeReport {
     index: String,
     kind: &'static str,
@@ -66,7 +90,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let db = args.db.read()?;
     let spinner = progress::spinner("measuring");
     let names = chosen_names(&db, args.index.as_deref());
-    let reports = names.iter().map(|name| TreeReport::measure(&find_index(&db, name)?));
+    let reports = names.iter().map(|name| Report::measure(&find_index(&db, name)?));
     let reports = reports.collect::<Result<Vec<_>>>()?;
     drop(spinner);
     if reports.is_empty() {

@@ -2,6 +2,7 @@
 
 mod compare;
 mod errors;
+mod hash;
 mod inert;
 mod plugins;
 mod postgres;

@@ -8,6 +8,7 @@ use crate::options::Key;
 use crate::output::usage;
 use crate::store::DatabaseArgs;
 use crate::store::feed::FeedArgs;
+use crate::store::hash::{HashSettings, first_given};
 use crate::store::settings::TreeSettings;
 
 const EXAMPLES: &str = "\
@@ -15,11 +16,13 @@ Examples:
   highkey load shop.db by_shop orders.csv --key shop,id
   highkey load shop.db by_shop more-orders.csv --threads 4 --commit-every 10000
   highkey load shop.db by_id orders.csv.gz --key id:int8 --unique --include total --bulk
+  highkey load shop.db by_customer orders.csv --key customer --kind hash --threads 4
   highkey scan shop.db by_shop | highkey load copy.db by_shop - --key shop:int4,id:int8 --tid tid
 
 Row ids count on from the index's highest, or from 0. A bad row stops the load and keeps exactly the
 rows before it. To finish a load that stopped, repeat it with the --first-tid that it began at:
-entries that are there already are left alone.";
+entries that are there already are left alone. A hash index would add them again, so give it only the
+rows that are missing.";
 
 /// Add a table's rows to an index, creating the database and the index if they are missing
 #[derive(clap::Args, Debug)]
@@ -46,6 +49,8 @@ pub(crate) struct Args {
     nulls_not_distinct: bool,
     #[command(flatten)]
     pub(super) tree: TreeSettings,
+    #[command(flatten)]
+    pub(super) hash: HashSettings,
     /// Build a new index by sorting: faster and smaller, and all or nothing
     #[arg(long)]
     pub(super) bulk: bool,
@@ -57,10 +62,12 @@ pub(crate) struct Args {
     pub(super) feed: FeedArgs,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Kind {
     /// Ordered: finds keys, leading columns and ranges
     Btree,
+    /// Unordered: finds whole keys
+    Hash,
 }
 
 impl Args {
@@ -72,9 +79,46 @@ impl Args {
         }
     }
 
+    /// Refuses options that the index to be created cannot take.
+    pub(super) fn expect_one_kind(&self) -> Result<()> {
+        self.expect_options_of(self.kind.unwrap_or(Kind::Btree))
+    }
+
+    fn expect_options_of(&self, kind: Kind) -> Result<()> {
+        let of_tree =
+            first_given([(self.unique, "--unique"), (self.include.is_some(), "--include")]);
+        match (kind, of_tree.or(self.tree.given()), self.hash.given()) {
+            (Kind::Hash, Some(option), _) => {
+                Err(usage(format_args!("{option} is for a B-tree, not a hash index")))
+            }
+            (Kind::Btree, _, Some(option)) => {
+                Err(usage(format_args!("{option} is for an index made with --kind hash")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses another kind than that of `index`, and a hash index's settings that it lacks.
+    fn expect_same_kind(&self, index: &Index) -> Result<()> {
+        let (name, hash) = (index.name(), index.options().hash());
+        let kind = if hash.is_some() { Kind::Hash } else { Kind::Btree };
+        let lacks = match self.kind.filter(|&given| given != kind) {
+            Some(Kind::Btree) => Some("--kind btree".to_owned()),
+            Some(Kind::Hash) => Some("--kind hash".to_owned()),
+            None => hash.and_then(|has| self.hash.contradiction(has)),
+        };
+        match lacks {
+            Some(option) => Err(usage(format_args!(
+                "index {name:?} was made without {option}; leave it out, or name another index"
+            ))),
+            None => self.expect_options_of(kind),
+        }
+    }
+
     /// The index to create.
     pub(super) fn index_options(&self, schema: &Schema) -> IndexOptions {
         match self.kind.unwrap_or(Kind::Btree) {
+            Kind::Hash => IndexOptions::new(schema).with_hash(self.hash.options()),
             Kind::Btree => {
                 self.tree.apply(IndexOptions::new(schema).with_uniqueness(self.uniqueness()))
             }
@@ -83,6 +127,7 @@ impl Args {
 
     /// Refuses a setting that was given, and that `index` does not have.
     pub(super) fn expect_agreement(&self, index: &Index) -> Result<()> {
+        self.expect_same_kind(index)?;
         let (name, has) = (index.name(), index.options().uniqueness());
         if self.unique && has != self.uniqueness() {
             let has = match has {

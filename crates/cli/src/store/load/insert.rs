@@ -7,11 +7,11 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::thread;
 
-use highkey::{Index, Uniqueness};
+use highkey::{Database, Index, Uniqueness};
 
 use crate::store::feed::{Applied, Chunk};
 
-pub(super) fn chunk(index: &Index, chunk: &Chunk, threads: usize) -> Applied {
+pub(super) fn chunk(db: &Database, index: &Index, chunk: &Chunk, threads: usize) -> Applied {
     if threads == 1 {
         return Applied::in_order(0..chunk.len(), |row| index.insert_encoded(chunk.entry(row)));
     }
@@ -20,7 +20,7 @@ pub(super) fn chunk(index: &Index, chunk: &Chunk, threads: usize) -> Applied {
     thread::scope(|scope| {
         let mut workers = Vec::new();
         for rows in shares.iter().filter(|rows| !rows.is_empty()) {
-            match thread::Builder::new().spawn_scoped(scope, || insert(index, chunk, rows)) {
+            match thread::Builder::new().spawn_scoped(scope, || insert(db, index, chunk, rows)) {
                 Ok(worker) => workers.push(worker),
                 Err(cause) => failures.push((
                     rows[0],
@@ -43,10 +43,10 @@ pub(super) fn chunk(index: &Index, chunk: &Chunk, threads: usize) -> Applied {
 }
 
 /// One thread's work. It also gives the rows that it added.
-fn insert(index: &Index, chunk: &Chunk, rows: &[usize]) -> (Vec<usize>, Applied) {
-    let mut added = Vec::with_capacity(rows.len());
+fn insert(db: &Database, index: &Index, chunk: &Chunk, rows: &[usize]) -> (Vec<usize>, Applied) {
+    let (mut session, mut added) = (db.session(), Vec::with_capacity(rows.len()));
     let applied = Applied::in_order(rows.iter().copied(), |row| {
-        let is_new = index.insert_encoded(chunk.entry(row))?;
+        let is_new = session.insert_encoded(index, chunk.entry(row))?;
         added.extend(is_new.then_some(row));
         Ok(is_new)
     });

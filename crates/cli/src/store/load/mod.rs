@@ -12,7 +12,7 @@ use highkey_lab::report::thousands;
 
 pub(crate) use self::args::Args;
 use super::feed::{Feed, first_rows_were};
-use super::{columns, counted};
+use super::{columns, counted, hash};
 use crate::output::{self, usage};
 use crate::progress;
 
@@ -33,6 +33,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 fn open_for_new_index(args: &Args) -> Result<Feed> {
+    args.expect_one_kind()?;
     let missing =
         || usage(format_args!("there is no index {:?} yet, so give its --key", args.index));
     let key = args.key.as_ref().ok_or_else(missing)?;
@@ -79,7 +80,10 @@ fn next_tid(index: &Index) -> Result<u64> {
 }
 
 fn insert_all(args: &Args, db: &Database, index: &Index, feed: Feed) -> Result<()> {
-    let first_tid = feed.first_tid;
+    let is_hash = index.options().hash().is_some();
+    args.hash.set_count_rule(index)?;
+    // Loading a file again would give a hash index its first rows twice.
+    let first_tid = feed.first_tid.filter(|_| !is_hash);
     let outcome = |rows| match first_tid.filter(|_| rows > 0) {
         Some(first) => format!(
             "{} kept, and loading the file again with --first-tid {first} adds the rest",
@@ -88,14 +92,14 @@ fn insert_all(args: &Args, db: &Database, index: &Index, feed: Feed) -> Result<(
         None => format!("{} kept", first_rows_were(rows)),
     };
     let threads = usize::from(args.threads);
-    let tally = feed.apply(db, |chunk| insert::chunk(index, chunk, threads), outcome)?;
+    let tally = feed.apply(db, |chunk| insert::chunk(db, index, chunk, threads), outcome)?;
     let repeats = match tally.rows - tally.changed {
         0 => String::new(),
         repeats => format!("; already there: {}", thousands(repeats)),
     };
     let added = counted(tally.changed, "row");
     output::note(format_args!("added {added} to {:?}{repeats}", index.name()));
-    report_splits(index)
+    if is_hash { hash::report_load(index) } else { report_splits(index) }
 }
 
 /// An index counts its splits only while it is open, so this is the time to tell.

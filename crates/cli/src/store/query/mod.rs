@@ -6,6 +6,7 @@ mod values;
 use std::ops::Bound;
 
 use anyhow::Result;
+use highkey::raw::{Entry, KeyBuf};
 use highkey::{Index, Scan};
 
 use self::csv::{CsvOptions, CsvWriter};
@@ -77,7 +78,27 @@ pub(crate) struct ScanArgs {
 pub(super) fn get(args: &GetArgs) -> Result<()> {
     let index = find_index(&args.db.read()?, &args.index)?;
     let leading = args.syntax.words(&index, &args.values)?;
+    if let Some(hash) = index.options().hash() {
+        return get_hashed(&index, &leading, hash.lossy, &args.csv);
+    }
     print(&index, index.prefix(&leading[..])?, &args.csv, false, None)
+}
+
+fn get_hashed(
+    index: &Index,
+    values: &[highkey::Value<'_>],
+    lossy: bool,
+    options: &CsvOptions,
+) -> Result<()> {
+    let (tids, mut key) = (index.get_all(values)?, KeyBuf::new());
+    index.schema().encode_key(values, &mut key)?;
+    if lossy {
+        output::note("the index is lossy, so these rows are only candidates for the key");
+    }
+    output::stream(|out| {
+        let mut csv = CsvWriter::start(out, index.schema(), options)?;
+        tids.iter().try_for_each(|&tid| csv.write(Entry::new(&key, tid)))
+    })
 }
 
 pub(super) fn scan(args: &ScanArgs) -> Result<()> {
