@@ -7,3 +7,4 @@ mod inert;
 mod plugins;
 mod postgres;
 mod rig;
+mod store;
