@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use highkey::Schema;
 
 use super::{KeyForm, Keys};
 
@@ -15,6 +16,12 @@ pub trait Engine {
     /// at the end.
     fn load(&mut self, keys: &Keys, commit_every: usize) -> Result<()>;
 
+    /// Finishes whatever the load put off, and returns the bytes that the index takes on disk without
+    /// any log, if it has files. It is not timed.
+    fn settle(&mut self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// Appends the lowest row id of each key.
     fn first_matches(&self, keys: &Keys, answers: &mut Vec<Option<u64>>) -> Result<()>;
 
@@ -23,26 +30,61 @@ pub trait Engine {
 
     /// Reads every entry in order.
     fn scan(&self, digest: &mut Digest) -> Result<()>;
-
-    /// The bytes that the index takes on disk, without any log.
-    fn file_bytes(&self) -> Result<u64>;
 }
 
-/// Makes an empty index in an empty folder.
-type Create = Box<dyn Fn(&Path, &highkey_key::Schema) -> Result<Box<dyn Engine>>>;
+/// What an engine is given to make an empty index.
+pub struct Setup<'a> {
+    /// An empty folder.
+    pub folder: &'a Path,
+    /// The key's columns.
+    pub schema: &'a Schema,
+    /// A limit on the cache. Without one, an engine has its default, or more if that is too small.
+    pub cache_bytes: Option<usize>,
+}
+
+/// What sort of engine a contender is, which decides the measures that it takes part in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Durable, with one cache whose size can be set.
+    Cached,
+    /// Durable, with no one limit on its memory.
+    Unbounded,
+    /// An ordered collection in memory: a yardstick, and never "the best peer".
+    Sorted,
+    /// The same without order, and so without ranges or scans.
+    Hashed,
+}
+
+impl Kind {
+    pub(super) fn is_durable(self) -> bool {
+        matches!(self, Kind::Cached | Kind::Unbounded)
+    }
+}
+
+type Create = Box<dyn Fn(&Setup<'_>) -> Result<Box<dyn Engine>>>;
 
 /// One configuration of one engine.
 pub struct Contender {
     /// The engine's name.
     pub engine: &'static str,
-    /// What sets this configuration apart.
-    pub configuration: String,
-    /// The keys that it takes. It sits out the workloads that have no such form.
-    pub form: KeyForm,
-    /// Whether a commit survives a crash. Load times are compared only if both sides agree.
-    pub durable: bool,
-    /// Makes an empty index for a schema, in an empty folder.
-    pub create: Create,
+    pub(super) configuration: &'static str,
+    pub(super) form: KeyForm,
+    pub(super) kind: Kind,
+    pub(super) create: Create,
+}
+
+impl Contender {
+    /// A contender that takes keys in `form`, and sits out the workloads that have no such form.
+    pub fn new<E: Engine + 'static>(
+        engine: &'static str,
+        configuration: &'static str,
+        form: KeyForm,
+        kind: Kind,
+        create: impl Fn(&Setup<'_>) -> Result<E> + 'static,
+    ) -> Contender {
+        let create: Create = Box::new(move |setup| Ok(Box::new(create(setup)?)));
+        Contender { engine, configuration, form, kind, create }
+    }
 }
 
 /// A fingerprint of a sequence of entries.

@@ -2,6 +2,7 @@
 //!
 //! Invariant: all forms of a workload's keys sort alike, so one model serves every engine.
 
+use anyhow::{Context, Result};
 use highkey_key::Value;
 
 use crate::workloads::Workload;
@@ -15,6 +16,8 @@ pub enum KeyForm {
     FixedWidth,
     /// The machine's own 4 or 8 bytes, which sort only as a number. For keys of one such integer.
     Native,
+    /// A string's own bytes. For keys of one text column.
+    Text,
 }
 
 /// Keys end to end in memory, so that fetching the next costs next to nothing.
@@ -35,7 +38,9 @@ impl Keys {
         for row in workload.rows() {
             for value in &row {
                 match (form, value) {
-                    (KeyForm::Native, _) if row.len() > 1 => return None,
+                    (KeyForm::Native | KeyForm::Text, _) if row.len() > 1 => return None,
+                    (KeyForm::Text, Value::Text(text)) => keys.bytes.extend(text.as_bytes()),
+                    (KeyForm::Text, _) => return None,
                     (KeyForm::Native, Value::Int4(n @ 0..)) => keys.bytes.extend(n.to_ne_bytes()),
                     (KeyForm::Native, Value::Int8(n @ 0..)) => keys.bytes.extend(n.to_ne_bytes()),
                     (_, Value::Int4(n @ 0..)) => keys.bytes.extend(n.to_be_bytes()),
@@ -66,8 +71,9 @@ impl Keys {
         })
     }
 
+    /// The key of a row.
     #[inline]
-    pub(super) fn get(&self, index: usize) -> &[u8] {
+    pub fn get(&self, index: usize) -> &[u8] {
         let start = if index == 0 { 0 } else { self.ends[index - 1] };
         &self.bytes[start..self.ends[index]]
     }
@@ -82,4 +88,19 @@ impl<Key: AsRef<[u8]>> FromIterator<Key> for Keys {
         }
         keys
     }
+}
+
+/// A key with its row id at the end, for an engine that keeps no duplicates.
+#[inline]
+pub(super) fn join<'a>(key: &[u8], tid: u64, joined: &'a mut Vec<u8>) -> &'a [u8] {
+    key.clone_into(joined);
+    joined.extend_from_slice(&tid.to_be_bytes());
+    joined
+}
+
+/// Undoes [`join`].
+#[inline]
+pub(super) fn split(joined: &[u8]) -> Result<(&[u8], u64)> {
+    let (key, tid) = joined.split_last_chunk().context("an entry has no row id")?;
+    Ok((key, u64::from_be_bytes(*tid)))
 }

@@ -9,11 +9,12 @@
 use std::ops::Bound::{Included, Unbounded};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, DatabaseFlags, Env, EnvOpenOptions, PutFlags};
 
-use super::{Contender, Digest, Engine, KeyForm, Keys};
+use super::keys::{join, split};
+use super::{Contender, Digest, Engine, KeyForm, Keys, Kind, Setup};
 
 /// Address space, not memory or disk.
 const MAP_BYTES: usize = 64 << 30;
@@ -41,17 +42,14 @@ pub(super) fn contenders() -> Vec<Contender> {
         ("key and row id", Design::KeyAndRowId, KeyForm::Encoded),
         ("key and row id, big-endian", Design::KeyAndRowId, KeyForm::FixedWidth),
     ];
-    let contender = |(name, design, form): (&str, _, _)| Contender {
-        engine: "LMDB",
-        configuration: name.into(),
-        form,
-        durable: true,
-        create: Box::new(move |folder, _| create(folder, design, form)),
+    let contender = |(name, design, form)| {
+        let create = move |setup: &Setup<'_>| create(setup.folder, design, form);
+        Contender::new("LMDB", name, form, Kind::Unbounded, create)
     };
     configurations.map(contender).into()
 }
 
-fn create(folder: &Path, design: Design, form: KeyForm) -> Result<Box<dyn Engine>> {
+fn create(folder: &Path, design: Design, form: KeyForm) -> Result<Lmdb> {
     // SAFETY: the folder is new and private to this engine, so nothing else changes the mapped file.
     let env = unsafe { EnvOpenOptions::new().map_size(MAP_BYTES).max_dbs(1).open(folder)? };
     let mut flags = DatabaseFlags::empty();
@@ -63,19 +61,17 @@ fn create(folder: &Path, design: Design, form: KeyForm) -> Result<Box<dyn Engine
         options.name("index").flags(flags).create(txn).map(CommitOrAbort::<_, ()>::Commit)
     });
     let database = created?.unwrap_commit();
-    Ok(Box::new(Lmdb { env, database, design }))
+    Ok(Lmdb { env, database, design })
 }
 
 impl Lmdb {
     /// The key and row id of a stored pair.
     #[inline]
     fn entry<'a>(&self, (key, value): (&'a [u8], &'a [u8])) -> Result<(&'a [u8], u64)> {
-        let parts = match self.design {
-            Design::DupSort => value.first_chunk().map(|tid| (key, tid)),
-            Design::KeyAndRowId => key.split_last_chunk(),
-        };
-        let (key, tid) = parts.context("an entry has no row id")?;
-        Ok((key, u64::from_be_bytes(*tid)))
+        match self.design {
+            Design::DupSort => Ok((key, split(value)?.1)),
+            Design::KeyAndRowId => split(key),
+        }
     }
 
     #[inline]
@@ -99,14 +95,11 @@ impl Engine for Lmdb {
         for batch in keys.batches(commit_every) {
             let mut txn = self.env.write_txn()?;
             for (key, tid) in batch {
-                let tid = tid.to_be_bytes();
-                if self.design == Design::DupSort {
-                    self.database.put_with_flags(&mut txn, flags, key, &tid)?;
-                } else {
-                    key.clone_into(&mut joined);
-                    joined.extend_from_slice(&tid);
-                    self.database.put_with_flags(&mut txn, flags, &joined, &[])?;
-                }
+                let (key, value): (_, &[u8]) = match self.design {
+                    Design::DupSort => (key, &tid.to_be_bytes()),
+                    Design::KeyAndRowId => (join(key, tid, &mut joined), &[]),
+                };
+                self.database.put_with_flags(&mut txn, flags, key, value)?;
             }
             txn.commit()?;
         }
@@ -139,7 +132,7 @@ impl Engine for Lmdb {
         self.read(self.database.iter(&txn)?, digest)
     }
 
-    fn file_bytes(&self) -> Result<u64> {
-        Ok(self.env.real_disk_size()?)
+    fn settle(&mut self) -> Result<Option<u64>> {
+        Ok(Some(self.env.real_disk_size()?))
     }
 }

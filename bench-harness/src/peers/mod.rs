@@ -5,15 +5,22 @@
 //! represented by whichever of its configurations does best.
 
 mod engine;
+#[cfg(feature = "peers")]
+mod fjall;
+mod highkey;
 mod keys;
 #[cfg(feature = "peers")]
 mod lmdb;
 mod model;
 mod race;
+#[cfg(feature = "peers")]
+mod redb;
+#[cfg(feature = "peers")]
+mod sqlite;
 mod standings;
-mod tree;
+mod yardsticks;
 
-pub use engine::{Contender, Digest, Engine};
+pub use engine::{Contender, Digest, Engine, Kind, Setup};
 pub use keys::{KeyForm, Keys};
 pub use race::{Measure, Settings, race};
 pub use standings::{Entrant, Report, Standings};
@@ -25,9 +32,16 @@ pub const WORKLOADS: [&str; 5] =
 /// highkey, and then every configuration of the other engines that were compiled in.
 pub fn contenders() -> Vec<Contender> {
     let engines = [
-        vec![tree::contender()],
+        vec![highkey::contender()],
         #[cfg(feature = "peers")]
         lmdb::contenders(),
+        #[cfg(feature = "peers")]
+        redb::contenders(),
+        #[cfg(feature = "peers")]
+        sqlite::contenders(),
+        #[cfg(feature = "peers")]
+        vec![fjall::contender()],
+        yardsticks::contenders(),
     ];
     engines.into_iter().flatten().collect()
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use super::model::Model;
-use super::{Contender, Digest, Engine, Entrant, KeyForm, Keys, Standings};
+use super::{Contender, Digest, Engine, Entrant, KeyForm, Keys, Kind, Setup, Standings};
 use crate::workloads::{Draw, Workload};
 
 /// The entries in a range.
@@ -41,7 +41,7 @@ pub struct Settings {
     pub rows: usize,
     /// Chooses the rows and the questions.
     pub seed: u64,
-    /// Timed rounds of reading.
+    /// Timed rounds of reading. With none, the indexes are only loaded.
     pub rounds: usize,
     /// Lookups in a round. There are a tenth as many ranges.
     pub lookups: usize,
@@ -49,6 +49,9 @@ pub struct Settings {
     pub load_rounds: usize,
     /// Inserts between commits.
     pub commit_every: usize,
+    /// Limits every cache to this share of the first contender's index. Engines whose memory cannot
+    /// be limited sit out.
+    pub cache_percent: Option<usize>,
     /// Where the indexes' files go, for as long as the race lasts.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -72,20 +75,26 @@ pub fn race(workload: &str, contenders: &[Contender], settings: &Settings) -> Re
     }
     let model = Model::new(keys[&KeyForm::Encoded].as_ref().expect("any key can be encoded"));
     keys.values_mut().flatten().for_each(|keys| keys.ascending = model.ascends());
-    let lanes = contenders.iter().filter_map(|contender| {
+    let admitted = |it: &&Contender| settings.cache_percent.is_none() || it.kind == Kind::Cached;
+    let lanes = contenders.iter().filter(admitted).filter_map(|contender| {
         let (keys, entrant) = (keys[&contender.form].as_ref()?, Entrant::new(contender));
         Some(Lane { contender, keys, index: None, entrant })
     });
     let mut lanes: Vec<_> = lanes.collect();
 
+    let mut cache_bytes = None;
+    if let (Some(percent), Some(first)) = (settings.cache_percent, lanes.first_mut()) {
+        let (_, bytes) = first.build(&workload, None, settings)?;
+        cache_bytes = bytes.map(|bytes| bytes as usize * percent / 100);
+    }
     for round in 0..settings.load_rounds {
-        take_turns(&mut lanes, round, |lane| lane.load(&workload, settings))
+        take_turns(&mut lanes, round, |lane| lane.load(&workload, cache_bytes, settings))
             .context(name.to_owned())?;
     }
     let mut draw = Draw::new(!settings.seed);
     for measure in [Measure::Scan, Measure::Range, Measure::Lookup] {
         // The first round warms the caches and checks whole keys, and its time is not kept.
-        for round in 0..=settings.rounds {
+        for round in (0..=settings.rounds).filter(|_| settings.rounds > 0) {
             let starts = match measure {
                 Measure::Scan => vec![0],
                 Measure::Range => model.sample(settings.lookups.div_ceil(10), &mut draw),
@@ -106,11 +115,12 @@ impl Settings {
     pub fn workload(&self, name: &str) -> Result<Workload> {
         let sizes = [self.rows, self.lookups, self.commit_every];
         ensure!(!sizes.contains(&0), "--rows, --lookups and --commit-every must be at least 1");
-        let is_usable = |rounds| (1..=MAX_ROUNDS).contains(&rounds);
         ensure!(
-            is_usable(self.rounds) && is_usable(self.load_rounds),
-            "rounds must be from 1 to {MAX_ROUNDS}"
+            self.rounds <= MAX_ROUNDS && (1..=MAX_ROUNDS).contains(&self.load_rounds),
+            "--rounds must be from 0, and --load-rounds from 1, to {MAX_ROUNDS}"
         );
+        let is_share = |percent| (1..=1000).contains(&percent);
+        ensure!(self.cache_percent.is_none_or(is_share), "--cache-percent must be from 1 to 1000");
         let workload: Workload = name.parse()?;
         ensure!(
             !workload.deletes(),
@@ -132,15 +142,35 @@ fn take_turns(
 }
 
 impl Lane<'_> {
-    fn load(&mut self, workload: &Workload, settings: &Settings) -> Result<()> {
+    /// Makes a new index, and returns the time for each insert and the size of its files.
+    fn build(
+        &mut self,
+        workload: &Workload,
+        cache_bytes: Option<usize>,
+        settings: &Settings,
+    ) -> Result<(f64, Option<u64>)> {
         self.index = None;
         let folder =
             tempfile::Builder::new().prefix("highkey-peers-").tempdir_in(&settings.folder)?;
-        let mut engine = (self.contender.create)(folder.path(), &workload.schema())?;
+        let setup = Setup { folder: folder.path(), schema: &workload.schema(), cache_bytes };
+        let mut engine = (self.contender.create)(&setup)?;
         let time = timed(settings.rows, || engine.load(self.keys, settings.commit_every))?;
-        self.entrant.record(Measure::Load, time);
-        self.entrant.record(Measure::Size, engine.file_bytes()? as f64 / settings.rows as f64);
+        let bytes = engine.settle()?;
         self.index = Some((engine, folder));
+        Ok((time, bytes))
+    }
+
+    fn load(
+        &mut self,
+        workload: &Workload,
+        cache_bytes: Option<usize>,
+        settings: &Settings,
+    ) -> Result<()> {
+        let (time, bytes) = self.build(workload, cache_bytes, settings)?;
+        self.entrant.record(Measure::Load, time);
+        if let Some(bytes) = bytes {
+            self.entrant.record(Measure::Size, bytes as f64 / settings.rows as f64);
+        }
         Ok(())
     }
 
@@ -151,6 +181,9 @@ impl Lane<'_> {
         starts: &[usize],
         counts: bool,
     ) -> Result<()> {
+        if self.contender.kind == Kind::Hashed && measure != Measure::Lookup {
+            return Ok(());
+        }
         let (engine, _) = self.index.as_ref().expect("indexes are loaded before they are read");
         let asked = model.keys_at(self.keys, starts);
         let (mut found, mut due) = (Digest::new(!counts), Digest::new(!counts));

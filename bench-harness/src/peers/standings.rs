@@ -34,90 +34,99 @@ pub struct Standings {
 #[derive(Clone, Debug, Serialize)]
 pub struct Entrant {
     engine: &'static str,
-    configuration: String,
+    configuration: &'static str,
     durable: bool,
     rounds: BTreeMap<Measure, Vec<f64>>,
 }
 
 impl Entrant {
-    pub(super) fn new(contender: &Contender) -> Self {
-        let Contender { engine, durable, .. } = *contender;
-        Self {
-            engine,
-            configuration: contender.configuration.clone(),
-            durable,
-            rounds: BTreeMap::new(),
-        }
+    pub(super) fn new(&Contender { engine, configuration, kind, .. }: &Contender) -> Self {
+        Self { engine, configuration, durable: kind.is_durable(), rounds: BTreeMap::new() }
     }
 
     pub(super) fn record(&mut self, measure: Measure, value: f64) {
         self.rounds.entry(measure).or_default().push(value);
     }
 
-    /// The figure of each round.
+    /// The figure of each round; none if it sat this measure out.
     pub fn rounds(&self, measure: Measure) -> &[f64] {
-        &self.rounds[&measure]
-    }
-
-    fn typical(&self, measure: Measure) -> f64 {
-        median(self.rounds(measure)).expect("a race has a round")
+        self.rounds.get(&measure).map_or(&[], Vec::as_slice)
     }
 }
 
+/// Whom highkey is compared with.
+#[derive(Clone, Copy)]
+enum Rival<'a> {
+    /// Whichever durable engine does best on each workload.
+    BestPeer,
+    Engine(&'a str),
+}
+
 impl Standings {
-    fn best(&self, measure: Measure, among: impl Fn(&str) -> bool) -> Option<&Entrant> {
-        let entrants = self.entrants.iter().filter(|entrant| among(entrant.engine));
-        entrants.min_by(|a, b| a.typical(measure).total_cmp(&b.typical(measure)))
+    /// The rival's best configuration, and its median.
+    fn best(&self, measure: Measure, rival: Rival<'_>) -> Option<(&Entrant, f64)> {
+        let entrants = self.entrants.iter().filter(|entrant| match rival {
+            Rival::BestPeer => entrant.durable && entrant.engine != self.entrants[0].engine,
+            Rival::Engine(engine) => entrant.engine == engine,
+        });
+        let medians = entrants.filter_map(|it| Some((it, median(it.rounds(measure))?)));
+        medians.min_by(|(_, a), (_, b)| a.total_cmp(b))
     }
 
-    /// The best peer, and highkey's speed or size as a multiple of that peer's if they compare.
-    fn contest(&self, measure: Measure) -> Option<(&Entrant, Option<Ratio>)> {
-        let home = self.entrants.first()?.engine;
-        let ours = self.best(measure, |engine| engine == home)?;
-        let theirs = self.best(measure, |engine| engine != home)?;
-        let ratio = match measure {
-            Measure::Load if ours.durable != theirs.durable => None,
+    /// highkey's speed or size as a multiple of the rival's.
+    fn ratio(&self, measure: Measure, rival: Rival<'_>) -> Option<Ratio> {
+        let ours = self.best(measure, Rival::Engine(self.entrants.first()?.engine))?.0;
+        let theirs = self.best(measure, rival)?.0;
+        match measure {
             Measure::Size => Ratio::of(ours.rounds(measure), theirs.rounds(measure)),
             _ => Ratio::of(theirs.rounds(measure), ours.rounds(measure)),
-        };
-        Some((theirs, ratio))
+        }
     }
 }
 
 impl Report {
-    fn table(&self, measure: Measure) -> Table {
+    /// The engines that took part in a measure, highkey first.
+    fn engines(&self, measure: Measure) -> Vec<&'static str> {
         let mut engines = Vec::new();
         for entrant in self.results.iter().flat_map(|standings| &standings.entrants) {
-            if !engines.contains(&entrant.engine) {
+            if !entrant.rounds(measure).is_empty() && !engines.contains(&entrant.engine) {
                 engines.push(entrant.engine);
             }
         }
-        let ratio = if measure == Measure::Size { "size ratio" } else { "times as fast" };
-        let mut table = Table::new([&["workload", "best peer"][..], &engines, &[ratio]].concat());
+        engines
+    }
+
+    fn table(&self, measure: Measure, engines: &[&str]) -> Table {
+        let heading = if measure == Measure::Size { "size ratio" } else { "times as fast" };
+        let mut table = Table::new([&["workload", "best peer"], engines, &[heading]].concat());
         for standings in &self.results {
-            let contest = standings.contest(measure);
-            let peer = contest.map(|(peer, _)| format!("{}: {}", peer.engine, peer.configuration));
+            let peer = standings.best(measure, Rival::BestPeer);
+            let peer = peer.map(|(peer, _)| format!("{}: {}", peer.engine, peer.configuration));
             let mut line = vec![standings.workload.clone(), peer.unwrap_or_default()];
-            line.extend(engines.iter().map(|&name| {
-                let best = standings.best(measure, |engine| engine == name);
-                best.map(|best| format!("{:.1}", best.typical(measure))).unwrap_or_default()
+            line.extend(engines.iter().map(|engine| {
+                let best = standings.best(measure, Rival::Engine(engine));
+                best.map(|(_, median)| format!("{median:.1}")).unwrap_or_default()
             }));
-            line.extend(contest.map(|(_, ratio)| match ratio {
-                Some(ratio) if measure == Measure::Size => format!("{:.2}", ratio.estimate),
-                Some(ratio) => ratio.to_string(),
-                None => "unequal durability".into(),
+            line.extend(standings.ratio(measure, Rival::BestPeer).map(|ratio| match measure {
+                Measure::Size => format!("{:.2}", ratio.estimate),
+                _ => ratio.to_string(),
             }));
             table.push(line);
         }
         table
     }
 
-    fn summary(&self, measure: Measure) -> Option<String> {
+    fn summary(&self, measure: Measure, rival: Rival<'_>) -> Option<String> {
         let summary = Summary::of(self.results.iter().filter_map(|standings| {
-            Some((&standings.workload, standings.contest(measure)?.1?.estimate))
+            Some((&standings.workload, standings.ratio(measure, rival)?.estimate))
         }))?;
         let (case, worst) = if measure == Measure::Size { summary.highest } else { summary.lowest };
-        Some(format!("geometric mean {:.2}; worst {worst:.2}, on {case}", summary.mean))
+        let rival = match rival {
+            Rival::BestPeer => "the best peer",
+            Rival::Engine(engine) => engine,
+        };
+        let mean = summary.mean;
+        Some(format!("against {rival}: geometric mean {mean:.2}; worst {worst:.2}, on {case}"))
     }
 }
 
@@ -129,13 +138,21 @@ impl fmt::Display for Report {
             (Measure::Size, "File size, bytes an entry"),
             (Measure::Scan, "Full scan with keys, ns an entry"),
             (Measure::Range, "100-entry range, ns"),
-            (Measure::Lookup, "Warm lookup, ns"),
+            (Measure::Lookup, "Lookup, ns"),
         ];
         for (measure, title) in titles {
-            writeln!(f, "{title}\n\n{}", self.table(measure))?;
-            if let Some(summary) = self.summary(measure) {
-                writeln!(f, "{summary}\n")?;
+            let engines = self.engines(measure);
+            let Some((_, others)) = engines.split_first() else { continue };
+            writeln!(f, "{title}\n\n{}", self.table(measure, &engines))?;
+            let rivals =
+                [Rival::BestPeer].into_iter().chain(others.iter().map(|it| Rival::Engine(it)));
+            for summary in rivals.filter_map(|rival| self.summary(measure, rival)) {
+                writeln!(f, "{summary}")?;
             }
+            writeln!(f)?;
+        }
+        if let Some(share) = self.settings.cache_percent {
+            writeln!(f, "Every cache is {share}% of highkey's index.")?;
         }
         let percent = 100.0 * CONFIDENCE;
         writeln!(

@@ -14,8 +14,10 @@ fn bench(folder: &Path, words: &str) -> (i32, String) {
 #[test]
 fn the_hash_benchmark_reports_both_rules_and_both_workloads() {
     let folder = tempfile::tempdir().unwrap();
-    let (code, text) =
-        bench(folder.path(), "hash --threads 1,8 --inserts 3000 --rows 3000 --lookups 50 --rounds 1");
+    let (code, text) = bench(
+        folder.path(),
+        "hash --threads 1,8 --inserts 3000 --rows 3000 --lookups 50 --rounds 1",
+    );
     let parts = [" cores", "1  locked", "8  deferred", "\nrandom ", "\nurls "];
     assert!(code == 0 && parts.iter().all(|part| text.contains(part)), "{text}");
     assert_eq!(bench(folder.path(), "hash --threads 0").0, 2);

@@ -3,8 +3,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use highkey_bench_harness::Provenance;
 use highkey_bench_harness::peers::{
-    Contender, Digest, Engine, KeyForm, Keys, Measure, Report, Settings, WORKLOADS, contenders,
-    race,
+    Contender, Digest, Engine, KeyForm, Keys, Kind, Measure, Report, Settings, Setup, WORKLOADS,
+    contenders, race,
 };
 
 fn settings() -> Settings {
@@ -16,6 +16,7 @@ fn settings() -> Settings {
         lookups: 200,
         load_rounds: 1,
         commit_every: 2000,
+        cache_percent: None,
         folder,
     }
 }
@@ -53,20 +54,11 @@ impl Engine for Set {
         }
         Ok(())
     }
-
-    fn file_bytes(&self) -> Result<u64> {
-        Ok(self.0.len() as u64)
-    }
 }
 
 fn set(fault: Option<Measure>) -> Contender {
-    Contender {
-        engine: "set",
-        configuration: "plain".into(),
-        form: KeyForm::FixedWidth,
-        durable: false,
-        create: Box::new(move |_, _| Ok(Box::new(Set(BTreeSet::new(), fault)))),
-    }
+    let create = move |_: &Setup<'_>| Ok(Set(BTreeSet::new(), fault));
+    Contender::new("set", "plain", KeyForm::FixedWidth, Kind::Unbounded, create)
 }
 
 #[test]
@@ -74,8 +66,7 @@ fn every_contender_answers_rightly_on_the_keys_that_it_takes() {
     let (settings, mut contenders) = (settings(), contenders());
     contenders.push(set(None));
     let results = WORKLOADS.map(|name| race(name, &contenders, &settings).unwrap()).to_vec();
-    assert_eq!(results[0].entrants.len(), contenders.len());
-    assert!(results[4].entrants.len() < contenders.len(), "urls have no fixed width");
+    assert!(results[4].entrants.len() < results[0].entrants.len(), "urls have no fixed width");
     assert_eq!(results[0].entrants[0].rounds(Measure::Lookup).len(), 2);
     let report = Report { settings, provenance: Provenance::current(), results }.to_string();
     assert!(report.contains("set: plain") && report.contains("geometric mean"), "{report}");
@@ -91,4 +82,12 @@ fn a_wrong_answer_ends_the_race() {
         let error = race("low-cardinality", &[set(Some(fault))], &settings()).unwrap_err();
         assert!(format!("{error:#}").contains(expected), "{error:#}");
     }
+}
+
+#[test]
+fn only_engines_with_one_cache_run_with_a_small_one() {
+    let settings = Settings { rows: 20_000, cache_percent: Some(25), ..settings() };
+    let results = vec![race("urls", &contenders(), &settings).unwrap()];
+    let report = Report { settings, provenance: Provenance::current(), results }.to_string();
+    assert!(report.contains("Every cache is 25%") && !report.contains("BTreeSet"), "{report}");
 }

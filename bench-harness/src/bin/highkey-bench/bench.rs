@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: its options, and the three things that it can run.
+//! `cargo xtask bench`: its options, and the things that it can run.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -58,6 +58,8 @@ pub(crate) struct Args {
 enum Topic {
     /// Compare the hash index's count rules, and its lookups with the tree's
     Hash(crate::hash::Args),
+    /// Measure highkey against itself: threads, bulk builds, growth, latency and recovery
+    Engine(crate::engine::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -139,6 +141,12 @@ struct RaceArgs {
     /// Compare highkey with other engines, instead of running the matrix
     #[arg(long)]
     peers: bool,
+    /// Run only this engine beside highkey; repeat it for several [default: all]
+    #[arg(long, value_name = "NAME")]
+    engine: Vec<String>,
+    /// Limit every cache to this share of highkey's index
+    #[arg(long, value_name = "PERCENT")]
+    cache_percent: Option<usize>,
     /// Inserts between commits
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     commit_every: usize,
@@ -151,8 +159,10 @@ struct RaceArgs {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    if let Some(Topic::Hash(args)) = &args.topic {
-        return crate::hash::run(args);
+    match &args.topic {
+        Some(Topic::Hash(args)) => return crate::hash::run(args),
+        Some(Topic::Engine(args)) => return crate::engine::run(args),
+        None => {}
     }
     ensure!(!args.dev || cfg!(debug_assertions), "--dev is an option of `cargo xtask bench`");
     args.save.iter().chain(&args.review.html).try_for_each(|path| check_folder(path))?;
@@ -246,6 +256,7 @@ fn run_peers(args: &Args) -> Result<()> {
         lookups: args.lookups.unwrap_or(200_000),
         load_rounds: args.race.load_rounds,
         commit_every: args.race.commit_every,
+        cache_percent: args.race.cache_percent,
         folder: args.race.folder.clone().unwrap_or_else(env::temp_dir),
     };
     let mut workloads = usual.workloads;
@@ -253,7 +264,7 @@ fn run_peers(args: &Args) -> Result<()> {
         workloads.extend(peers::WORKLOADS.map(String::from));
     }
     workloads.iter().try_for_each(|name| settings.workload(name).map(drop))?;
-    let (bar, contenders) = (progress_bar(workloads.len()), peers::contenders());
+    let (bar, contenders) = (progress_bar(workloads.len()), contenders(&args.race.engine)?);
     let results = bar.wrap_iter(workloads.into_iter()).map(|name| {
         bar.set_message(name.clone());
         peers::race(&name, &contenders, &settings)
@@ -263,6 +274,20 @@ fn run_peers(args: &Args) -> Result<()> {
     save(args, &report)?;
     let text = if args.format == Format::Json { json(&report)? } else { report.to_string().into() };
     Ok(io::stdout().write_all(&text)?)
+}
+
+/// highkey and the engines of these names, or all of them.
+fn contenders(names: &[String]) -> Result<Vec<peers::Contender>> {
+    let mut contenders = peers::contenders();
+    let mut known: Vec<_> = contenders.iter().map(|contender| contender.engine).collect();
+    known.dedup();
+    for name in names {
+        let is_known = known.iter().any(|engine| name.eq_ignore_ascii_case(engine));
+        ensure!(is_known, "there is no engine {name:?}; choose from {}", known.join(", "));
+    }
+    let is_named = |engine| names.iter().any(|name| name.eq_ignore_ascii_case(engine));
+    contenders.retain(|it| names.is_empty() || it.engine == known[0] || is_named(it.engine));
+    Ok(contenders)
 }
 
 fn progress_bar(length: usize) -> ProgressBar {

@@ -1,6 +1,7 @@
 //! The program behind `cargo xtask bench` and `cargo xtask workload`.
 
 mod bench;
+mod engine;
 mod hash;
 mod workload;
 

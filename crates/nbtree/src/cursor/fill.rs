@@ -86,7 +86,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             };
             let limit = last.unwrap_or_else(|| self.end_of(&leaf.page));
             // A range that ends on this leaf is wanted whole, and takes one visit.
-            let stop = last.unwrap_or_else(|| layout.advance(&leaf.page, leaf.found.position, wanted));
+            let stop =
+                last.unwrap_or_else(|| layout.advance(&leaf.page, leaf.found.position, wanted));
             layout.read(&leaf.page, leaf.found.position..stop, &mut front.chunk);
 
             // If the range ends below the high key, the sibling is never read.

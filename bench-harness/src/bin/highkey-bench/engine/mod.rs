@@ -1,0 +1,73 @@
+//! `cargo xtask bench engine`: a durable `Database` against itself.
+//!
+//! The arms of a comparison take turns, and every index that is loaded or read is checked.
+
+mod rig;
+mod scale;
+mod stalls;
+mod threads;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::RangedU64ValueParser;
+use highkey_bench_harness::Provenance;
+use highkey_lab::statistics::MAX_ROUNDS;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to measure [default: everything]
+    parts: Vec<Part>,
+    /// Entries in each index
+    #[arg(long, value_name = "N", default_value = "2000000")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1000..=u32::MAX.into()))]
+    rows: usize,
+    /// Timed rounds; a verdict needs 8
+    #[arg(long, value_name = "N", default_value = "8")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_ROUNDS as u64))]
+    rounds: usize,
+    /// The seed of every random choice
+    #[arg(long, value_name = "S", default_value = "1")]
+    seed: u64,
+    /// Build in the dev profile: quick to compile, wrong about times
+    #[arg(long)]
+    dev: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// 1, 2 and 64 threads that insert into one index
+    Writers,
+    /// 1, 2 and 64 threads that look keys up
+    Readers,
+    /// 1 and 32 threads that commit every insert
+    Commits,
+    /// A bulk build against inserts
+    Bulk,
+    /// Time and memory at ten times the rows
+    Growth,
+    /// The slowest inserts, with and without checkpoints
+    Latency,
+    /// Opening a database that was not closed
+    Recovery,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let mut out = io::stdout();
+    let Args { rows, rounds, seed, .. } = args;
+    writeln!(out, "{rows} entries, seed {seed}, {rounds} rounds\n{}", Provenance::current())?;
+    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+        let section = match part {
+            Part::Writers => threads::writers(args),
+            Part::Readers => threads::readers(args),
+            Part::Commits => threads::commits(args),
+            Part::Bulk => scale::bulk(args),
+            Part::Growth => scale::growth(args),
+            Part::Latency => stalls::latency(args),
+            Part::Recovery => stalls::recovery(args),
+        };
+        write!(out, "\n{}", section?)?;
+    }
+    Ok(())
+}
