@@ -80,13 +80,17 @@ fn a_burst_only_leans_the_cut() {
 
 #[test]
 fn late_rows_are_left_room() {
-    // Every other key arrives 48 places late.
-    let rows = |key: i64| format!("{key}@{} ", key + key % 2 * 48);
-    let arrived = (0..200).filter(|key| key + key % 2 * 48 < 200);
-    let page = Page::parse("", &format!("{}*200", arrived.map(rows).collect::<String>()));
-    let Answer::Split(cut) = Adaptive.choose(&page.view(), 0.5) else { panic!("it passed") };
-    let fill = cut as f64 / page.view().items().len() as f64;
-    assert!((0.7..0.88).contains(&fill), "{fill}");
+    // Every other key arrives this many places late.
+    for delay in [48, 80, 100] {
+        let tid = |key: usize| key + key % 2 * delay;
+        let arrived: Vec<_> = (0..200).filter(|&key| tid(key) < 200).collect();
+        let items: String = arrived.iter().map(|&key| format!("{key}@{} ", tid(key))).collect();
+        let page = Page::parse("", &format!("{items}*200"));
+        let Answer::Split(cut) = Adaptive.choose(&page.view(), 0.5) else { panic!("it passed") };
+        // In the end the left page holds every key below the first right one.
+        let fill = arrived[cut] as f64 / arrived.len() as f64;
+        assert!((0.8..=1.0).contains(&fill), "{delay} places late: {fill}");
+    }
 }
 
 #[test]

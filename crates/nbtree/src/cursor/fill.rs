@@ -9,7 +9,7 @@ use highkey_page::{Cpu, Flags, NodeLayout, Position, with_cpu};
 use super::range::Side;
 use super::{CHUNK_GROWTH, End, FIRST_CHUNK, LARGEST_CHUNK, Leaves, Next, Scan};
 use crate::Tree;
-use crate::descent::{Link, Trip};
+use crate::descent::{Arrival, Link, Trip};
 
 /// How often the left sibling may have split before a descent is the quicker way to it.
 const STEPS_TO_LEFT_SIBLING: usize = 4;
@@ -77,6 +77,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         while front.chunk.is_empty() && !*met {
             let start = match front.next {
                 Some(Next::At(link)) => Some(link),
+                Some(Next::Jump) => self.leaf_for_jump(cpu, trip, &from, &mut front.parent)?,
                 _ => None,
             };
             let leaf = self.read_leaf(cpu, trip, &from, start, front.access())?;
@@ -102,6 +103,32 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(())
     }
 
+    /// The leaf of a target that lies right of all earlier ones, if it is under `parent` or a new
+    /// descent finds its own. In a tall tree that spares most jumps the levels above.
+    #[inline(never)]
+    fn leaf_for_jump(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        probe: &L::Probe<'_>,
+        parent: &mut Option<Link>,
+    ) -> Result<Option<Link>> {
+        if self.fast_root.get().unwrap_or_else(|| self.true_root()).level < 2 {
+            return Ok(None);
+        }
+        for remembered in parent.take().map(Some).into_iter().chain([None]) {
+            let link = remembered.map_or_else(|| self.descend(cpu, trip, probe, 1), Ok)?;
+            self.count_visit(trip, link.page)?;
+            let page = self.store.read(link.page, Access::Normal)?;
+            let route = |page: &Page| self.layout().route(cpu, page, probe);
+            if let Arrival::Landed(landing) = self.arrive(link, page, 1, route)? {
+                *parent = Some(link);
+                return Ok(Some(Link { page: landing.found.child, ..link }));
+            }
+        }
+        Ok(None)
+    }
+
     /// Fills the back's chunk with at least one entry, unless the ends meet.
     #[inline(always)]
     fn copy_backwards(&self, cpu: impl Cpu, trip: &mut Trip, scan: &mut Scan) -> Result<()> {
@@ -116,7 +143,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 Some(Next::LeftOf { of, lsn, left }) => {
                     sibling = self.step_left(trip, (of, lsn), left, &mut last_miss)?;
                 }
-                None => {}
+                Some(Next::Jump) | None => {}
             }
             let (page, link) = match sibling {
                 Some(sibling) => sibling,

@@ -59,6 +59,8 @@ pub struct End {
     gap: Gap,
     /// Where the next chunk should be.
     next: Option<Next>,
+    /// The parent of the leaf that the last jump landed on.
+    parent: Option<Link>,
     chunk_len: usize,
     chunk: Entries,
     unread: Range<usize>,
@@ -72,6 +74,8 @@ pub struct End {
 enum Next {
     /// On this page, or to its right.
     At(Link),
+    /// Far to the right, but perhaps under the same parent as the last jump's leaf.
+    Jump,
     /// On the left sibling of `of`, which was `left` when `of` had this log position.
     LeftOf { of: PageId, lsn: Lsn, left: Link },
 }
@@ -79,8 +83,8 @@ enum Next {
 impl End {
     #[inline]
     fn new(gap: Gap) -> End {
-        let (chunk, dead) = (Entries::default(), Vec::new());
-        End { gap, next: None, chunk_len: FIRST_CHUNK, chunk, unread: 0..0, source: None, dead }
+        let (chunk_len, chunk, dead) = (FIRST_CHUNK, Entries::default(), Vec::new());
+        End { gap, next: None, parent: None, chunk_len, chunk, unread: 0..0, source: None, dead }
     }
 
     /// Whether entries have been reported dead and not yet removed.

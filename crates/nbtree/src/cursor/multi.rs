@@ -13,7 +13,7 @@ pub struct MultiCursor<T: Deref<Target: Leaves>> {
     cursor: Cursor<T>,
     plan: Plan,
     /// Whether the last jump ended on the leaf where it began. If so the next tries that leaf
-    /// first; if not it goes straight to the root.
+    /// first; if not it goes straight to that leaf's parent.
     stayed: bool,
 }
 
@@ -39,7 +39,7 @@ impl<T: Deref<Target: Leaves>> MultiCursor<T> {
     }
 
     /// Scans the entries whose columns after the first `columns` lie in `rest`, whatever those
-    /// first columns hold. It takes two descents for each of their values, so it pays when they
+    /// first columns hold. It takes two searches for each of their values, so it pays when they
     /// have few.
     pub fn skipping(tree: T, columns: usize, rest: KeyRange) -> Result<MultiCursor<T>> {
         let available = tree.schema().key_columns().len();
@@ -100,7 +100,7 @@ impl<T: Deref<Target: Leaves>> MultiCursor<T> {
         let origin = scan.front.source.map(|(link, _)| link);
         scan.front.restart(range.start);
         scan.back.restart(range.end);
-        scan.front.next = origin.filter(|_| self.stayed).map(Next::At);
+        scan.front.next = Some(origin.filter(|_| self.stayed).map_or(Next::Jump, Next::At));
         scan.front.chunk_len = chunk_len.unwrap_or(scan.front.chunk_len);
         scan.met = false;
         self.cursor.refill_front()?;
