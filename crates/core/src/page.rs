@@ -37,6 +37,8 @@ macro_rules! field {
         #[doc = concat!("The `", stringify!($int), "` at byte `at`.")]
         #[inline(always)]
         pub fn $get(&self, at: usize) -> $int {
+            // Spelled so that it takes one comparison.
+            assert!(at <= PAGE_SIZE - size_of::<$int>(), "a field lies outside its page");
             let bytes = &self.0[at..at + size_of::<$int>()];
             <$int>::from_le_bytes(bytes.try_into().expect("the slice has the integer's size"))
         }

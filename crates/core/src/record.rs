@@ -173,14 +173,20 @@ impl Sink for usize {
 }
 
 impl Sink for Vec<u8> {
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, number: usize) {
-        varint::write(number as u64, |byte| self.push(byte));
+        match number {
+            ..0x80 => self.push(number as u8),
+            0x80..0x4000 => self.extend_from_slice(&[number as u8 | 0x80, (number >> 7) as u8]),
+            _ => varint::write(number as u64, |byte| self.push(byte)),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self, bytes: &[u8]) {
-        self.extend_from_slice(bytes);
+        if !bytes.is_empty() {
+            self.extend_from_slice(bytes);
+        }
     }
 }
 

@@ -83,7 +83,7 @@ impl Scan {
     }
 
     /// The lowest entry that has not been returned. After an error the call can be tried again.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         Ok(self.cursor.next()?.map(|entry| Row::new(self.file.structure.schema(), entry)))
     }

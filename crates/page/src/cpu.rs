@@ -8,6 +8,8 @@
 
 use highkey_core::Page;
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// The instructions that a search may use. Holding a value is the proof that it may.
 pub trait Cpu: Copy {
     /// How many of the `count` little-endian `u32`s at byte `at` are below `limit`.

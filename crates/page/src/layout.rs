@@ -79,6 +79,21 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
     /// Appends a leaf's entries between two places to `out`; none if the range is reversed.
     fn read(&self, page: &Page, range: Range<Position>, out: &mut Entries);
 
+    /// Appends the next `rows` entries of a leaf, or all that are left, and returns where they end.
+    #[inline]
+    fn read_on(
+        &self,
+        _cpu: impl Cpu,
+        page: &Page,
+        from: Position,
+        rows: usize,
+        out: &mut Entries,
+    ) -> Position {
+        let end = self.advance(page, from, rows);
+        self.read(page, from..end, out);
+        end
+    }
+
     /// The child of an inner page's downlink.
     fn child(&self, page: &Page, slot: usize) -> PageId;
 

@@ -85,11 +85,15 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 Some(to) => layout.seek(cpu, &leaf.page, to).map(|found| found.position),
                 None => None,
             };
-            let limit = last.unwrap_or_else(|| self.end_of(&leaf.page));
-            // A range that ends on this leaf is wanted whole, and takes one visit.
-            let stop =
-                last.unwrap_or_else(|| layout.advance(&leaf.page, leaf.found.position, wanted));
-            layout.read(&leaf.page, leaf.found.position..stop, &mut front.chunk);
+            let (first, limit) = (leaf.found.position, last.unwrap_or(self.end_of(&leaf.page)));
+            let stop = match last {
+                // A range that ends on this leaf is wanted whole, and takes one visit.
+                Some(last) => {
+                    layout.read(&leaf.page, first..last, &mut front.chunk);
+                    last
+                }
+                None => layout.read_on(cpu, &leaf.page, first, wanted, &mut front.chunk),
+            };
 
             // If the range ends below the high key, the sibling is never read.
             let right = layout.links(&leaf.page).right.filter(|_| last.is_none());

@@ -26,7 +26,7 @@ use crate::descent::Link;
 /// Chunks start small, since many scans stop early, and grow, since a leaf can hold thousands.
 const FIRST_CHUNK: usize = 32;
 const CHUNK_GROWTH: usize = 3;
-const LARGEST_CHUNK: usize = 1024;
+const LARGEST_CHUNK: usize = 400;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// A cursor over a range. For one that owns its tree, see [`Cursor::new`].
@@ -130,8 +130,8 @@ pub struct Scan {
 /// Which chunk an entry came from, and its number there.
 #[derive(Clone, Copy, Debug)]
 enum Yielded {
-    Front(usize),
-    Back(usize),
+    Front(u32),
+    Back(u32),
 }
 
 /// A scan of a range of a tree, from either end.
@@ -156,20 +156,18 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
     }
 
     /// The lowest entry that has not been returned.
-    #[inline]
+    #[inline(always)]
     #[expect(clippy::should_implement_trait, reason = "an `Iterator` cannot lend its items")]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
-        if self.scan.front.unread.is_empty() {
-            self.refill_front()?;
+        if self.scan.front.unread.is_empty() && !self.refill_front()? {
+            let index = self.scan.back.unread.next();
+            self.last = index.map(|index| Yielded::Back(index as u32));
+            return Ok(self.current());
         }
-        let Scan { front, back, .. } = &mut self.scan;
-        if let Some(index) = front.unread.next() {
-            self.last = Some(Yielded::Front(index));
-            return Ok(front.chunk.get(index));
-        }
-        let index = back.unread.next();
-        self.last = index.map(Yielded::Back);
-        Ok(index.and_then(|index| back.chunk.get(index)))
+        let front = &mut self.scan.front;
+        let index = front.unread.start;
+        (front.unread.start, self.last) = (index + 1, Some(Yielded::Front(index as u32)));
+        Ok(front.chunk.get(index))
     }
 
     /// The highest entry that has not been returned.
@@ -182,11 +180,11 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
         }
         let Scan { front, back, .. } = &mut self.scan;
         if let Some(index) = back.unread.next_back() {
-            self.last = Some(Yielded::Back(index));
+            self.last = Some(Yielded::Back(index as u32));
             return Ok(back.chunk.get(index));
         }
         let index = front.unread.next_back();
-        self.last = index.map(Yielded::Front);
+        self.last = index.map(|index| Yielded::Front(index as u32));
         Ok(index.and_then(|index| front.chunk.get(index)))
     }
 
@@ -194,19 +192,22 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
     #[inline]
     pub fn current(&self) -> Option<Entry<'_>> {
         match self.last? {
-            Yielded::Front(index) => self.scan.front.chunk.get(index),
-            Yielded::Back(index) => self.scan.back.chunk.get(index),
+            Yielded::Front(index) => self.scan.front.chunk.get(index as usize),
+            Yielded::Back(index) => self.scan.back.chunk.get(index as usize),
         }
     }
 
+    /// Says whether the front has entries again.
+    #[cold]
     #[inline(never)]
-    fn refill_front(&mut self) -> Result<()> {
+    fn refill_front(&mut self) -> Result<bool> {
         if self.scan.met {
-            return Ok(());
+            return Ok(false);
         }
         self.last = None;
         self.tree.remove_dead(&mut self.scan.front)?;
-        self.tree.fill_front(&mut self.scan)
+        self.tree.fill_front(&mut self.scan)?;
+        Ok(!self.scan.front.unread.is_empty())
     }
 
     /// Moves the front of the scan, forwards or backwards, to just before the first entry of its
@@ -239,8 +240,8 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
     /// their leaf has changed since they were read: the row id might have been given out again.
     pub fn report_dead(&mut self) {
         match self.last {
-            Some(Yielded::Front(index)) => self.scan.front.dead.push(index),
-            Some(Yielded::Back(index)) => self.scan.back.dead.push(index),
+            Some(Yielded::Front(index)) => self.scan.front.dead.push(index as usize),
+            Some(Yielded::Back(index)) => self.scan.back.dead.push(index as usize),
             None => {}
         }
     }

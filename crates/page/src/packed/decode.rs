@@ -2,17 +2,25 @@
 
 use std::ops::Range;
 
+use highkey_core::Tid;
+
 use super::bytes::HEAD;
-use super::node::{Node, PREFIX_AT, Shape, tail_len};
+use super::node::{Body, Node, PREFIX_AT, Shape, tail_len};
+use crate::cpu::CACHE_LINE;
 use crate::entries::{Row, SLACK};
-use crate::{Entries, Position};
+use crate::{Cpu, Entries, Position};
 
 /// Pieces up to this long are copied by a move of just this size, which needs no call and no branch
 /// on their length. The next piece overwrites the excess.
 const MOVE: usize = 48;
 /// The same, for the prefixes and tails of short keys.
 const SHORT: usize = 16;
-const _: () = assert!(MOVE + HEAD <= SLACK && 2 * SHORT + HEAD <= SLACK);
+/// Holds a short prefix with its head, and a short tail.
+const CELL: usize = 2 * SHORT;
+const _: () = assert!(MOVE + HEAD <= SLACK);
+
+/// On a page with fewer posting lists than this, a chunk of rows spans few of them.
+const MANY_LISTS: usize = 64;
 
 impl Node<'_> {
     #[inline]
@@ -50,98 +58,147 @@ impl Node<'_> {
 
     pub(super) fn entries(&self) -> Entries {
         let mut entries = Entries::default();
-        self.read(Position::START..Position::before(self.count), &mut entries);
+        self.read(Position::START..Position::before(self.count), usize::MAX, &mut entries);
         entries
     }
 
-    pub(super) fn read(&self, range: Range<Position>, out: &mut Entries) {
-        if range.is_empty() {
+    /// Starts to fetch what reading `rows` entries from `slot` on will touch. The bodies lie
+    /// downwards, and are too few lines for the processor to notice that in time.
+    #[inline(always)]
+    pub(super) fn prefetch_items(&self, cpu: impl Cpu, slot: usize, rows: usize) {
+        let end = slot.saturating_add(rows).min(self.count);
+        if self.encoding.shape == Shape::Posting && self.count < MANY_LISTS {
             return;
         }
-        let slots =
-            range.start.slot.into()..usize::from(range.end.slot) + usize::from(range.end.row > 0);
-        let encoding = self.encoding;
-        let fits_slot = encoding.prefix_len < SHORT && tail_len(encoding.suffix_len) <= SHORT;
-        out.rows.reserve(slots.len());
-        match encoding.shape {
-            Shape::Dense if fits_slot && encoding.included_len == 0 => self.read_short(slots, out),
-            Shape::Dense | Shape::Slotted => slots.for_each(|slot| self.read_item(slot, 0..1, out)),
-            Shape::Posting => slots.for_each(|slot| {
-                let cut = |at: Position| (usize::from(at.slot) == slot).then_some(at.row.into());
-                let end = cut(range.end).unwrap_or_else(|| self.rows(slot));
-                self.read_item(slot, cut(range.start).unwrap_or(0)..end, out);
-            }),
+        for bytes in [self.head_at(slot)..self.head_at(end), self.top(end)..self.top(slot)] {
+            bytes.step_by(CACHE_LINE).rev().for_each(|at| cpu.prefetch(self.page, at));
         }
     }
 
-    #[inline(always)]
-    fn read_item(&self, slot: usize, rows: Range<usize>, out: &mut Entries) {
-        if rows.is_empty() {
-            return;
+    /// Appends up to `most` entries of a range, and returns where they end.
+    pub(super) fn read(&self, range: Range<Position>, most: usize, out: &mut Entries) -> Position {
+        if range.is_empty() {
+            return range.start;
         }
-        let (body, prefix_len) = (self.body(slot), self.encoding.prefix_len);
-        let included = match self.encoding.shape {
-            Shape::Posting => 0..0,
-            _ => self.top(slot + 1)..body.tids_top - self.encoding.tid_width,
-        };
+        let encoding = self.encoding;
+        if encoding.shape == Shape::Posting {
+            return self.read_lists(range, most, out);
+        }
+        let first = usize::from(range.start.slot);
+        let slots = first..first.saturating_add(most).min(range.end.slot.into());
+        let is_short =
+            encoding.prefix_len + HEAD <= SHORT && tail_len(encoding.suffix_len) <= SHORT;
+        if encoding.is_dense() && is_short && encoding.included_len == 0 {
+            self.read_short(slots.clone(), out);
+        } else {
+            self.read_singles(slots.clone(), out);
+        }
+        Position::before(slots.end)
+    }
+
+    /// Items of one row each, with anything that they include.
+    fn read_singles(self, slots: Range<usize>, out: &mut Entries) {
+        let (tids, mut top) = (self.tids(), self.top(slots.start));
+        for slot in slots {
+            let (body, bottom) = (self.body_below(top), self.top(slot + 1));
+            let included_len = body.tids_top - self.encoding.tid_width - bottom;
+            let (at, key_len) = self.copy_key(slot, body, included_len, out);
+            if included_len > 0 {
+                self.copy_out(bottom, included_len, &mut out.bytes[at + key_len..]);
+            }
+            out.rows.push(Row::new(tids.below(body.tids_top), at, key_len, included_len));
+            top = bottom;
+        }
+    }
+
+    fn read_lists(self, range: Range<Position>, mut left: usize, out: &mut Entries) -> Position {
+        let (tids, width) = (self.tids(), self.encoding.tid_width);
+        let (mut slot, mut first_row) =
+            (usize::from(range.start.slot), usize::from(range.start.row));
+        let (last, mut top) = (usize::from(range.end.slot), self.top(slot));
+        while left > 0 && slot < last + usize::from(range.end.row > 0) {
+            let (body, bottom) = (self.body_below(top), self.top(slot + 1));
+            let (at, key_len) = self.copy_key(slot, body, 0, out);
+            let row = |top| Row::new(tids.below(top), at, key_len, 0);
+            if body.tids_top - bottom == width && first_row == 0 {
+                out.rows.push(row(body.tids_top));
+                left -= 1;
+            } else {
+                let rows = self.rows(slot);
+                let wanted = if slot == last { range.end.row.into() } else { rows };
+                let end = wanted.min(first_row.saturating_add(left));
+                out.rows.extend((first_row..end).map(move |n| row(body.tids_top - n * width)));
+                if end < rows {
+                    return Position { slot: slot as u16, row: end as u16 };
+                }
+                (left, first_row) = (left - (end - first_row), 0);
+            }
+            (slot, top) = (slot + 1, bottom);
+        }
+        Position { slot: slot as u16, row: first_row as u16 }
+    }
+
+    /// Copies an item's key, with room for `more` after it. Returns its place and length.
+    #[inline(always)]
+    fn copy_key(
+        &self,
+        slot: usize,
+        body: Body<'_>,
+        more: usize,
+        out: &mut Entries,
+    ) -> (usize, usize) {
+        let prefix_len = self.encoding.prefix_len;
         let key_len = prefix_len + body.suffix_len;
-        let at = out.claim(key_len + included.len());
+        let at = out.claim(key_len + more);
         let bytes = &mut out.bytes[at..];
         self.copy_out(PREFIX_AT, prefix_len, bytes);
-        bytes[prefix_len..][..HEAD].copy_from_slice(&self.head(slot).to_be_bytes());
-        self.copy_out(body.tids_top, body.tail.len(), &mut bytes[prefix_len + HEAD..]);
-        self.copy_out(included.start, included.len(), &mut bytes[key_len..]);
-
-        let row = |row| Row::new(self.tid(body.tids_top, row), at, key_len, included.len());
-        match rows.len() {
-            1 => out.rows.push(row(rows.start)),
-            _ => out.rows.extend(rows.map(row)),
-        }
+        let (head, tail) = bytes[prefix_len..].split_first_chunk_mut().expect("there is slack");
+        *head = self.head(slot).to_be_bytes();
+        self.copy_out(body.tids_top, body.tail.len(), tail);
+        (at, key_len)
     }
 
     /// Copies `len` bytes of the page to the front of `to`, and may spoil up to [`MOVE`] there.
     #[inline(always)]
     fn copy_out(&self, at: usize, len: usize, to: &mut [u8]) {
-        if len == 0 {
-            return;
-        }
         let from = &self.page.bytes()[at..];
         match (from.first_chunk::<MOVE>(), to.first_chunk_mut()) {
             (Some(from), Some(to)) if len <= MOVE => *to = *from,
-            _ => to[..len].copy_from_slice(&from[..len]),
+            _ => copy_exactly(&from[..len], to),
         }
     }
 
     /// The common case, in a few moves an entry: a dense page of short keys and nothing included.
-    fn read_short(&self, slots: Range<usize>, out: &mut Entries) {
-        let (page, encoding) = (self.page.bytes(), self.encoding);
-        // The remainder changes nothing, and lets the compiler drop the bounds checks below.
-        let (prefix_len, tail_len) = (encoding.prefix_len % SHORT, tail_len(encoding.suffix_len));
+    /// Each key gets a cell of one size, which leaves the loop almost nothing to check.
+    fn read_short(self, slots: Range<usize>, out: &mut Entries) {
+        let (page, encoding, tids) = (self.page.bytes(), self.encoding, self.tids());
+        let (prefix_len, tail_len) = (encoding.prefix_len, tail_len(encoding.suffix_len));
+        assert!(prefix_len <= SHORT - HEAD);
         let (key_len, body_size) = (prefix_len + encoding.suffix_len, encoding.dense_body_size());
         let prefix: [u8; SHORT] = *page[PREFIX_AT..].first_chunk().expect("within the page");
         let (heads, _) = page[self.head_at(slots.start)..self.head_at(slots.end)].as_chunks();
-        let mut at = out.claim(slots.len() * key_len);
-        let (bytes, mut tail_at) = (&mut out.bytes[..], self.top(slots.start) - tail_len);
-        out.rows.extend(heads.iter().map(move |&head| {
-            let key =
-                bytes[at..].first_chunk_mut::<{ 2 * SHORT + HEAD }>().expect("there is slack");
+        let mut row = Row::new(Tid(0), out.claim(slots.len() * CELL), key_len, 0);
+        let (cells, _) = out.bytes[row.at as usize..].as_chunks_mut::<CELL>();
+        let mut tail_at = self.top(slots.start) - tail_len;
+        out.rows.extend(heads.iter().zip(cells).map(move |(&head, key)| {
             key[..SHORT].copy_from_slice(&prefix);
             key[prefix_len..][..HEAD].copy_from_slice(&u32::from_le_bytes(head).to_be_bytes());
             if tail_len > 0 {
                 let to = &mut key[prefix_len + HEAD..];
                 match page[tail_at..].first_chunk::<SHORT>() {
                     Some(tail) => to[..SHORT].copy_from_slice(tail),
-                    None => copy_near_page_end(&page[tail_at..], to),
+                    None => copy_exactly(&page[tail_at..], to),
                 }
             }
-            let row = Row::new(encoding.tid(self.page, tail_at), at, key_len, 0);
-            (at, tail_at) = (at + key_len, tail_at.wrapping_sub(body_size));
-            row
+            let done = Row { tid: tids.below(tail_at), ..row };
+            (row.at, tail_at) = (row.at + CELL as u32, tail_at.wrapping_sub(body_size));
+            done
         }));
     }
 }
 
 #[cold]
-fn copy_near_page_end(rest: &[u8], to: &mut [u8]) {
-    to[..rest.len()].copy_from_slice(rest);
+#[inline(never)]
+fn copy_exactly(from: &[u8], to: &mut [u8]) {
+    to[..from.len()].copy_from_slice(from);
 }

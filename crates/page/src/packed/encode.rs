@@ -1,10 +1,11 @@
 //! Writes a packed page afresh from its rows.
 
+use bumpalo::Bump;
 use highkey_core::{PAGE_SIZE, Page, PageId, varint};
 
-use super::bytes::{HEAD, common_len, head_of, tail_of};
+use super::bytes::{HEAD, common_len, copy_short, head_of, tail_of};
 use super::node::{
-    COUNT_AT, Encoding, FIRST_CHILD_AT, Node, OFFSET, PREFIX_AT, Separator, Shape, TAG,
+    COUNT_AT, Encoding, FIRST_CHILD_AT, HINTS, Node, OFFSET, PREFIX_AT, Separator, Shape, TAG,
     length_size, refresh_hints,
 };
 use crate::Entry;
@@ -24,7 +25,7 @@ pub(super) struct Overlap {
 }
 
 impl Overlap {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(left: &[u8], right: &[u8]) -> Overlap {
         // The rows of a posting list share one copy of their key.
         let bytes = if std::ptr::eq(left, right) { left.len() } else { common_len(left, right) };
@@ -33,15 +34,23 @@ impl Overlap {
 }
 
 impl<'a> Row<'a> {
-    /// Relates each entry to its predecessor.
-    pub(super) fn chain(
-        entries: impl IntoIterator<Item = Entry<'a>>,
-    ) -> impl Iterator<Item = Row<'a>> {
+    /// The rows of `len` entries, each related to its predecessor.
+    #[inline]
+    pub(super) fn list(
+        len: usize,
+        scratch: &'a Bump,
+        entry: impl Fn(usize) -> Entry<'a>,
+    ) -> &'a [Row<'a>] {
         let mut previous = None;
-        entries.into_iter().map(move |entry| {
-            let overlap = previous.replace(entry.key).map(|key| Overlap::of(key, entry.key));
-            Row { entry, overlap: overlap.unwrap_or_default() }
-        })
+        scratch.alloc_slice_fill_with(
+            len,
+            #[inline(always)]
+            move |row| {
+                let entry = entry(row);
+                let overlap = previous.replace(entry.key).map(|key| Overlap::of(key, entry.key));
+                Row { entry, overlap: overlap.unwrap_or_default() }
+            },
+        )
     }
 
     /// The shortest pivot that is above the row before this one and not above this one.
@@ -82,7 +91,8 @@ impl<'a> Frame<'a> {
 pub(super) fn write(page: &mut Page, rows: &[Row<'_>], encoding: Encoding, frame: Frame<'_>) {
     let postings = encoding.shape == Shape::Posting;
     let joins_list = |n: usize| postings && n > 0 && rows[n].overlap.same_key;
-    let count = (0..rows.len()).filter(|&n| !joins_list(n)).count();
+    let count =
+        rows.len() - if postings { (0..rows.len()).filter(|&n| joins_list(n)).count() } else { 0 };
     write_frame(page, frame);
     encoding.store(page);
     page.set_u16(COUNT_AT, count as u16);
@@ -111,7 +121,7 @@ pub(super) fn write(page: &mut Page, rows: &[Row<'_>], encoding: Encoding, frame
     let lower = heads_at + encoding.directory_size() * count;
     assert!(lower <= top, "rows were written to a page that they do not fit");
     page.set_hole(lower..top);
-    refresh_hints(page, 0);
+    refresh_hints(page, 0..HINTS);
 }
 
 fn write_frame(page: &mut Page, frame: Frame<'_>) {
@@ -145,9 +155,7 @@ pub(super) fn write_body(
     if !included.is_empty() {
         for_included.copy_from_slice(included);
     }
-    if !tail.is_empty() {
-        for_tail.copy_from_slice(tail);
-    }
+    copy_short(tail, for_tail);
     if !encoding.is_dense() {
         match length_size(suffix.len()) {
             1 => for_length[0] = suffix.len() as u8,
@@ -157,9 +165,12 @@ pub(super) fn write_body(
 }
 
 #[inline(always)]
-fn write_tid(to: &mut [u8], mut distance: u64) {
-    for byte in to {
-        *byte = distance as u8;
-        distance >>= 8;
+pub(super) fn write_tid(to: &mut [u8], distance: u64) {
+    let bytes = distance.to_le_bytes();
+    // The usual widths each get a copy of a size that the compiler knows.
+    match to.len() {
+        2 => to.copy_from_slice(&bytes[..2]),
+        3 => to.copy_from_slice(&bytes[..3]),
+        width => copy_short(&bytes[..width], to),
     }
 }

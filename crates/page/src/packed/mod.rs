@@ -120,7 +120,21 @@ impl NodeLayout for Packed {
     }
 
     fn read(&self, page: &Page, range: Range<Position>, out: &mut Entries) {
-        Node::of(page).read(range, out);
+        Node::of(page).read(range, usize::MAX, out);
+    }
+
+    #[inline]
+    fn read_on(
+        &self,
+        cpu: impl Cpu,
+        page: &Page,
+        from: Position,
+        rows: usize,
+        out: &mut Entries,
+    ) -> Position {
+        let node = Node::of(page);
+        node.prefetch_items(cpu, from.slot.into(), rows);
+        node.read(from..Position::before(node.count), rows, out)
     }
 
     fn child(&self, page: &Page, slot: usize) -> PageId {
@@ -129,7 +143,7 @@ impl NodeLayout for Packed {
 
     fn pivot(&self, page: &Page, slot: usize) -> Option<Pivot> {
         let (slot, mut entries) = (slot.checked_sub(1)?, Entries::default());
-        Node::of(page).read(Position::before(slot)..Position::before(slot + 1), &mut entries);
+        self.read(page, Position::before(slot)..Position::before(slot + 1), &mut entries);
         entries.get(0).map(|entry| pivot_of(entry.key, entry.tid.0))
     }
 
@@ -168,7 +182,7 @@ impl NodeLayout for Packed {
         encode::write(page, &[], Encoding::EMPTY_LEAF, Frame::default());
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn insert_patch(&self, page: &Page, at: Position, item: NewItem<'_>, out: &mut Patch) -> bool {
         let child = child_bytes(item);
         patch::describe_insert(Node::of(page), stored_place(at, item), stored(item, &child), out)
@@ -227,11 +241,12 @@ impl Packed {
     ) {
         let node = Node::of(page);
         let all = node.entries();
-        let (mut entries, mut frame) = (all.iter().collect(), Frame::of(node));
+        let (mut entries, mut frame) = (all.iter().collect::<Vec<_>>(), Frame::of(node));
         remove(&mut entries, &mut frame);
-        let rows: Vec<Row<'_>> = Row::chain(entries).collect();
+        let scratch = Bump::new();
+        let rows = Row::list(entries.len(), &scratch, |row| entries[row]);
         let encoding = if rows.is_empty() { node.encoding.without_prefix() } else { node.encoding };
-        encode::write(out, &rows, encoding, frame);
+        encode::write(out, rows, encoding, frame);
         self.set_links(out, self.links(page));
     }
 }

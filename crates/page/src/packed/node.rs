@@ -21,6 +21,8 @@
 //! A suffix length takes one byte below 128, otherwise two. A row id is kept as its distance from
 //! the page's base, in the page's width. The high key is a varint row id and the key's bytes.
 
+use std::ops::Range;
+
 use highkey_core::{PAGE_SIZE, Page, PageId, Tid, varint};
 
 use super::bytes::HEAD;
@@ -127,14 +129,6 @@ impl Encoding {
         length + tail_len(suffix_len) + self.tid_width + included_len
     }
 
-    /// The row id that ends just below byte `top`.
-    #[inline(always)]
-    pub(super) fn tid(&self, page: &Page, top: usize) -> Tid {
-        // One load for any width. What it takes in below the row id is shifted out.
-        let word = page.u64_at(top - size_of::<u64>());
-        Tid(self.tid_base.wrapping_add(word.unbounded_shr(64 - 8 * self.tid_width as u32)))
-    }
-
     /// The stored form of a row id, if the page's base and width reach it.
     #[inline(always)]
     pub(super) fn distance(&self, tid: Tid) -> Option<u64> {
@@ -186,6 +180,26 @@ pub(super) struct Body<'a> {
     pub(super) tail: &'a [u8],
     /// The byte just above the first row id.
     pub(super) tids_top: usize,
+}
+
+/// Reads a page's row ids, in one load for any width.
+#[derive(Clone, Copy)]
+pub(super) struct Tids<'a> {
+    page: &'a Page,
+    base: u64,
+    /// Drops what the load takes in below the row id.
+    shift: u32,
+    /// Does that where the width is 0, which no shift can.
+    mask: u64,
+}
+
+impl Tids<'_> {
+    /// The row id that ends just below byte `top`.
+    #[inline(always)]
+    pub(super) fn below(self, top: usize) -> Tid {
+        let word = self.page.u64_at(top.wrapping_sub(size_of::<u64>()));
+        Tid(self.base.wrapping_add(word.wrapping_shr(self.shift) & self.mask))
+    }
 }
 
 /// A valid packed page, with its header read.
@@ -244,7 +258,12 @@ impl<'a> Node<'a> {
 
     #[inline(always)]
     pub(super) fn body(&self, slot: usize) -> Body<'a> {
-        let (bytes, top) = (self.page.bytes(), self.top(slot));
+        self.body_below(self.top(slot))
+    }
+
+    #[inline(always)]
+    pub(super) fn body_below(&self, top: usize) -> Body<'a> {
+        let bytes = self.page.bytes();
         let (suffix_len, tail_top) = if self.encoding.is_dense() {
             (self.encoding.suffix_len, top)
         } else if bytes[top - 1] < 0x80 {
@@ -259,7 +278,14 @@ impl<'a> Node<'a> {
     /// The row id `row` places below `tids_top`.
     #[inline(always)]
     pub(super) fn tid(&self, tids_top: usize, row: usize) -> Tid {
-        self.encoding.tid(self.page, tids_top - row * self.encoding.tid_width)
+        self.tids().below(tids_top - row * self.encoding.tid_width)
+    }
+
+    #[inline(always)]
+    pub(super) fn tids(&self) -> Tids<'a> {
+        let Encoding { tid_base: base, tid_width, .. } = self.encoding;
+        let mask = if tid_width == 0 { 0 } else { u64::MAX };
+        Tids { page: self.page, base, shift: 64_u32.wrapping_sub(8 * tid_width as u32), mask }
     }
 
     /// The number of entries in an item.
@@ -290,12 +316,12 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Brings the hints up to date, from that of `first_run` on.
+/// Brings the hints of these runs up to date.
 #[inline(always)]
-pub(super) fn refresh_hints(page: &mut Page, first_run: usize) {
+pub(super) fn refresh_hints(page: &mut Page, runs: Range<usize>) {
     let node = Node::of(page);
     let (count, heads_at) = (node.count, node.head_at(0));
-    for run in first_run..HINTS {
+    for run in runs.start..runs.end.min(HINTS) {
         let last = (run + 1) * run_len(count) - 1;
         let hint = if last < count { page.u32_at(heads_at + HEAD * last) } else { u32::MAX };
         page.set_u32(HINTS_AT + HEAD * run, hint);

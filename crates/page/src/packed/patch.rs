@@ -11,9 +11,9 @@
 
 use highkey_core::{Damage, Page};
 
-use super::bytes::{HEAD, head_of, starts_with};
-use super::encode::write_body;
-use super::node::{COUNT_AT, Node, OFFSET, Shape, refresh_hints, run_len};
+use super::bytes::{HEAD, copy_short, head_of, starts_with};
+use super::encode::{write_body, write_tid};
+use super::node::{COUNT_AT, HINTS, Node, OFFSET, Shape, refresh_hints, run_len};
 use super::validate::check_body;
 use crate::{Entry, Patch, Position};
 
@@ -25,7 +25,7 @@ const REMOVE_ROW: u8 = 4;
 const MISFIT: &str = "does not match a change meant for it";
 
 /// Returns false if the entry does not suit the page's encoding, or there is no room.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn describe_insert(
     node: Node<'_>,
     at: Position,
@@ -42,9 +42,8 @@ pub(super) fn describe_insert(
         (at.slot.to_le_bytes(), at.row.to_le_bytes());
 
     if encoding.shape == Shape::Posting && node.has_suffix(at.slot.into(), suffix) {
-        out.extend_from_slice(&[INSERT_ROW, slot_low, slot_high, row_low, row_high]);
-        out.extend_from_slice(&distance.to_le_bytes());
-        out.truncate(out.len() - (size_of::<u64>() - encoding.tid_width));
+        let header = [INSERT_ROW, slot_low, slot_high, row_low, row_high];
+        write_tid(begin(out, header, encoding.tid_width), distance);
         return encoding.tid_width <= free;
     }
 
@@ -55,11 +54,22 @@ pub(super) fn describe_insert(
         return false;
     }
     let [a, b, c, d] = head_of(suffix).to_le_bytes();
-    out.extend_from_slice(&[INSERT_ITEM, slot_low, slot_high, a, b, c, d]);
-    let body_at = out.len();
-    out.resize(body_at + body_size, 0);
-    write_body(&mut out[body_at..], &encoding, suffix, distance, entry.included);
+    let body = begin(out, [INSERT_ITEM, slot_low, slot_high, a, b, c, d], body_size);
+    write_body(body, &encoding, suffix, distance, entry.included);
     true
+}
+
+/// Makes `out` a patch of `header` and `len` more bytes, and lends those.
+#[inline(always)]
+fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize) -> &mut [u8] {
+    // Growing a small vector takes several times as long as making one.
+    *out = match N + len <= out.inline_size() {
+        true => Patch::from_buf_and_len([0; _], N + len),
+        false => vec![0; N + len].into(),
+    };
+    let (start, rest) = out.split_first_chunk_mut().expect("there is room for the header");
+    *start = header;
+    rest
 }
 
 pub(super) fn describe_remove(node: Node<'_>, at: Position, out: &mut Patch) {
@@ -160,7 +170,7 @@ fn remove_row(page: &mut Page, slot: usize, row: usize) -> Result<(), Damage> {
 fn insert_body_bytes(page: &mut Page, first_moved: usize, top: usize, bytes: &[u8]) {
     let upper = page.hole().end;
     shift(page, upper..top, upper - bytes.len());
-    page.put(top - bytes.len(), bytes);
+    copy_short(bytes, &mut page.bytes_mut()[top - bytes.len()..top]);
     adjust_offsets(page, first_moved, (bytes.len() as u16).wrapping_neg());
 }
 
@@ -196,6 +206,8 @@ fn adjust_offsets(page: &mut Page, first: usize, by: u16) {
 #[inline(always)]
 fn recount(page: &mut Page, slot: usize, old: usize, new: usize) {
     page.set_u16(COUNT_AT, new as u16);
-    let same_runs = run_len(old) == run_len(new);
-    refresh_hints(page, if same_runs { (slot as u32 / run_len(new) as u32) as usize } else { 0 });
+    let run = run_len(new);
+    let runs_in = |slots: usize| (slots as u32 / run as u32) as usize;
+    let moved = if run == run_len(old) { runs_in(slot)..runs_in(old.max(new)) } else { 0..HINTS };
+    refresh_hints(page, moved);
 }

@@ -11,9 +11,8 @@ use highkey_core::{PAGE_SIZE, Tid};
 
 use super::bytes::{HEAD, compare_overlap, head_of, starts_with, tail_of};
 use super::node::{Body, HINTS, HINTS_AT, Node, Separator, Shape, run_len};
+use crate::cpu::CACHE_LINE;
 use crate::{Cpu, Downlink, Found, Position, Target};
-
-const CACHE_LINE: usize = 64;
 
 /// Longer than any key, and so above them all.
 static END: [u8; PAGE_SIZE] = [0xFF; PAGE_SIZE];

@@ -10,7 +10,6 @@
 use std::ops::Range;
 
 use bumpalo::Bump;
-use bumpalo::collections::Vec as ScratchVec;
 use highkey_core::Page;
 use highkey_policy::{Item, Keys, Point};
 
@@ -35,9 +34,12 @@ pub(super) fn overflow<'a>(
     let node = Node::of(page);
     let old = node.entries();
     let bytes: &[u8] = scratch.alloc_slice_copy(&old.bytes[..old.used]);
-    let entries = |range: Range<usize>| old.rows[range].iter().map(|row| row.entry(bytes));
+    let entry_at = |row: usize| old.rows[row].entry(bytes);
     let new_row = node.entries_before(at);
-    let with_new = entries(0..new_row).chain([entry]).chain(entries(new_row..old.len()));
+    let with_new = Row::list(old.len() + 1, scratch, |row| match row == new_row {
+        true => entry,
+        false => entry_at(row - usize::from(row > new_row)),
+    });
     let draft = Draft::new(layout, node, with_new, Some(new_row), scratch);
 
     if draft.leading_sizes[draft.rows.len()] + draft.frame.size() <= Packed::CAPACITY {
@@ -49,7 +51,12 @@ pub(super) fn overflow<'a>(
     if !plan.points.is_empty() {
         return Some(plan);
     }
-    Some(Plan::new(Draft::new(layout, node, entries(0..old.len()), None, scratch), scratch))
+    let without_new = Row::list(old.len(), scratch, entry_at);
+    Some(Plan::new(Draft::new(layout, node, without_new, None, scratch), scratch))
+}
+
+fn zeros<T: Copy + Default>(len: usize, scratch: &Bump) -> &mut [T] {
+    scratch.alloc_slice_fill_copy(len, T::default())
 }
 
 /// The rows that a page should hold, measured from the left.
@@ -72,7 +79,7 @@ impl<'a> Draft<'a> {
     fn new(
         layout: &'a Packed,
         node: Node<'a>,
-        entries: impl Iterator<Item = Entry<'a>>,
+        rows: &'a [Row<'a>],
         new_row: Option<usize>,
         scratch: &'a Bump,
     ) -> Draft<'a> {
@@ -82,16 +89,11 @@ impl<'a> Draft<'a> {
             None if layout.postings => Purpose::LeafWithPostings,
             None => Purpose::Leaf,
         };
-        let mut rows = ScratchVec::with_capacity_in(entries.size_hint().0, scratch);
-        Row::chain(entries).for_each(|row| rows.push(row));
-        let rows = rows.into_bump_slice();
-        let mut tally = Tally::new(purpose);
-        let leading_sizes = scratch.alloc_slice_fill_with(rows.len() + 1, |len| {
-            if len > 0 {
-                tally.add_last(&rows[..len]);
-            }
-            tally.size()
-        });
+        let (mut tally, leading_sizes) = (Tally::new(purpose), zeros(rows.len() + 1, scratch));
+        for (last, size) in leading_sizes[1..].iter_mut().enumerate() {
+            tally.add_last(&rows[..last + 1]);
+            *size = tally.size();
+        }
         let falling = new_row.is_some_and(|new| tally.has_lowest_tid(rows[new].entry));
         let current = node.encoding;
         Draft { layout, purpose, current, frame, rows, new_row, tally, leading_sizes, falling }
@@ -99,7 +101,7 @@ impl<'a> Draft<'a> {
 
     /// The size of a page of the rows from `n` on, for each `n`.
     fn trailing_sizes(&self, scratch: &'a Bump) -> &'a [usize] {
-        let sizes = scratch.alloc_slice_fill_copy(self.rows.len() + 1, 0);
+        let sizes = zeros(self.rows.len() + 1, scratch);
         let mut tally = Tally::new(self.purpose);
         for start in (0..self.rows.len()).rev() {
             tally.add_first(&self.rows[start..]);
@@ -126,7 +128,7 @@ impl<'a> Draft<'a> {
     }
 
     #[inline]
-    fn item(&self, rows: Range<usize>) -> Item {
+    fn item(&self, rows: Range<usize>, shared_columns: u16) -> Item {
         let (Row { entry, overlap }, current) = (self.rows[rows.start], &self.current);
         let suffix_len = entry.key.len().saturating_sub(current.prefix_len);
         let alone = current.directory_size() + current.body_size(suffix_len, entry.included.len());
@@ -140,7 +142,7 @@ impl<'a> Draft<'a> {
             highest_tid: self.rows[rows.end - 1].entry.tid.0,
             size: size as u32,
             rows: rows.len() as u16,
-            shared_columns: self.columns_in(entry.key, overlap.bytes.into()),
+            shared_columns,
         }
     }
 
@@ -192,26 +194,34 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(draft: Draft<'a>, scratch: &'a Bump) -> Plan<'a> {
         let most = draft.rows.len() + 1;
-        let mut items = ScratchVec::with_capacity_in(most, scratch);
-        let mut first_rows = ScratchVec::with_capacity_in(most, scratch);
-        let mut points = ScratchVec::with_capacity_in(most, scratch);
-        let (trailing_sizes, mut new_item) = (draft.trailing_sizes(scratch), None);
+        let (items, first_rows) = (zeros::<Item>(most, scratch), zeros::<u16>(most, scratch));
+        let (points, trailing_sizes) =
+            (zeros::<Point>(most, scratch), draft.trailing_sizes(scratch));
+        let (mut item_count, mut point_count) = (0, 0);
         if draft.is_inner() {
-            items.push(Item { size: CHILD as u32, rows: 1, ..Item::default() });
-            first_rows.push(0);
+            (items[0], item_count) = (Item { size: CHILD as u32, rows: 1, ..Item::default() }, 1);
         }
-        let mut row = 0;
+        let (mut row, mut shared_bytes, mut columns) = (0, 0, 0);
         while row < draft.rows.len() {
-            let end = draft.item_end(row);
-            let item = draft.item(row..end);
-            points.extend(point(&draft, trailing_sizes, row, items.len(), &item));
-            new_item = new_item.or((draft.new_row == Some(row)).then_some(items.len()));
-            items.push(item);
-            first_rows.push(row as u16);
-            row = end;
+            let (end, Row { entry, overlap }) = (draft.item_end(row), draft.rows[row]);
+            // Three keys in a row that part at the same byte share the same columns.
+            if std::mem::replace(&mut shared_bytes, overlap.bytes) != overlap.bytes {
+                columns = draft.columns_in(entry.key, overlap.bytes.into());
+            }
+            let item = draft.item(row..end, columns);
+            if let Some(point) = point(&draft, trailing_sizes, row, item_count, columns) {
+                points[point_count] = point;
+                point_count += 1;
+            }
+            (items[item_count], first_rows[item_count]) = (item, row as u16);
+            (row, item_count) = (end, item_count + 1);
         }
-        let (items, first_rows) = (items.into_bump_slice(), first_rows.into_bump_slice());
-        Plan { draft, items, first_rows, points: points.into_bump_slice(), new_item }
+        let (items, first_rows) = (&items[..item_count], &first_rows[..item_count]);
+        // An inner page's first item and its second both have row 0, and the second may be new.
+        let new_item = draft
+            .new_row
+            .and_then(|new| first_rows.iter().rposition(|&row| usize::from(row) == new));
+        Plan { draft, items, first_rows, points: &points[..point_count], new_item }
     }
 }
 
@@ -222,7 +232,7 @@ fn point(
     trailing_sizes: &[usize],
     row: usize,
     first_right: usize,
-    item: &Item,
+    shared_columns: u16,
 ) -> Option<Point> {
     let (pivot, right_start) = draft.cut_before(row);
     if row == 0 || right_start == draft.rows.len() {
@@ -233,7 +243,7 @@ fn point(
         first_right: first_right as u32,
         left_free: free(draft.leading_sizes[row] + pivot.size())?,
         right_free: free(trailing_sizes[right_start] + draft.frame.size())?,
-        kept_columns: item.shared_columns + 1,
+        kept_columns: shared_columns + 1,
         pivot_size: (pivot.size() + HEAD + CHILD) as u16,
     })
 }

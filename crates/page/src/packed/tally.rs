@@ -29,6 +29,11 @@ impl Span {
     }
 
     #[inline]
+    fn holds(self, value: u64) -> bool {
+        (self.min..=self.max).contains(&value)
+    }
+
+    #[inline]
     fn width(self) -> u64 {
         self.max.saturating_sub(self.min)
     }
@@ -43,43 +48,58 @@ pub(super) struct Tally {
     common: usize,
     prefix_len: usize,
     tids: Span,
+    tid_width: usize,
+    /// The span of row ids that needs no more than that width.
+    tid_reach: u64,
     key_lens: Span,
     included_lens: Span,
     included_bytes: usize,
     /// Heads, offsets, lengths and tails, were the page not dense.
     slotted_key_bytes: usize,
+    /// Each row's head and tail on a dense page, or [`NOT_DENSE`].
+    dense_key_size: usize,
 }
+
+/// More than any row takes on a slotted page, so that the smaller size is never the dense one.
+const NOT_DENSE: usize = 1 << 16;
 
 impl Tally {
     pub(super) fn new(purpose: Purpose) -> Tally {
+        // A posting list's length comes from its size, so a leaf's row ids must take room.
+        let tid_width = usize::from(purpose != Purpose::Inner);
         Tally {
             purpose,
             rows: 0,
             common: 0,
             prefix_len: 0,
             tids: Span::EMPTY,
+            tid_width,
+            tid_reach: reach(tid_width),
             key_lens: Span::EMPTY,
             included_lens: Span::EMPTY,
             included_bytes: 0,
             slotted_key_bytes: 0,
+            dense_key_size: NOT_DENSE,
         }
     }
 
     pub(super) fn of(purpose: Purpose, rows: &[Row<'_>]) -> Tally {
         let mut tally = Tally::new(purpose);
-        (1..=rows.len()).for_each(|len| tally.add_last(&rows[..len]));
+        for last in 0..rows.len() {
+            tally.add_last(&rows[..last + 1]);
+        }
         tally
     }
 
     /// Takes in the last of `rows`; the others are in already.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_last(&mut self, rows: &[Row<'_>]) {
         let row = &rows[rows.len() - 1];
         self.add(row.entry, row.overlap, || key_lens(rows));
     }
 
     /// Takes in the first of `rows`; the others are in already.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_first(&mut self, rows: &[Row<'_>]) {
         let overlap = rows.get(1).map(|next| next.overlap).unwrap_or_default();
         self.add(rows[0].entry, overlap, || key_lens(rows));
@@ -94,42 +114,75 @@ impl Tally {
         with_neighbour: Overlap,
         all: impl FnOnce() -> I,
     ) {
-        let (first, key_len) = (self.rows == 0, entry.key.len());
+        let (key_len, included_len) = (entry.key.len(), entry.included.len());
         self.rows += 1;
-        self.common = if first { key_len } else { self.common.min(with_neighbour.bytes.into()) };
+        self.included_bytes += included_len;
         self.tids.take(entry.tid.0);
+        if self.tids.max - self.tids.min > self.tid_reach {
+            self.tid_width = (u64::BITS - self.tids.width().leading_zeros()).div_ceil(8) as usize;
+            self.tid_reach = reach(self.tid_width);
+        }
+        // Few rows change anything but the sums.
+        if usize::from(with_neighbour.bytes) >= self.common
+            && self.key_lens.holds(key_len as u64)
+            && self.included_lens.holds(included_len as u64)
+        {
+            self.slotted_key_bytes += self.slotted_cost(key_len, with_neighbour.same_key);
+        } else {
+            *self = self.reshaped(key_len, included_len, with_neighbour, all());
+        }
+    }
+
+    /// By value, so that the caller's tally can stay in registers.
+    #[cold]
+    fn reshaped(
+        mut self,
+        key_len: usize,
+        included_len: usize,
+        with_neighbour: Overlap,
+        all: impl Iterator<Item = (usize, bool)>,
+    ) -> Tally {
+        let first = self.rows == 1;
+        self.common = if first { key_len } else { self.common.min(with_neighbour.bytes.into()) };
         self.key_lens.take(key_len as u64);
-        self.included_lens.take(entry.included.len() as u64);
-        self.included_bytes += entry.included.len();
+        self.included_lens.take(included_len as u64);
 
         // Heads are paid for anyway. A prefix that reached into them would save nothing, and would
         // turn away more of the keys to come.
-        let prefix_len = self.common.min(tail_len(self.key_lens.max as usize));
-        let postings = self.purpose == Purpose::LeafWithPostings;
-        let cost = |key_len: usize, repeats: bool| match postings && repeats {
-            true => 0,
-            false => slotted_key_size(key_len - prefix_len),
-        };
-        if prefix_len == self.prefix_len {
-            self.slotted_key_bytes += cost(key_len, !first && with_neighbour.same_key);
+        let longest = self.key_lens.max as usize;
+        let prefix_len = self.common.min(tail_len(longest));
+        if std::mem::replace(&mut self.prefix_len, prefix_len) == prefix_len {
+            self.slotted_key_bytes += self.slotted_cost(key_len, !first && with_neighbour.same_key);
         } else {
-            let costs = all().enumerate().map(|(n, (len, repeats))| cost(len, n > 0 && repeats));
-            (self.prefix_len, self.slotted_key_bytes) = (prefix_len, costs.sum());
+            let cost = |(n, (len, repeats))| self.slotted_cost(len, n > 0 && repeats);
+            self.slotted_key_bytes = all.enumerate().map(cost).sum();
+        }
+        let uniform = self.key_lens.width() == 0 && self.included_lens.width() == 0;
+        self.dense_key_size =
+            if uniform { HEAD + tail_len(longest - prefix_len) } else { NOT_DENSE };
+        self
+    }
+
+    #[inline(always)]
+    fn slotted_cost(&self, key_len: usize, repeats: bool) -> usize {
+        match repeats && self.purpose == Purpose::LeafWithPostings {
+            true => 0,
+            false => slotted_key_size(key_len - self.prefix_len),
         }
     }
 
     /// The bytes that the rows take in their best encoding, the prefix included.
-    #[inline]
+    #[inline(always)]
     pub(super) fn size(&self) -> usize {
-        let keys = self.dense_key_bytes().unwrap_or(self.slotted_key_bytes);
-        self.prefix_len + keys + self.rows * self.tid_width() + self.included_bytes
+        let keys = (self.rows * self.dense_key_size).min(self.slotted_key_bytes);
+        self.prefix_len + keys + self.rows * self.tid_width + self.included_bytes
     }
 
     /// The best encoding. The row ids that its width could reach but that are not in use go to
     /// those still to come: mostly below the lowest if ids are `falling`, otherwise above.
     pub(super) fn encoding(&self, falling: bool) -> Encoding {
-        let tid_width = self.tid_width();
-        let spare = reach(tid_width) - self.tids.width();
+        let tid_width = self.tid_width;
+        let spare = self.tid_reach - self.tids.width();
         let lowest = self.tids.min.min(self.tids.max);
         let slotted = Encoding {
             shape: match self.purpose {
@@ -142,9 +195,9 @@ impl Tally {
             suffix_len: 0,
             included_len: 0,
         };
-        match self.dense_key_bytes() {
-            None => slotted,
-            Some(_) => Encoding {
+        match self.rows > 0 && self.rows * self.dense_key_size <= self.slotted_key_bytes {
+            false => slotted,
+            true => Encoding {
                 shape: Shape::Dense,
                 suffix_len: self.key_lens.max as usize - self.prefix_len,
                 included_len: self.included_lens.max as usize,
@@ -156,22 +209,6 @@ impl Tally {
     /// Whether `entry`, which is in the tally, has its lowest row id.
     pub(super) fn has_lowest_tid(&self, entry: Entry<'_>) -> bool {
         self.rows > 1 && entry.tid.0 == self.tids.min
-    }
-
-    /// Heads and tails, if the rows can be dense and are no larger so.
-    #[inline]
-    fn dense_key_bytes(&self) -> Option<usize> {
-        let uniform =
-            self.rows > 0 && self.key_lens.width() == 0 && self.included_lens.width() == 0;
-        let bytes = self.rows * (HEAD + tail_len(self.key_lens.max as usize - self.prefix_len));
-        (uniform && bytes <= self.slotted_key_bytes).then_some(bytes)
-    }
-
-    #[inline]
-    fn tid_width(&self) -> usize {
-        let bytes = (u64::BITS - self.tids.width().leading_zeros()).div_ceil(8) as usize;
-        // A posting list's length comes from its size, so a leaf's row ids must take room.
-        bytes.max(usize::from(self.purpose != Purpose::Inner))
     }
 }
 
