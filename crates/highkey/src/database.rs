@@ -218,7 +218,7 @@ impl Database {
     }
 
     /// Commits, checkpoints and releases the folder, which is free afterwards even if this fails.
-    /// Other handles and scans then give [`Error::Closed`].
+    /// Other handles and scans then give [`Error::Closed`]. Closing again fails if this did.
     pub fn close(self) -> Result<()> {
         self.0.close()
     }

@@ -1,8 +1,8 @@
 //! The state that all handles on one open database share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use highkey_buffer::{BufferPool, PoolFile};
 use highkey_core::{Error, FileId, FileLock, Lsn, OpenMode, Result};
@@ -37,6 +37,8 @@ pub(crate) struct Engine {
     /// Where the log ended when the database was opened.
     pub(crate) opened_at: Lsn,
     lock: Mutex<Option<Box<dyn FileLock>>>,
+    /// Why closing failed, for the other handles that close.
+    close_failure: OnceLock<String>,
 }
 
 /// A change to the catalog is logged under the lock on this, so a checkpoint sees both or neither.
@@ -82,6 +84,7 @@ impl Engine {
             opened_at: journal.end(),
             journal,
             lock: Mutex::new(Some(lock)),
+            close_failure: OnceLock::new(),
         })
     }
 
@@ -170,7 +173,8 @@ impl Engine {
         // Held to the end, so that a second caller returns only once the folder is free.
         let mut lock = self.lock.lock();
         if !self.journal.begin_closing() {
-            return Ok(());
+            let failure = self.close_failure.get().cloned();
+            return failure.map_or(Ok(()), |cause| Err(Error::Stopped { cause }));
         }
         let _no_replay = self.replaying.lock();
         let was_writable = self.journal.is_writable();
@@ -186,6 +190,6 @@ impl Engine {
         *lock = None;
         drop(_no_checkpoint);
         open.iter().for_each(|state| state.retire(self, &mut state.gate.shut()));
-        outcome.map(drop)
+        outcome.map(drop).inspect_err(|cause| _ = self.close_failure.set(cause.to_string()))
     }
 }

@@ -255,3 +255,16 @@ fn opening_read_only_replays_the_log_and_changes_no_byte() {
         assert!(before == contents());
     });
 }
+
+#[test]
+fn every_handle_that_closes_hears_that_closing_failed() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    bench.wide(&db, []).insert(key(1), 1).unwrap();
+    bench.disk.inject(Fault::FailOnce, 0);
+    let cause = db.clone().close().unwrap_err().to_string();
+    expect_error(db.close(), &cause);
+
+    let db = bench.open();
+    db.clone().close().and_then(|()| db.close()).unwrap();
+}
