@@ -249,9 +249,11 @@ fn run(engine: &Engine, steps: Steps<'_>, files: &[&IndexFile]) -> Result<()> {
     // Listed before its intent is logged, so no checkpoint can pass the intent unawares.
     let id = engine.intents.lock().begin(journal.end());
     let outcome = journal.append(&OwnRecord::Intent(id, steps.clone())).and_then(|_| {
-        let _unwinding = StopOnPanic(journal);
+        let unwinding = StopOnPanic(journal);
         let find = |id| *files.iter().find(|file| file.id() == id).expect("planned on this file");
-        journal.stop_on_error(carry_out(journal, id, steps, 0, find))
+        let outcome = carry_out(journal, id, steps, 0, find);
+        std::mem::forget(unwinding);
+        journal.stop_on_error(outcome)
     });
     engine.intents.lock().starts.remove(&id);
     outcome
@@ -276,14 +278,13 @@ pub(crate) fn carry_out<'f>(
     journal.append(&OwnRecord::Done(batch)).map(drop)
 }
 
-/// The caller's `Visibility` runs within a step, and may panic.
+/// The caller's `Visibility` runs within a step, and may panic. Forgotten once the steps have run,
+/// since `thread::panicking` would also be true for a sound batch in a destructor.
 struct StopOnPanic<'a>(&'a Journal);
 
 impl Drop for StopOnPanic<'_> {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.0.stop(&"a thread panicked within a batch");
-        }
+        self.0.stop(&"a thread panicked within a batch");
     }
 }
 

@@ -164,3 +164,32 @@ fn a_batch_that_displaces_a_dead_row_recovers_without_knowing_of_it() {
     bench.cut_power((hook, db, index));
     assert_eq!(rows(&bench.open().index("u").unwrap()), [2]);
 }
+
+#[test]
+fn a_batch_from_a_destructor_during_a_panic_stops_nothing() {
+    struct PutOnDrop<'a>(&'a Index);
+    impl Drop for PutOnDrop<'_> {
+        fn drop(&mut self) {
+            self.0.put(1, 1, ()).unwrap();
+        }
+    }
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    let index = db.create_index("u", bench.define("n:int4").unique()).unwrap();
+    let panics = || {
+        let _guard = PutOnDrop(&index);
+        panic!("the caller's own");
+    };
+    assert!(thread::scope(|scope| scope.spawn(panics).join()).is_err());
+    db.commit().unwrap();
+    assert_eq!(rows(&index), [1]);
+}
+
+#[test]
+fn a_panic_within_a_batch_stops_writes() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    let panics = || half_a_batch(&bench, &db, || panic!("within a step"));
+    assert!(thread::scope(|scope| scope.spawn(panics).join()).is_err());
+    expect_error(db.commit(), "a thread panicked within a batch");
+}
