@@ -56,7 +56,10 @@ impl Engine {
         wal.check_running()?;
         if last.quiet_at == Some(wal.end()) {
             self.journal.pacer.checkpointed(wal.end());
-            return Ok(());
+            // A marker may have been moved or released since.
+            return self
+                .journal
+                .stop_on_error(wal.release_before(last.control.scan_from).map(drop));
         }
         self.journal.stop_on_error(self.take_checkpoint(wal, last))
     }

@@ -67,6 +67,10 @@ impl Cursor {
         Place { segment: self.segment.start(), offset: self.offset }
     }
 
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.segment.file.sync()
+    }
+
     /// Forgets what was read ahead, since a writer has added to it.
     pub(crate) fn refresh(&mut self) {
         self.window.clear();

@@ -113,6 +113,13 @@ impl Reader {
         (self.state == State::Tailing).then(|| self.read_mark()).transpose()
     }
 
+    /// Makes what has been read durable, so that a copy of it cannot come to lead this log. A tail
+    /// has no need: this is for what a writer that was killed had written but not synced.
+    pub fn sync(&self) -> Result<()> {
+        // Every segment but the newest is synced already.
+        if self.position() > self.synced { self.cursor.sync() } else { Ok(()) }
+    }
+
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp { id: self.id(), point: self.batch.start.after(&self.batch.bytes[..self.taken]) }
     }

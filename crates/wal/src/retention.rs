@@ -3,11 +3,12 @@
 //! Invariant: one lock covers both "check that the log is there, then set a marker" and "read the
 //! markers, then recycle", so a marker that was set always protects its log.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use highkey_core::{Disk, Error, FileLock, LockMode, Lsn, OpenMode, Result};
+use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, Lsn, OpenMode, Result};
 
 use crate::folder::{Folder, if_found, read_stamp};
 use crate::format::{Kind, Point, Stamp};
@@ -71,7 +72,7 @@ impl Retention {
             if let Some(name) = file_name.strip_suffix(MARKER)
                 && let Some(file) = if_found(disk.open(&dir.join(&file_name), OpenMode::Read))?
             {
-                markers.push((name.to_owned(), read_stamp(Kind::Marker, &*file)?.point.lsn));
+                markers.push((name.to_owned(), read_marker(&*file)?));
             }
         }
         Ok(markers)
@@ -106,5 +107,16 @@ impl Retention {
 
     fn lock_path(&self) -> PathBuf {
         self.0.dir.join("retention.lock")
+    }
+}
+
+/// A damaged marker costs no data, so its error does not send the user to a backup.
+fn read_marker(file: &dyn DiskFile) -> Result<Lsn> {
+    match read_stamp(Kind::Marker, file) {
+        Err(Error::CorruptFile { damage, .. }) => {
+            let why = format!("{damage}; release the marker, or remove its file");
+            Err(Error::io("read", file.path(), io::Error::new(ErrorKind::InvalidData, why)))
+        }
+        outcome => outcome.map(|stamp| stamp.point.lsn),
     }
 }

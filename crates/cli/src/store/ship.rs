@@ -21,8 +21,8 @@ const EXAMPLES: &str = "\
 Examples:
   highkey backup shop.db spare.db --standby spare
   highkey ship shop.db spare --follow | highkey standby spare.db
-  highkey ship shop.db spare --from $(highkey standby spare.db --position) |
-      highkey standby spare.db
+  position=$(highkey standby spare.db --position)
+  highkey ship shop.db spare --from $position | highkey standby spare.db
 
 After a cut, run it again: a standby skips what it has. --from saves sending that, and moves the
 marker, so that the database can reuse older log.";
@@ -96,13 +96,17 @@ fn send(mut shipper: Shipper<impl Write>, follow: bool) -> highkey::Result<()> {
 pub(super) fn markers(args: &MarkersArgs) -> Result<()> {
     let source = Source::new(&args.db);
     if let Some(name) = &args.name {
-        if source.markers()?.iter().all(|(found, _)| found != name) {
+        // Releasing reads no marker, so a damaged one can go too.
+        let existed = match args.move_to {
+            Some(_) => source.markers()?.iter().any(|(found, _)| found == name),
+            None => source.release(name)?,
+        };
+        if !existed {
             bail!("{} has no marker {name:?}; leave the name out to list them", args.db.display());
         }
-        match args.move_to {
+        if let Some(position) = args.move_to {
             // Starting a stream also proves that one can start there.
-            Some(position) => drop(source.ship(name, Some(Lsn(position)), io::sink())?),
-            None => drop(source.release(name)?),
+            source.ship(name, Some(Lsn(position)), io::sink())?;
         }
     }
     let mut table = Table::new(["marker", "position"]);

@@ -118,7 +118,7 @@ fn scan(folder: &Folder, control: &Control, start: Lsn) -> Result<Reader> {
     Reader::open(folder.disk.clone(), folder.log(), Some(start), control.synced)
 }
 
-/// Reads the log to its end, which it returns if that much makes the copied files sound.
+/// Reads and syncs the log to its end, which it returns if that much makes the copied files sound.
 fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs) -> Result<Lsn> {
     control.expect_log(from, reader.id())?;
     let (mut catalog, log) = (control.catalog.clone(), from.log());
@@ -137,6 +137,7 @@ fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs
             Record::Own(_) => {}
         }
     }
+    reader.sync()?;
     let mut unsound = needs.unsound.into_iter();
     match unsound.find(|((file, _), _)| catalog.is_published(*file)) {
         Some(((file, PageId(u32::MAX)), damage)) => {

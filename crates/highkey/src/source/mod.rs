@@ -54,12 +54,13 @@ impl Source {
     /// As [`backup`](Self::backup), and leaves the marker `standby` where the copy ends, so that the
     /// log can be [shipped](Self::ship) from there.
     pub fn backup_for_standby(&self, to: impl AsRef<Path>, standby: &str) -> Result<Lsn> {
-        let was_set = self.marker(standby)?.is_some();
+        let before = self.marker(standby)?;
         let end = self.copy(to.as_ref(), standby).inspect_err(|_| {
-            if !was_set {
-                // The first error is the one to report, and `markers` shows what is left.
-                let _ = self.retention().remove(standby);
-            }
+            // The first error is the one to report, and `markers` shows what is left.
+            let _ = match before {
+                Some(from) => self.retention().hold(standby, from),
+                None => self.retention().remove(standby).map(drop),
+            };
         })?;
         self.retention().hold(standby, end).map(|()| end)
     }

@@ -231,3 +231,51 @@ fn a_crash_during_or_just_after_promotion_keeps_all_the_received_log() {
         }
     });
 }
+
+#[test]
+fn a_standby_made_from_a_killed_primary_is_not_ahead_of_it_after_a_power_cut() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    let (index, committed) = (bench.wide(&db, []), db.position());
+    // Enough to overflow the log's buffer, so that some is written but not synced.
+    (0..30).for_each(|n| _ = index.insert(key(n), u64::from(n)).unwrap());
+    bench.disk.inject(Fault::Kill, 0);
+    drop((db, index));
+    for seed in 0..20 {
+        let bench = bench.fork(seed);
+        let source = Source::with_disk(bench.disk.shared(), FOLDER);
+        assert!(source.backup_for_standby(STANDBY, "s").unwrap() > committed);
+        bench.disk.power_cut();
+        let db = bench.open();
+        let index = bench.wide(&db, 100..130);
+        let mut standby = bench.options.open_standby(STANDBY).unwrap();
+        standby.follow(&stream(&db, None)[..]).unwrap();
+        expect_wide(&standby.database(), rows(&index));
+    }
+}
+
+#[test]
+fn a_backup_that_fails_leaves_the_markers_as_they_were() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    bench.wide(&db, 0..60);
+    db.checkpoint().unwrap();
+    let end = db.source().backup_for_standby(STANDBY, "s").unwrap();
+    let _hook = inject::fail("db.backup.before-log", |_| true);
+    expect_error(db.source().backup_for_standby("/second", "s"), "injected");
+    expect_error(db.source().backup_for_standby("/third", "t"), "injected");
+    assert_eq!(db.source().markers().unwrap(), [("s".to_owned(), end)]);
+}
+
+#[test]
+fn the_log_that_a_marker_kept_goes_at_the_next_checkpoint_though_nothing_was_written() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    db.source().backup_for_standby(STANDBY, "s").unwrap();
+    bench.wide(&db, 0..180);
+    db.checkpoint().unwrap();
+    assert!(bench.segments().len() > 4);
+    db.source().release("s").unwrap();
+    db.checkpoint().unwrap();
+    assert!(bench.segments().len() <= 2, "{:?}", bench.segments());
+}

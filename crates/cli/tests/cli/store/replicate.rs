@@ -98,3 +98,13 @@ fn markers_are_listed_moved_and_released() {
     rig.refuse("markers db t --release", 1, &["no marker"]);
     assert!(rows(&rig, "markers db s --release").is_empty());
 }
+
+#[test]
+fn a_damaged_marker_is_named_and_can_be_released() {
+    let rig = loaded();
+    rig.succeed("backup db spare --standby s");
+    rig.write("db/log/s.keep", "rubbish");
+    rig.refuse("vacuum db", 1, &["s.keep", "release the marker"]);
+    assert!(rows(&rig, "markers db s --release").is_empty());
+    rig.succeed("vacuum db");
+}
