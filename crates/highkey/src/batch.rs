@@ -251,7 +251,7 @@ fn run(engine: &Engine, steps: Steps<'_>, files: &[&IndexFile]) -> Result<()> {
     let outcome = journal.append(&OwnRecord::Intent(id, steps.clone())).and_then(|_| {
         let unwinding = StopOnPanic(journal);
         let find = |id| *files.iter().find(|file| file.id() == id).expect("planned on this file");
-        let outcome = carry_out(journal, id, steps, 0, find);
+        let outcome = carry_out(journal, id, steps.enumerate(), find);
         std::mem::forget(unwinding);
         journal.stop_on_error(outcome)
     });
@@ -259,15 +259,14 @@ fn run(engine: &Engine, steps: Steps<'_>, files: &[&IndexFile]) -> Result<()> {
     outcome
 }
 
-/// Runs a logged batch's steps after the first `done`, and logs that it is done.
-pub(crate) fn carry_out<'f>(
+/// Runs what is left of a logged batch's steps, each with its number, and logs that it is done.
+pub(crate) fn carry_out<'s, 'f>(
     journal: &Journal,
     batch: BatchId,
-    steps: Steps<'_>,
-    done: usize,
+    steps: impl Iterator<Item = (usize, Step<'s>)>,
     find: impl Fn(FileId) -> &'f IndexFile,
 ) -> Result<()> {
-    for (number, Step { action, file, entry }) in steps.enumerate().skip(done) {
+    for (number, Step { action, file, entry }) in steps {
         inject!("db.batch.before-step")?;
         let (structure, note) = (&find(file).structure, Note::of_step(batch, number));
         match action {

@@ -47,6 +47,7 @@ mod locks;
 mod open;
 mod options;
 mod replay;
+mod salvage;
 mod scan;
 mod source;
 mod standby;

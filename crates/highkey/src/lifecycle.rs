@@ -177,6 +177,14 @@ impl Engine {
         }
     }
 
+    /// Discards a file that recovery has left closed, and returns its index's name if it is listed.
+    pub(crate) fn discard_unopened(&self, file: FileId) -> Result<Option<String>> {
+        let mut indexes = self.indexes.lock();
+        let Some(listing) = indexes.catalog.files.get(&file) else { return Ok(None) };
+        let name = listing.name.clone();
+        self.change_durably(&mut indexes, Change::Discard(file)).map(|()| Some(name))
+    }
+
     /// Discards the builds that a crash or a promotion cut short.
     pub(crate) fn discard_builds(&self) -> Result<()> {
         let mut indexes = self.indexes.lock();

@@ -2,17 +2,26 @@
 
 use std::path::Path;
 
-use highkey_core::{FileLock, LockMode, Lsn, Result};
+use highkey_core::{FileId, FileLock, LockMode, Lsn, Result};
 use highkey_wal::{Reader, Wal};
 
 use crate::engine::Engine;
 use crate::replay::Replay;
+use crate::salvage::Losses;
 use crate::storage::catalog::Catalog;
 use crate::storage::control::{Control, Role};
 use crate::storage::folder::Folder;
 use crate::{Database, Options, Standby, invalid};
 
 pub(crate) fn primary(options: &Options, path: &Path) -> Result<Database> {
+    primary_without(options, path, &mut Losses::default())
+}
+
+pub(crate) fn primary_without(
+    options: &Options,
+    path: &Path,
+    losses: &mut Losses,
+) -> Result<Database> {
     check(options)?;
     let folder = Folder::new(options.disk.clone(), path);
     if !options.create {
@@ -31,7 +40,8 @@ pub(crate) fn primary(options: &Options, path: &Path) -> Result<Database> {
         Some(control) => open_log(&folder, options, &control).map(|wal| (control, wal))?,
         None => create(&folder, options)?,
     };
-    let (engine, replay) = recover(folder, options, lock, wal, &control)?;
+    let (engine, replay) = recover(folder, options, lock, wal, &control, &losses.files)?;
+    losses.drop_from(&engine)?;
     let db = Database::new(engine);
     db.become_primary(replay)?;
     Ok(db)
@@ -50,7 +60,7 @@ pub(crate) fn standby(options: &Options, path: &Path) -> Result<Standby> {
         )));
     }
     let wal = open_log(&folder, options, &control)?;
-    let (engine, mut replay) = recover(folder, options, lock, wal, &control)?;
+    let (engine, mut replay) = recover(folder, options, lock, wal, &control, &[])?;
     engine.assume_role(Role::Standby)?;
     replay.store_restart_point(&engine)?;
     Ok(Standby::new(Database::new(engine), replay))
@@ -65,7 +75,7 @@ pub(crate) fn read_only(options: &Options, path: &Path) -> Result<Database> {
         Reader::open(folder.disk.clone(), folder.log(), Some(control.scan_from), control.synced)?;
     control.expect_log(&folder, reader.id())?;
     let mut engine = Engine::new(folder, options, lock, None, &control)?;
-    let mut replay = Replay::recover(&engine, &control, reader)?;
+    let mut replay = Replay::recover(&engine, &control, reader, &[])?;
     engine.journal.pretend_end(replay.position());
     replay.finish_batches(&engine)?;
     engine.opened_at = engine.journal.end();
@@ -123,10 +133,11 @@ fn recover(
     lock: Box<dyn FileLock>,
     wal: Wal,
     control: &Control,
+    lost: &[FileId],
 ) -> Result<(Engine, Replay)> {
     let reader = wal.read_from(control.scan_from)?;
     let engine = Engine::new(folder, options, lock, Some(wal), control)?;
-    let replay = Replay::recover(&engine, control, reader)?;
+    let replay = Replay::recover(&engine, control, reader, lost)?;
     let catalog = engine.indexes.lock().catalog.clone();
     engine.folder.sweep(|file| catalog.files.contains_key(&file))?;
     Ok((engine, replay))

@@ -50,8 +50,13 @@ struct OpenBatch {
 }
 
 impl Replay {
-    /// Replays all that `reader` has, and opens the indexes that it changed.
-    pub(crate) fn recover(engine: &Engine, from: &Control, mut reader: Reader) -> Result<Replay> {
+    /// Replays all that `reader` has, and opens the indexes that it changed, but for the `lost`.
+    pub(crate) fn recover(
+        engine: &Engine,
+        from: &Control,
+        mut reader: Reader,
+        lost: &[FileId],
+    ) -> Result<Replay> {
         let mut replay = Replay {
             redo: from.redo,
             position: from.scan_from,
@@ -68,7 +73,9 @@ impl Replay {
         let mut indexes = engine.indexes.lock();
         let published: Vec<_> = indexes.catalog.published().map(|(file, _)| file).collect();
         for file in published {
-            if let Some(closed) = replay.closed.remove(&file) {
+            if let Some(closed) = replay.closed.remove(&file)
+                && !lost.contains(&file)
+            {
                 engine.open_index(&mut indexes, file, closed?.store)?;
             }
         }
@@ -239,7 +246,11 @@ impl Replay {
     pub(crate) fn finish_batches(&mut self, engine: &Engine) -> Result<()> {
         for (id, batch) in std::mem::take(&mut self.batches) {
             let mut files = BTreeMap::<FileId, Arc<IndexFile>>::new();
-            for step in Steps(&batch.steps) {
+            // Only salvage drops an index under an open batch.
+            let is_gone = |file| engine.indexes.lock().catalog.is_gone(file);
+            let steps = Steps(&batch.steps).enumerate().skip(batch.done);
+            let steps = steps.filter(|(_, step)| !is_gone(step.file));
+            for (_, step) in steps.clone() {
                 if let std::collections::btree_map::Entry::Vacant(slot) = files.entry(step.file) {
                     let index = engine.index_in(step.file)?.ok_or_else(|| {
                         let (log, file) = (self.log_path.display(), step.file);
@@ -248,7 +259,7 @@ impl Replay {
                     slot.insert(index.pin()?.to_shared());
                 }
             }
-            carry_out(&engine.journal, id, Steps(&batch.steps), batch.done, |file| &files[&file])?;
+            carry_out(&engine.journal, id, steps, |file| &files[&file])?;
             engine.counts.batches_finished.fetch_add(1, Relaxed);
         }
         Ok(())

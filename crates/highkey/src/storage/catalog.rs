@@ -54,6 +54,10 @@ impl Catalog {
         self.files.get(&file).is_some_and(|listing| listing.published)
     }
 
+    pub(crate) fn is_gone(&self, file: FileId) -> bool {
+        file.0 <= self.last_file && !self.files.contains_key(&file)
+    }
+
     /// Returns the file that is no longer needed, if there is one.
     pub(crate) fn apply(&mut self, change: &Change) -> Option<FileId> {
         match change {

@@ -75,6 +75,11 @@ impl Folder {
     }
 }
 
+/// The file that [`Folder::index`] gives this path.
+pub(crate) fn index_file(path: &Path) -> Option<FileId> {
+    numbered(path.file_name()?.to_str()?, INDEX_SUFFIX).map(FileId)
+}
+
 /// The number in a name that we would have made, spelled exactly so.
 fn numbered(name: &str, suffix: &str) -> Option<u32> {
     let digits = name.strip_suffix(suffix)?;

@@ -2,6 +2,7 @@
 
 use highkey::{Error, Tid};
 use highkey_core::{PAGE_SIZE, Page, PageId, inject};
+use highkey_sim::Fault;
 use rand::{Rng, SeedableRng};
 
 use super::*;
@@ -168,4 +169,75 @@ fn consistency_checks_notice_a_replayed_page_that_differs() {
     };
     bench.disk.damage("/db/1.index", change_a_key).unwrap();
     expect_error(bench.options.open(FOLDER), "page 1 differs from the writer's");
+}
+
+/// Leaves a durable batch that has met a damaged page of `wide`, and has yet to reach `sound`.
+fn batch_over_damage(bench: &Bench) {
+    let db = bench.open();
+    bench.wide(&db, 0..30);
+    db.create_index("sound", "n:int4").unwrap().insert(1, 1).unwrap();
+    db.source().backup_for_standby("/standby", "s").unwrap();
+    db.close().unwrap();
+    bench.disk.damage("/db/1.index", |bytes| bytes[2 * PAGE_SIZE + 100] ^= 1).unwrap();
+
+    let db = bench.open();
+    let ([wide, sound], inner) = (["wide", "sound"].map(|it| db.index(it).unwrap()), db.clone());
+    let mut batch = db.batch();
+    (0..30).for_each(|n| _ = batch.insert(&wide, key(n), 100).unwrap());
+    batch.insert(&sound, 2, 2).unwrap();
+    let hook = inject::on("db.batch.before-step", move |_| inner.commit());
+    expect_error(batch.apply(), "1.index: page 2");
+    bench.cut_power((hook, db, wide, sound));
+}
+
+#[test]
+fn salvage_drops_the_index_that_holds_up_a_batch_wherever_it_loses_power() {
+    on_both_layouts(|bench| {
+        batch_over_damage(&bench);
+        expect_error(bench.options.open(FOLDER), "1.index: page 2");
+        expect_error(bench.options.open_read_only(FOLDER), "1.index: page 2");
+        for call in 0.. {
+            let bench = bench.fork(call);
+            bench.disk.inject(Fault::PowerCut, call);
+            let outcome = bench.options.salvage(FOLDER);
+            let dropped = outcome.as_ref().ok().map(|(_, dropped)| dropped.clone());
+            bench.cut_power(outcome);
+
+            let (db, again) = bench.options.salvage(FOLDER).unwrap();
+            assert_eq!(db.index_names(), ["sound"]);
+            assert_eq!(rows(&db.index("sound").unwrap()), [1, 2]);
+            assert_eq!(bench.files(FOLDER, ".index"), ["/db/2.index"]);
+            if let Some(dropped) = dropped {
+                assert_eq!((dropped, again), (vec!["wide".to_owned()], vec![]));
+                let mut standby = bench.options.open_standby("/standby").unwrap();
+                standby.follow(&crate::replication::stream(&db, None)[..]).unwrap();
+                let copy = standby.promote().unwrap();
+                assert_eq!(copy.index_names(), ["sound"]);
+                assert_eq!(rows(&copy.index("sound").unwrap()), [1, 2]);
+                break;
+            }
+        }
+    });
+}
+
+#[test]
+fn salvage_drops_each_index_that_cannot_take_its_log_but_mends_no_log() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    let indexes = ["lost", "harmed"].map(|name| db.create_index(name, "n:int4").unwrap());
+    db.checkpoint().unwrap();
+    indexes.iter().for_each(|index| _ = index.insert(1, 1).unwrap());
+    bench.wide(&db, 0..60);
+    bench.cut_power((db, indexes));
+    bench.disk.remove("/db/1.index".as_ref()).unwrap();
+    bench.disk.damage("/db/2.index", |bytes| bytes[100] ^= 1).unwrap();
+
+    let (broken, segment) = (bench.fork(0), &bench.segments()[1]);
+    broken.disk.damage(segment, |bytes| bytes[1000] ^= 1).unwrap();
+    expect_error(broken.options.salvage(FOLDER), segment);
+
+    let (db, dropped) = bench.options.salvage(FOLDER).unwrap();
+    assert_eq!(dropped, ["lost", "harmed"]);
+    assert_eq!(db.index_names(), ["wide"]);
+    expect_wide(&db, 0..60);
 }
