@@ -19,7 +19,8 @@ trait Locks: Default {
     fn find(&self, lock: u64) -> Option<u64>;
     /// Visits and removes every entry, and returns the sum of their values.
     fn release_all(&mut self) -> u64;
-    /// Heap bytes; for others' tables, worked out from their capacity and documented layout.
+    /// Heap bytes, without the allocator's own; for others' tables, worked out from their capacity
+    /// and documented layout.
     fn bytes(&self) -> usize;
 
     fn holding(locks: u64) -> Self {
@@ -134,6 +135,20 @@ impl Locks for BucketScan {
     }
 }
 
+/// Over one doubling, since at any one size some tables are full and others have just grown.
+fn report_bytes<T: Locks>() {
+    let mut table = T::holding(FULL / 2);
+    let take = |lock| {
+        table.take(lock);
+        table.bytes() as f64 / (lock + 1) as f64
+    };
+    let mut bytes: Vec<f64> = (FULL / 2..FULL).map(take).collect();
+    bytes.sort_by(f64::total_cmp);
+    let (low, high) = (bytes[0], bytes[bytes.len() - 1]);
+    let mean = bytes.iter().sum::<f64>() / bytes.len() as f64;
+    println!("bytes/{}: {mean:.1} an entry ({low:.1}-{high:.1})", T::NAME);
+}
+
 fn measure<T: Locks>(criterion: &mut Criterion) {
     for peak in PEAKS {
         let mut table = T::holding(peak);
@@ -149,8 +164,8 @@ fn measure<T: Locks>(criterion: &mut Criterion) {
             },
         );
     }
+    report_bytes::<T>();
     let (table, mut lock) = (T::holding(FULL), 0);
-    println!("bytes/{}: {:.1} an entry", T::NAME, table.bytes() as f64 / FULL as f64);
     criterion.bench_function(&format!("lookup/{}", T::NAME), |bencher| {
         bencher.iter(|| {
             lock = (lock + 4099) % FULL;

@@ -20,7 +20,6 @@ pub(crate) struct Node<K, V> {
     next: Link,
 }
 
-#[derive(Clone)]
 pub(crate) struct Table<K, V> {
     /// A power of two of them, or none.
     buckets: Vec<Link>,
@@ -28,6 +27,15 @@ pub(crate) struct Table<K, V> {
     head: Link,
     first_free: Link,
     len: usize,
+}
+
+impl<K: Clone, V: Clone> Clone for Table<K, V> {
+    /// A vector's own clone has no spare room, which `capacity` promises.
+    fn clone(&self) -> Self {
+        let mut nodes = Vec::with_capacity(self.capacity());
+        nodes.extend_from_slice(&self.nodes);
+        Table { buckets: self.buckets.clone(), nodes, ..*self }
+    }
 }
 
 impl<K, V> Table<K, V> {

@@ -111,3 +111,11 @@ fn reuses_its_memory_after_a_peak() {
         assert_eq!((map["7"], map.allocated_bytes()), (7 + round, bytes));
     }
 }
+
+#[test]
+fn a_clone_has_the_room_that_it_claims() {
+    let mut map = (0..600).map(|n| (n, n)).collect::<DynaHash<u32, u32>>().clone();
+    let bytes = map.allocated_bytes();
+    map.extend((0..map.capacity() as u32).map(|n| (n, n)));
+    assert_eq!(map.allocated_bytes(), bytes);
+}
