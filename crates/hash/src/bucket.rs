@@ -2,7 +2,8 @@
 //!
 //! The latch of a bucket's page is the lock on its whole chain, and on its heir's while it splits.
 //! Every record that moves an entry or changes a link names that page first, so a reader that holds
-//! it sees no entry move and no page freed, on a standby as well as beside the writer.
+//! it sees no entry move and no page freed, on a standby as well as beside the writer. A delete's
+//! record need not name it, so its replay looks it up.
 
 use std::ops::{ControlFlow, Deref};
 
@@ -18,6 +19,8 @@ pub(crate) struct Bucket<P> {
     pub(crate) id: PageId,
     pub(crate) page: P,
     pub(crate) links: Links,
+    /// For an heir, the old bucket's page, which comes before its chain in the order of latches.
+    reached_from: Option<PageId>,
 }
 
 impl<S: PageStore, G: Log> HashIndex<S, G> {
@@ -75,7 +78,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         if page.tag() != BUCKET || links.bucket != number {
             return Err(self.misplaced(id, "the first page", number));
         }
-        Ok(Bucket { id, page, links })
+        Ok(Bucket { id, page, links, reached_from: None })
     }
 
     /// The bucket that this one is splitting into, if it is.
@@ -89,7 +92,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         if id == bucket.id {
             return Err(self.cycle(id));
         }
-        self.as_bucket(id, latch(id)?, bucket.links.heir_bucket()).map(Some)
+        let heir = self.as_bucket(id, latch(id)?, bucket.links.heir_bucket())?;
+        Ok(Some(Bucket { reached_from: Some(bucket.id), ..heir }))
     }
 
     /// Latches an overflow page of a bucket that the caller holds.
@@ -101,7 +105,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         latch: impl Fn(PageId) -> Result<Q>,
     ) -> Result<Q> {
         // Damage must not make a thread wait for itself.
-        if id == bucket.id {
+        if id == bucket.id || Some(id) == bucket.reached_from {
             return Err(self.cycle(id));
         }
         let page = latch(id)?;
@@ -170,6 +174,11 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     #[cold]
     pub(crate) fn cycle(&self, id: PageId) -> Error {
         self.corrupt(id, "is part of a cycle of links")
+    }
+
+    #[cold]
+    pub(crate) fn wrong_depth(&self, id: PageId) -> Error {
+        self.corrupt(id, "has the wrong depth for its bucket")
     }
 
     #[cold]

@@ -71,8 +71,9 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let (space, counted_rows) = (Space::of(&metapage), meta::count(&metapage));
         drop(metapage);
         let report = CheckReport { counted_rows, pages: 1, ..CheckReport::default() };
-        let seen = vec![false; space.page_count.min(self.store.page_count()) as usize];
+        let seen = vec![false; self.store.page_count() as usize];
         let mut checker = Checker { index: self, space, report, seen };
+        checker.attempt(|_| self.expect_whole_file(space))?;
         checker.attempt(Checker::check_directory)?;
         checker.attempt(Checker::check_free_list)?;
         // Pages beyond a broken link would only repeat its fault.

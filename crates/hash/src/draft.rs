@@ -49,6 +49,12 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
         Ok(self.hold(self.index.store.write(id)?))
     }
 
+    fn try_latch(&mut self, link: Option<PageId>) -> Result<Option<Held>> {
+        let Some(id) = link else { return Ok(None) };
+        self.refuse_held(id)?;
+        Ok(self.index.store.try_write(id)?.map(|guard| self.hold(guard)))
+    }
+
     pub(crate) fn latch_bucket(&mut self, id: PageId, number: u32) -> Result<Held> {
         let held = self.latch(id)?;
         self.index.as_bucket(id, self.page(held), number)?;
@@ -126,16 +132,17 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
         self.set_space(space)
     }
 
-    /// Takes a free page, or else one at the end of the file, and makes it `image`.
+    /// Takes a free page, or else one at the end of the file, and makes it `image`. It does not wait
+    /// for a free page: a damaged list may lead to a bucket whose writer waits for the metapage.
     pub(crate) fn allocate(&mut self, image: Box<Page>) -> Result<Held> {
         let mut space = self.space()?;
-        let held = if let Some(id) = space.first_free {
-            let held = self.latch(id)?;
+        let held = if let Some(held) = self.try_latch(space.first_free)? {
             let next = page::next_free(self.page(held));
-            space.first_free = next.map_err(|damage| self.index.corrupt(id, damage))?;
+            space.first_free = next.map_err(|damage| self.index.corrupt(self.id(held), damage))?;
             space.free_pages -= 1;
             held
         } else {
+            self.index.expect_whole_file(space)?;
             let id = PageId(space.page_count);
             space.page_count = id.0.checked_add(1).ok_or_else(too_many_pages)?;
             self.refuse_held(id)?;

@@ -14,7 +14,9 @@ use crate::address::Hashing;
 use crate::count::Tally;
 use crate::format::Kind;
 use crate::mapping::Mapping;
-use crate::page::meta;
+use crate::page::OVERFLOW;
+use crate::page::chain::Links;
+use crate::page::meta::{self, Space};
 use crate::stats::Counters;
 use crate::{BuildPlan, HashFormat, HashOptions};
 
@@ -94,11 +96,30 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Applies a record that another index wrote, while readers use this one: a standby's step.
     /// Records must come in order, from one thread, and nothing else may write meanwhile.
     pub fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {
+        let _no_readers = self.bucket_behind(record)?;
         highkey_core::replay(&self.store, &HashFormat, record, lsn)?;
         if record.label().kind == Kind::SplitFinish.into() {
             self.refresh_mapping()?;
         }
         Ok(())
+    }
+
+    /// Latches the bucket of a delete from an overflow page, which the writer held but did not log.
+    /// A reader that had passed that page could otherwise meet the entry again at the tail.
+    fn bucket_behind(&self, record: &LoggedRecord<'_>) -> Result<Option<S::Write<'_>>> {
+        if record.label().kind != Kind::Delete.into() {
+            return Ok(None);
+        }
+        let page = self.store.read(record.changes()[0].id, Access::Normal)?;
+        if page.tag() != OVERFLOW {
+            return Ok(None);
+        }
+        // As an address, an heir's number leads to the old bucket, which is what readers hold.
+        let address = Links::of(&page).bucket;
+        drop(page);
+        let bucket = self.write_bucket(address)?;
+        let is_named = record.changes().iter().any(|change| change.id == bucket.id);
+        Ok((!is_named).then_some(bucket.page))
     }
 
     #[inline(always)]
@@ -116,6 +137,15 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     ) -> Result<()> {
         let label = Label::new(kind.into(), self.store.file()).with_note(note);
         change_pages(&self.log, label, &HashFormat, edits).map(drop)
+    }
+
+    /// Refuses a count of pages that leaves some out, since the next new page would replace one.
+    pub(crate) fn expect_whole_file(&self, space: Space) -> Result<()> {
+        let (counted, pages) = (space.page_count, self.store.page_count());
+        if counted >= pages {
+            return Ok(());
+        }
+        Err(self.corrupt(PageId::META, format!("counts {counted} pages, but the file has {pages}")))
     }
 
     #[cold]

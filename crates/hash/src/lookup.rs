@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use highkey_core::{Access, Log, Page, PageStore, Result, Tid};
 
 use crate::HashIndex;
-use crate::address::{Probe, address_after};
+use crate::address::{Probe, address_after, depth_of};
 use crate::page::chain;
 
 impl<S: PageStore, G: Log> HashIndex<S, G> {
@@ -60,9 +60,14 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     pub(crate) fn for_each_page(&self, mut visit: impl FnMut(&Page) -> Result<()>) -> Result<()> {
         let mut next = Some(0);
         while let Some(address) = next {
+            let least_depth = depth_of(address, self.mapping.buckets());
             let bucket = self.read_bucket(address, Access::Scan)?;
             if bucket.links.bucket != address {
                 return Err(self.corrupt(bucket.id, "overlaps the bucket that split from it"));
+            }
+            // The next address follows from the depth, so too small a one would skip buckets.
+            if bucket.links.depth < least_depth {
+                return Err(self.wrong_depth(bucket.id));
             }
             visit(&bucket.page)?;
             let until_error = |page: &Page| visit(page).map_or_else(Break, Continue);

@@ -65,7 +65,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let old = next_to_split(buckets);
         let head = draft.latch_bucket(self.mapping.page(old), old)?;
         if draft.links(head).heir_bucket() != buckets {
-            return Err(self.corrupt(draft.id(head), "has the wrong depth for its bucket"));
+            return Err(self.wrong_depth(draft.id(head)));
         }
         Ok((draft, head))
     }

@@ -163,6 +163,16 @@ fn sessions_of_one_insert_on_64_threads_lose_no_count() {
 }
 
 #[test]
+fn sessions_that_defer_their_one_insert_split_as_they_end() {
+    let (index, _taken) = (&with_buckets_of(307), metapage_looks_taken());
+    for rows in 1..=5000 {
+        Session::new().insert(&index, &key(rows, 0), Tid(rows)).unwrap();
+        assert_eq!(index.stats().splits + 1, rows.div_ceil(307));
+    }
+    assert_eq!((index.stats().deferred, index.counted_rows().unwrap()), (5000, 5000));
+}
+
+#[test]
 fn the_count_lags_by_no_more_than_32_for_each_session() {
     let index = &with_buckets_of(50);
     let mut sessions: Vec<_> = (0..8).map(|_| Session::new()).collect();

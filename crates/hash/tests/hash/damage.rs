@@ -9,9 +9,15 @@ use crate::rig::*;
 
 const ROWS: u64 = 160;
 const WIDTH: usize = 600;
-/// Where a chain page keeps these links.
+/// Where a chain page keeps its links.
+const DEPTH_AT: usize = 28;
 const NEXT_AT: usize = 32;
 const TAIL_AT: usize = 36;
+const HEIR_AT: usize = 40;
+/// Where the metapage keeps its totals.
+const PAGE_COUNT_AT: usize = 60;
+const FIRST_FREE_AT: usize = 68;
+const FREE_PAGES_AT: usize = 72;
 
 /// An index with chains, free pages and an open split.
 fn specimen() -> Index {
@@ -123,6 +129,60 @@ fn broken_links_are_reported_by_page_and_never_end_a_lookup_early() {
         assert_eq!(outcome.0, fault);
         assert!(outcome.1.contains(lookup), "{outcome:?}");
     }
+}
+
+#[test]
+fn an_heir_that_links_back_to_the_old_bucket_is_an_error_and_no_deadlock() {
+    let mut pages = pages(specimen().store());
+    let is_splitting = |page: &Page| page.tag() == 0x4802 && page.u32_at(HEIR_AT) != 0;
+    let old = pages.iter().position(is_splitting).unwrap();
+    let heir = pages[old].u32_at(HEIR_AT) as usize;
+    [NEXT_AT, TAIL_AT].into_iter().for_each(|at| pages[heir].set_u32(at, old as u32));
+    let index = open(&pages).unwrap();
+    let error = (0..ROWS).find_map(|n| index.delete(&key(n, 0), Tid(n)).err()).unwrap();
+    assert!(error.to_string().contains(&format!("page {old} is part of a cycle")), "{error}");
+}
+
+#[test]
+fn a_free_list_that_leads_to_a_bucket_does_not_wait_for_its_writer() {
+    let index = with_buckets_of(20);
+    (0..21).for_each(|row| index.insert(&key(5, 2600), Tid(row)).unwrap());
+    let mut pages = pages(index.store());
+    let is_empty = |page: &Page| page.tag() == 0x4802 && page.hole().end == PAGE_SIZE;
+    let other = PageId(pages.iter().position(is_empty).unwrap() as u32);
+    pages[0].set_u32(FIRST_FREE_AT, other.0);
+    pages[0].set_u32(FREE_PAGES_AT, 1);
+    let index = open(&pages).unwrap();
+    let add_page = || (0..3).try_for_each(|row| index.insert(&key(5, 2600), Tid(row)));
+
+    // As a writer holds it, while it waits for the metapage.
+    let held = index.store().write(other).unwrap();
+    add_page().unwrap();
+    drop(held);
+    assert!(add_page().unwrap_err().to_string().contains("is not a free page"));
+}
+
+#[test]
+fn a_page_count_that_is_too_low_gets_no_live_page_overwritten() {
+    let index = with_buckets_of(1000);
+    (0..12).for_each(|row| index.insert(&key(5, 2600), Tid(row)).unwrap());
+    let mut pages = pages(index.store());
+    pages[0].set_u32(PAGE_COUNT_AT, 4);
+    let index = open(&pages).unwrap();
+    let error = index.insert(&key(5, 2600), Tid(12)).unwrap_err().to_string();
+    assert!(error.contains("page 0 counts 4 pages, but the file has 6"), "{error}");
+    assert_eq!(index.get(&key(5, 2600)).unwrap().len(), 12);
+    assert_eq!(index.check().unwrap().to_string(), "page 0 counts 4 pages, but the file has 6");
+}
+
+#[test]
+fn a_bucket_that_is_too_shallow_does_not_hide_others_from_a_scan() {
+    let index = with_buckets_of(10);
+    (0..80).for_each(|row| index.insert(&key(row, 0), Tid(row)).unwrap());
+    let mut pages = pages(index.store());
+    pages[1].set_u32(DEPTH_AT, 1);
+    let error = open(&pages).unwrap().for_each_entry(|_, _| Ok(())).unwrap_err().to_string();
+    assert!(error.contains("page 1 has the wrong depth"), "{error}");
 }
 
 #[test]

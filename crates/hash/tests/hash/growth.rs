@@ -35,11 +35,21 @@ fn load(index: &Index, rows: std::ops::Range<u64>, mut value: impl FnMut(u64) ->
     index.shape().unwrap().buckets
 }
 
+/// Keys of full width, which take the most room.
+fn scattered(row: u64) -> i64 {
+    row.wrapping_mul(0x9E37_79B9_7F4A_7C15) as i64
+}
+
+#[test]
+fn the_default_settings_take_fewer_pages_than_postgres_too() {
+    let index = create(options());
+    load(&index, 0..2_000_000, scattered);
+    assert!(index.store().page_count() < 9369, "{:?}", index.shape());
+}
+
 #[test]
 fn distinct_keys_get_postgres_buckets_in_fewer_pages() {
     under_both_rules(|index| {
-        // Keys of full width, which take the most room.
-        let scattered = |row: u64| row.wrapping_mul(0x9E37_79B9_7F4A_7C15) as i64;
         assert_eq!(load(index, 0..200_000, scattered), 652);
         assert_eq!(load(index, 200_000..2_000_000, scattered), 6515);
         assert!(index.store().page_count() < 9369, "{:?}", index.shape());

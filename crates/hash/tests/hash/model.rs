@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use highkey_core::*;
-use highkey_hash::{BuildPlan, HashIndex, MAX_KEY_SIZE};
+use highkey_hash::{BuildPlan, HashIndex, HashOptions, MAX_KEY_SIZE};
 use highkey_key::{KeyBuf, Schema};
 use rand::Rng;
 
@@ -144,4 +144,18 @@ fn vacuum_removes_the_rows_that_the_table_calls_dead() {
     assert_eq!(index.vacuum().unwrap().entries_removed, 990);
     assert_eq!(index.get(&key(2, 100)).unwrap(), [Tid(2), Tid(9)]);
     assert_eq!(index.shape().unwrap().overflow_pages, 0);
+}
+
+#[test]
+fn keys_that_collide_under_one_seed_are_candidates_only_in_a_lossy_index() {
+    // With seed 1 they share the 48 bits that are stored, which also pins the hash function.
+    let (a, b) = (10_456_u32.to_be_bytes(), 27_320_738_u32.to_be_bytes());
+    for (seed, lossy, found) in [(1, true, 2), (2, true, 1), (1, false, 1)] {
+        let index = create(options().with_seed(seed).with_lossy(lossy));
+        index.insert(&a, Tid(0)).unwrap();
+        index.insert(&b, Tid(1)).unwrap();
+        let reopened = recover(&index.log().records());
+        assert_eq!(reopened.get(&a).unwrap(), [Tid(0), Tid(1)][..found]);
+    }
+    assert_ne!(HashOptions::new().seed, HashOptions::new().seed);
 }

@@ -1,8 +1,9 @@
 //! Readers beside writers, splits, compaction and replay.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use highkey_buffer::BufferPool;
 use highkey_core::*;
@@ -118,6 +119,43 @@ fn lookups_neither_miss_nor_repeat_beside_writers_or_beside_their_replay() {
     model.verify(&standby);
     assert_eq!(standby.shape().unwrap(), primary.shape().unwrap());
     assert!(pages(standby.store()) == pages(primary.store()));
+}
+
+#[test]
+fn a_standby_does_not_show_an_entry_twice_that_was_deleted_and_inserted_again() {
+    // Three fit on a page, so row 3 is on the first overflow page, and comes back on the third.
+    for (rows, is_splitting) in [(10, false), (11, true)] {
+        let (primary, key) = (with_buckets_of(10), key(1, 2600));
+        let _stuck = inject::fail("hash.split.moved", |_| true);
+        (0..rows).for_each(|row| primary.insert(&key, Tid(row)).unwrap());
+        assert_eq!(primary.check().unwrap().unfinished, u64::from(is_splitting));
+        let (standby, start) = (recover(&primary.log().records()), primary.log().len());
+        let mut order = Vec::new();
+        primary.for_each_match(&key, |tid| order.push(tid)).unwrap();
+        assert!(primary.delete(&key, order[3]).unwrap());
+        primary.insert(&key, order[3]).unwrap();
+
+        let (mut seen, (done, replayed)) = (Vec::new(), mpsc::channel());
+        let replay = || {
+            for (lsn, bytes) in (1..).zip(primary.log().records()).skip(start) {
+                standby.replay(&LoggedRecord::decode(&bytes).unwrap(), Lsn(lsn)).unwrap();
+            }
+            done.send(()).unwrap();
+        };
+        thread::scope(|scope| {
+            let visit = |tid| {
+                seen.push(tid);
+                if tid == order[6] {
+                    scope.spawn(replay);
+                    // The replay must wait for this lookup. The pause is its chance not to.
+                    let _ = replayed.recv_timeout(Duration::from_millis(200));
+                }
+            };
+            standby.for_each_match(&key, visit).unwrap();
+        });
+        assert_eq!(seen, order);
+        assert!(pages(standby.store()) == pages(primary.store()));
+    }
 }
 
 #[test]

@@ -103,6 +103,25 @@ fn a_build_that_spills_and_a_rebuild_count_exactly() {
 }
 
 #[test]
+fn twins_and_the_longest_keys_pass_through_builds_batches_and_rebuilds() {
+    for (lossy, length) in [(false, 2695), (true, 200_000)] {
+        let ((disk, db), key) = (new_database(), "x".repeat(length));
+        let definition = IndexOptions::new("word:text").with_hash(buckets_of(2).with_lossy(lossy));
+        let mut builder = db.build_index("h", definition).unwrap();
+        (0..2).for_each(|_| builder.push(&*key, 7).unwrap());
+        let (index, mut batch) = (builder.finish().unwrap(), db.batch());
+        batch.insert(&index, &*key, 7).unwrap().insert(&index, &*key, 7).unwrap();
+        batch.delete(&index, &*key, 7).unwrap();
+        batch.commit().unwrap();
+        disk.power_cut();
+
+        let index = options(&disk).open("/db").unwrap().index("h").unwrap();
+        index.reindex(index.options()).unwrap();
+        assert_eq!((checked(&index), index.get_all(&*key).unwrap()), (3, vec![Tid(7); 3]));
+    }
+}
+
+#[test]
 fn a_standby_of_eight_writers_has_the_same_rows_count_and_buckets() {
     const ROWS: u64 = 40_000;
     let (disk, db) = new_database();
