@@ -37,6 +37,18 @@ fn a_hash_index_is_loaded_read_trimmed_and_checked() {
 }
 
 #[test]
+fn a_stopped_load_is_finished_by_deleting_its_rows_first() {
+    let rig = Rig::new();
+    rig.write("start.csv", "id\n5\n6\n");
+    rig.write("whole.csv", "id\n5\n6\n7\n");
+    rig.succeed("load db a start.csv --key id --kind hash");
+    rig.succeed("delete db a whole.csv --first-tid 0");
+    rig.succeed("load db a whole.csv --first-tid 0");
+    assert_eq!(figures(&rig, "a"), [3, 3, 1]);
+    assert_eq!(column(&rig.succeed("get db a 6").out, "tid"), ["1"]);
+}
+
+#[test]
 fn the_dump_shows_what_each_record_counts() {
     let rig = Rig::new();
     rig.succeed("load db a orders.csv --key id --kind hash --bulk");
@@ -58,5 +70,8 @@ fn options_of_the_other_kind_are_refused() {
     rig.refuse(&format!("{load} --kind btree"), 2, &["without --kind btree"]);
     rig.refuse(&format!("{load} --entries-per-bucket 9"), 2, &["without --entries-per-bucket 9"]);
     rig.refuse("get db h 7", 1, &["all 2 columns"]);
+    for command in ["inspect db h", "inspect db h --page 1", "export db h h.index"] {
+        rig.refuse(command, 1, &["hash index"]);
+    }
     rig.refuse("scan db h", 1, &["no order"]);
 }
