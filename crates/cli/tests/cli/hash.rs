@@ -52,9 +52,14 @@ fn a_stopped_load_is_finished_by_deleting_its_rows_first() {
 fn the_dump_shows_what_each_record_counts() {
     let rig = Rig::new();
     rig.succeed("load db a orders.csv --key id --kind hash --bulk");
+    // Its marker keeps the log that closing would give up.
+    rig.succeed("backup db spare --standby spare");
     rig.succeed("load db a orders.csv");
+    rig.succeed("vacuum db");
     let dump = rig.succeed("waldump db").out;
-    assert!(dump.lines().any(|line| line.contains("hash/insert") && line.ends_with("ntuples +1")));
+    for (kind, count) in [("hash/insert", "ntuples +1"), ("hash/recount", "ntuples =40000")] {
+        assert!(dump.lines().any(|line| line.contains(kind) && line.ends_with(count)), "{kind}");
+    }
 }
 
 #[test]
