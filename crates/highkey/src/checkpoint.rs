@@ -142,7 +142,7 @@ impl Engine {
                 self.journal.sync()?;
             }
             if let (true, Some(wal)) = (grown, self.journal.wal()) {
-                wal.prepare_segment()?;
+                wal.work_ahead()?;
             }
         }
         Ok(())

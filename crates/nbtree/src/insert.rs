@@ -115,12 +115,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let links = self.layout().links(&page);
             // Whatever the page has been since, if it is now the rightmost leaf and holds a lower
             // entry, the target is on it.
-            if links.level == 0
-                && links.right.is_none()
-                && let Some(found) = self.layout().seek(cpu, &page, probe)
-                && found.position != Position::START
-            {
-                return Ok((page, found));
+            if links.level == 0 && links.right.is_none() {
+                let found = match self.layout().lies_past_last(&page, probe) {
+                    true => Some(Found { position: self.end_of(&page), matched: None }),
+                    false => self.layout().seek(cpu, &page, probe),
+                };
+                if let Some(found) = found.filter(|found| found.position != Position::START) {
+                    return Ok((page, found));
+                }
             }
             self.rightmost.store(0, Relaxed);
         }

@@ -67,6 +67,13 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
     /// Searches a leaf. `None` if the target lies beyond its high key.
     fn seek(&self, cpu: impl Cpu, page: &Page, probe: &Self::Probe<'_>) -> Option<Found>;
 
+    /// Whether a glance shows that the target lies beyond every key of a leaf, its high key aside.
+    /// That spares an append its search. False says nothing.
+    #[inline]
+    fn lies_past_last(&self, _page: &Page, _probe: &Self::Probe<'_>) -> bool {
+        false
+    }
+
     /// The number of items on a leaf, or of downlinks on an inner page.
     fn item_count(&self, page: &Page) -> usize;
 

@@ -115,6 +115,12 @@ impl Committer {
         }
     }
 
+    /// Writes what is pending if that is much, unless another thread has just done so.
+    pub(crate) fn write_early(&self) -> Result<()> {
+        let is_little = || self.hot.pending.lock().bytes.len() < self.buffer_bytes / 4;
+        self.take_turn_unless(is_little)?.map_or(Ok(()), |mut turn| self.write_pending(&mut turn))
+    }
+
     #[inline]
     pub(crate) fn flush(&self, through: Lsn) -> Result<()> {
         if self.synced() < through {

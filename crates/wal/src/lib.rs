@@ -44,7 +44,7 @@
 //! **Checkpoint.** Take `redo` from [`Wal::begin_checkpoint`], flush the log through it, write and
 //! sync the dirty pages, store `redo` and [`Wal::synced`] durably, then call
 //! [`Wal::release_before`]. The next is due when [`Wal::bytes_since`] `redo` grows too large.
-//! Calling [`Wal::prepare_segment`] from a background thread keeps that work away from commits.
+//! Calling [`Wal::work_ahead`] from a background thread keeps that work away from commits.
 //!
 //! **Recovery.** [`Wal::open`] with the stored synced position finds the end and makes everything
 //! before it durable. Then replay [`Wal::read_from`] `redo`; pages may be written meanwhile.

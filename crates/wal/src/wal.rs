@@ -215,9 +215,11 @@ impl Wal {
         Retention::new(self.folder.disk.clone(), &self.folder.dir)
     }
 
-    /// Writes the next segment's file ahead of time, unless a spare is waiting. Otherwise the commit
-    /// that needs it does so. Appends and commits go on meanwhile.
-    pub fn prepare_segment(&self) -> Result<()> {
+    /// Does work that an append or a commit would otherwise come to: writes out the records that
+    /// wait, if they fill a quarter of the buffer, and makes the next segment's file unless a spare
+    /// is waiting. It is for a background thread. Appends go on meanwhile.
+    pub fn work_ahead(&self) -> Result<()> {
+        self.committer.write_early()?;
         let size = self.committer.next_segment_bytes()?;
         self.committer.stop_on_error(self.spares.prepare(size))
     }

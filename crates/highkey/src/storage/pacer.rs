@@ -22,7 +22,7 @@ pub(crate) struct Pacer {
     overdue: AtomicBool,
     interval_bytes: u64,
     limit_bytes: u64,
-    /// Half a segment, so that the next one is ready before it is needed.
+    /// Half of the log's buffer, so that it is written out before an append finds it full.
     stride_bytes: u64,
     state: Mutex<State>,
     changed: Condvar,
@@ -50,7 +50,7 @@ impl Pacer {
             overdue: AtomicBool::new(false),
             interval_bytes,
             limit_bytes: interval_bytes.saturating_mul(patience),
-            stride_bytes: options.log.segment_bytes / 2,
+            stride_bytes: options.log.buffer_bytes as u64 / 2,
             state: Mutex::default(),
             changed: Condvar::new(),
         }

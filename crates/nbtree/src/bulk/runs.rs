@@ -20,11 +20,13 @@ const LARGEST_BLOCK: usize = BLOCK + HEADER + u16::MAX as usize;
 
 #[inline]
 pub(super) fn pack(entry: Entry<'_>, out: &mut Vec<u8>) {
-    out.extend_from_slice(&entry.tid.0.to_le_bytes());
-    out.extend_from_slice(&(entry.key.len() as u16).to_le_bytes());
-    out.extend_from_slice(&(entry.included.len() as u16).to_le_bytes());
+    let lens = entry.key.len() | entry.included.len() << 16;
+    let header = (u128::from(entry.tid.0) | (lens as u128) << 64).to_le_bytes();
+    out.extend_from_slice(&header[..HEADER]);
     out.extend_from_slice(entry.key);
-    out.extend_from_slice(entry.included);
+    if !entry.included.is_empty() {
+        out.extend_from_slice(entry.included);
+    }
 }
 
 /// The entry at the front of `bytes`, and its packed size.

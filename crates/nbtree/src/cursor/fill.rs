@@ -50,7 +50,20 @@ impl<L: NodeLayout, S: PageStore, G: Log> Leaves for Tree<L, S, G> {
 impl End {
     /// Only a scan that has outgrown its first chunk should leave no mark on the cache.
     fn access(&self) -> Access {
-        if self.chunk_len == FIRST_CHUNK { Access::Normal } else { Access::Scan }
+        if self.copied < FIRST_CHUNK { Access::Normal } else { Access::Scan }
+    }
+
+    /// The most entries that the next chunk should hold. A chunk that a leaf's end cuts short
+    /// leaves the rest of its share to the next.
+    fn chunk_len(&self) -> usize {
+        let mut total = FIRST_CHUNK;
+        while total <= self.copied {
+            if total > LARGEST_CHUNK {
+                return LARGEST_CHUNK;
+            }
+            total *= CHUNK_GROWTH;
+        }
+        total - self.copied
     }
 
     fn discard_chunk(&mut self) {
@@ -61,7 +74,7 @@ impl End {
 
     fn took_chunk(&mut self) {
         self.unread = 0..self.chunk.len();
-        self.chunk_len = (self.chunk_len * CHUNK_GROWTH).min(LARGEST_CHUNK);
+        self.copied += self.chunk.len();
     }
 }
 
@@ -73,7 +86,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         front.discard_chunk();
         let from = layout.probe(front.gap.target())?;
         let to = (!back.gap.is_end()).then(|| layout.probe(back.gap.target())).transpose()?;
-        let wanted = if layout.orders_by_tid() { front.chunk_len } else { usize::MAX / 2 };
+        let wanted = if layout.orders_by_tid() { front.chunk_len() } else { usize::MAX / 2 };
         while front.chunk.is_empty() && !*met {
             let start = match front.next {
                 Some(Next::At(link)) => Some(link),
@@ -165,7 +178,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 *met = true;
                 break;
             };
-            let stop = layout.retreat(&page, range.end, back.chunk_len).max(range.start);
+            let stop = layout.retreat(&page, range.end, back.chunk_len()).max(range.start);
             layout.read(&page, stop..range.end, &mut back.chunk);
 
             let left = links.left.filter(|_| range.start == Position::START);
@@ -197,7 +210,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     #[inline]
-    fn end_of(&self, leaf: &Page) -> Position {
+    pub(crate) fn end_of(&self, leaf: &Page) -> Position {
         Position::before(self.layout().item_count(leaf))
     }
 

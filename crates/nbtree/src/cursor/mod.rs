@@ -23,9 +23,10 @@ use self::range::{Gap, Side};
 use crate::Tree;
 use crate::descent::Link;
 
-/// Chunks start small, since many scans stop early, and grow, since a leaf can hold thousands.
+/// Chunks start small, since many scans stop early, and grow, since a leaf can hold thousands. The
+/// growth is of the total, and the largest still fits the processor's first cache.
 const FIRST_CHUNK: usize = 32;
-const CHUNK_GROWTH: usize = 3;
+const CHUNK_GROWTH: usize = 4;
 const LARGEST_CHUNK: usize = 400;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
@@ -61,7 +62,8 @@ pub struct End {
     next: Option<Next>,
     /// The parent of the leaf that the last jump landed on.
     parent: Option<Link>,
-    chunk_len: usize,
+    /// The entries in all chunks since the scan started or jumped.
+    copied: usize,
     chunk: Entries,
     unread: Range<usize>,
     /// The leaf that the chunk came from, and its log position at the time.
@@ -83,8 +85,8 @@ enum Next {
 impl End {
     #[inline]
     fn new(gap: Gap) -> End {
-        let (chunk_len, chunk, dead) = (FIRST_CHUNK, Entries::default(), Vec::new());
-        End { gap, next: None, parent: None, chunk_len, chunk, unread: 0..0, source: None, dead }
+        let (chunk, dead) = (Entries::default(), Vec::new());
+        End { gap, next: None, parent: None, copied: 0, chunk, unread: 0..0, source: None, dead }
     }
 
     /// Whether entries have been reported dead and not yet removed.
@@ -99,7 +101,7 @@ impl End {
     }
 
     fn restart(&mut self, gap: Gap) {
-        (self.gap, self.next, self.chunk_len, self.unread) = (gap, None, FIRST_CHUNK, 0..0);
+        (self.gap, self.next, self.copied, self.unread) = (gap, None, 0, 0..0);
         self.chunk.clear();
     }
 

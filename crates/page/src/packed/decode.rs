@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use highkey_core::Tid;
+use highkey_core::{PAGE_SIZE, Tid};
 
 use super::bytes::HEAD;
 use super::node::{Body, Node, PREFIX_AT, Shape, tail_len};
@@ -98,44 +98,83 @@ impl Node<'_> {
 
     /// Items of one row each, with anything that they include.
     fn read_singles(self, slots: Range<usize>, out: &mut Entries) {
-        let (tids, mut top) = (self.tids(), self.top(slots.start));
-        for slot in slots {
-            let (body, bottom) = (self.body_below(top), self.top(slot + 1));
+        let mut slot = slots.start;
+        loop {
+            slot += self.read_plain(slot..slots.end, out);
+            if slot == slots.end {
+                return;
+            }
+            let (body, bottom) = (self.body(slot), self.top(slot + 1));
             let included_len = body.tids_top - self.encoding.tid_width - bottom;
             let (at, key_len) = self.copy_key(slot, body, included_len, out);
             if included_len > 0 {
                 self.copy_out(bottom, included_len, &mut out.bytes[at + key_len..]);
             }
-            out.rows.push(Row::new(tids.below(body.tids_top), at, key_len, included_len));
-            top = bottom;
+            out.rows.push(Row::new(self.tid(body.tids_top, 0), at, key_len, included_len));
+            slot += 1;
         }
     }
 
     fn read_lists(self, range: Range<Position>, mut left: usize, out: &mut Entries) -> Position {
-        let (tids, width) = (self.tids(), self.encoding.tid_width);
+        let (tids, width, last) = (self.tids(), self.encoding.tid_width, range.end.slot.into());
         let (mut slot, mut first_row) =
             (usize::from(range.start.slot), usize::from(range.start.row));
-        let (last, mut top) = (usize::from(range.end.slot), self.top(slot));
-        while left > 0 && slot < last + usize::from(range.end.row > 0) {
-            let (body, bottom) = (self.body_below(top), self.top(slot + 1));
-            let (at, key_len) = self.copy_key(slot, body, 0, out);
-            let row = |top| Row::new(tids.below(top), at, key_len, 0);
-            if body.tids_top - bottom == width && first_row == 0 {
-                out.rows.push(row(body.tids_top));
-                left -= 1;
-            } else {
-                let rows = self.rows(slot);
-                let wanted = if slot == last { range.end.row.into() } else { rows };
-                let end = wanted.min(first_row.saturating_add(left));
-                out.rows.extend((first_row..end).map(move |n| row(body.tids_top - n * width)));
-                if end < rows {
-                    return Position { slot: slot as u16, row: end as u16 };
-                }
-                (left, first_row) = (left - (end - first_row), 0);
+        loop {
+            if first_row == 0 {
+                let plain = self.read_plain(slot..slot.saturating_add(left).min(last), out);
+                (slot, left) = (slot + plain, left - plain);
             }
-            (slot, top) = (slot + 1, bottom);
+            if left == 0 || slot == last && range.end.row == 0 {
+                return Position { slot: slot as u16, row: first_row as u16 };
+            }
+            let (body, rows) = (self.body(slot), self.rows(slot));
+            let (at, key_len) = self.copy_key(slot, body, 0, out);
+            let wanted = if slot == last { range.end.row.into() } else { rows };
+            let end = wanted.min(first_row.saturating_add(left));
+            let row = move |n| Row::new(tids.below(body.tids_top - n * width), at, key_len, 0);
+            out.rows.extend((first_row..end).map(row));
+            if end < rows || slot == last {
+                return Position { slot: slot as u16, row: end as u16 };
+            }
+            (slot, left, first_row) = (slot + 1, left - (end - first_row), 0);
         }
-        Position { slot: slot as u16, row: first_row as u16 }
+    }
+
+    /// Reads the leading items of `slots` that have an offset, one row, nothing included and a key
+    /// of modest length, as most text has. Returns how many.
+    #[inline(never)]
+    fn read_plain(self, slots: Range<usize>, out: &mut Entries) -> usize {
+        let (page, tids, width) = (self.page.bytes(), self.tids(), self.encoding.tid_width);
+        // An item ends at the next one's offset, so the last is left out.
+        let slots = slots.start..slots.end.min(self.count.saturating_sub(1));
+        let prefix_len = self.encoding.prefix_len;
+        if slots.is_empty() || self.encoding.is_dense() || prefix_len > MOVE {
+            return 0;
+        }
+        let prefix: &[u8; MOVE] = page[PREFIX_AT..].first_chunk().expect("within the page");
+        let (heads, _) = page[self.head_at(slots.start)..self.head_at(slots.end)].as_chunks();
+        let (bottoms, _) = page[self.offset_at(slots.start + 1)..].as_chunks();
+        let (mut top, before) = (self.top(slots.start), out.len());
+        // A key is its prefix and head, and less than its body.
+        let mut at =
+            out.claim(slots.len() * (prefix_len + HEAD) + top - self.top(slots.end) + MOVE);
+        let Entries { bytes, rows, used } = out;
+        for (&head, &bottom) in heads.iter().zip(bottoms) {
+            let bottom = usize::from(u16::from_le_bytes(bottom));
+            let (suffix_len, tail_at) = (usize::from(page[(top - 1) % PAGE_SIZE]), bottom + width);
+            let is_plain = suffix_len <= HEAD + MOVE && tail_at + tail_len(suffix_len) + 1 == top;
+            let (true, Some(tail)) = (is_plain, page[tail_at..].first_chunk::<MOVE>()) else {
+                break;
+            };
+            let key: &mut [u8; 2 * MOVE + HEAD] = bytes[at..].first_chunk_mut().expect("claimed");
+            key[..MOVE].copy_from_slice(prefix);
+            key[prefix_len..][..HEAD].copy_from_slice(&u32::from_le_bytes(head).to_be_bytes());
+            key[prefix_len + HEAD..][..MOVE].copy_from_slice(tail);
+            rows.push(Row::new(tids.below(tail_at), at, prefix_len + suffix_len, 0));
+            (at, top) = (at + prefix_len + suffix_len, bottom);
+        }
+        *used = at;
+        rows.len() - before
     }
 
     /// Copies an item's key, with room for `more` after it. Returns its place and length.

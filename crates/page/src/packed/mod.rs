@@ -104,6 +104,11 @@ impl NodeLayout for Packed {
         Node::of(page).seek(cpu, probe)
     }
 
+    #[inline(always)]
+    fn lies_past_last(&self, page: &Page, probe: &Probe<'_>) -> bool {
+        Node::of(page).has_only_lower_heads(probe)
+    }
+
     #[inline]
     fn item_count(&self, page: &Page) -> usize {
         Node::of(page).count + usize::from(self.links(page).level > 0)

@@ -100,6 +100,13 @@ impl Node<'_> {
         (!(maybe_last && found.matched.is_none() && self.ends_before(probe))).then_some(found)
     }
 
+    #[inline(always)]
+    pub(super) fn has_only_lower_heads(&self, probe: &Probe<'_>) -> bool {
+        self.count > 0
+            && starts_with(&probe.key, self.prefix())
+            && self.head(self.count - 1) < head_of(&probe.key[self.encoding.prefix_len..])
+    }
+
     #[inline]
     fn ends_before(&self, probe: &Probe<'_>) -> bool {
         self.high_key().is_some_and(|high_key| probe.is_beyond(high_key))
@@ -222,7 +229,7 @@ impl Node<'_> {
     }
 
     /// Whether the item at `slot` has the key that continues the prefix with `suffix`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_suffix(&self, slot: usize, suffix: &[u8]) -> bool {
         slot < self.count
             && self.head(slot) == head_of(suffix)

@@ -26,7 +26,7 @@ impl Model {
             if batch[0] < 100 || batch[0] == 600 {
                 self.redo = redo;
                 wal.release_before(redo)?;
-                wal.prepare_segment()?;
+                wal.work_ahead()?;
             }
         }
         Ok(())
@@ -166,7 +166,7 @@ fn after_one_failed_write_or_sync_nothing_is_acknowledged_until_reopened() {
             append(&wal, 1).map(drop),
             wal.begin_checkpoint().map(drop),
             wal.release_before(lsn).map(drop),
-            wal.prepare_segment(),
+            wal.work_ahead(),
         ] {
             assert!(matches!(outcome, Err(Error::Stopped { .. })), "{outcome:?}");
         }
