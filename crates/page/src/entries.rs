@@ -3,6 +3,7 @@
 use highkey_core::Tid;
 
 use crate::Entry;
+use crate::packed::copy_short;
 
 /// Spare bytes after the last entry, so that short pieces can be copied in fixed-size moves.
 pub(crate) const SLACK: usize = 64;
@@ -77,7 +78,7 @@ impl Entries {
     pub fn push(&mut self, entry: Entry<'_>) {
         let at = self.claim(entry.key.len() + entry.included.len());
         let (key, included) = self.bytes[at..self.used].split_at_mut(entry.key.len());
-        key.copy_from_slice(entry.key);
+        copy_short(entry.key, key);
         if !included.is_empty() {
             included.copy_from_slice(entry.included);
         }

@@ -3,6 +3,7 @@
 //! Each level has one open page. When the layout closes it, it is logged and its downlink goes to
 //! the level above. The metapage is written last, so a store without one holds no tree.
 
+mod handle;
 mod runs;
 mod sort;
 
@@ -147,9 +148,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> BulkLoader<L, S, G> {
     fn add_item(&mut self, level: usize, item: NewItem<'_>) -> Result<()> {
         let mut closed = Vec::new();
         self.levels[level].builder.as_mut().expect("not yet finished").push(item, &mut closed);
+        if closed.is_empty() {
+            return Ok(());
+        }
         closed.into_iter().try_for_each(|page| self.close(level, page))
     }
 
+    #[cold]
     fn close(&mut self, level: usize, mut page: Box<Page>) -> Result<()> {
         let next = self.next_page();
         let open = &mut self.levels[level];

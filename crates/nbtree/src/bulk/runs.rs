@@ -57,22 +57,15 @@ impl Runs {
         self.extents.len()
     }
 
-    pub(super) fn write<'a>(&mut self, entries: impl Iterator<Item = Entry<'a>>) -> Result<()> {
+    /// Adds a run of what `fill` pushes. After an error there is no such run.
+    pub(super) fn write(&mut self, fill: impl FnOnce(&mut Run<'_>) -> Result<()>) -> Result<()> {
         let start = self.extents.last().map_or(0, |last| last.end);
-        let (mut end, mut block, mut entries) = (start, Vec::new(), entries.peekable());
-        while entries.peek().is_some() {
-            block.clear();
-            block.resize(BLOCK_HEADER, 0);
-            while let Some(entry) = entries.next_if(|_| block.len() < BLOCK) {
-                pack(entry, &mut block);
-            }
-            let (header, body) = block.split_at_mut(BLOCK_HEADER);
-            let words = [body.len() as u32, crc32c::crc32c(body)].map(u32::to_le_bytes);
-            header.copy_from_slice(words.as_flattened());
-            self.file.write_at(end, &block)?;
-            end += block.len() as u64;
+        let mut run = Run { file: &*self.file, end: start, block: vec![0; BLOCK_HEADER] };
+        fill(&mut run)?;
+        if run.block.len() > BLOCK_HEADER {
+            run.write_block()?;
         }
-        self.extents.push(start..end);
+        self.extents.push(start..run.end);
         Ok(())
     }
 
@@ -92,6 +85,31 @@ impl Runs {
                 PeekMut::pop(lowest);
             }
         }
+        Ok(())
+    }
+}
+
+/// A run that is being written.
+pub(super) struct Run<'a> {
+    file: &'a dyn DiskFile,
+    end: u64,
+    block: Vec<u8>,
+}
+
+impl Run<'_> {
+    #[inline]
+    pub(super) fn push(&mut self, entry: Entry<'_>) -> Result<()> {
+        pack(entry, &mut self.block);
+        if self.block.len() < BLOCK { Ok(()) } else { self.write_block() }
+    }
+
+    fn write_block(&mut self) -> Result<()> {
+        let (header, body) = self.block.split_at_mut(BLOCK_HEADER);
+        let words = [body.len() as u32, crc32c::crc32c(body)].map(u32::to_le_bytes);
+        header.copy_from_slice(words.as_flattened());
+        self.file.write_at(self.end, &self.block)?;
+        self.end += self.block.len() as u64;
+        self.block.truncate(BLOCK_HEADER);
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! Sorts entries within a memory budget.
 //!
-//! Entries are packed into one buffer, and small handles to them are sorted by eight bytes of the
-//! key at a time. Only handles that tie go on to the next eight, so most comparisons are of two
-//! integers and touch no key, however long a prefix the keys share.
+//! What is sorted is a small handle for each entry, by eleven bytes of the key at a time. Only
+//! handles that tie go on to the next eleven, so most comparisons are of two integers and touch no
+//! key, however long a prefix the keys share. Entries that do not fit in their handle are packed
+//! into one buffer.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use std::sync::Arc;
 use highkey_core::{Disk, Error, Result, Tid};
 use highkey_page::Entry;
 
-use super::runs::{HEADER, Runs, pack, unpack};
+use super::handle::Handle;
+use super::runs::{HEADER, Runs};
 
 /// Puts entries in the order that a [`BulkLoader`](crate::BulkLoader) needs.
 pub struct Sorter {
@@ -25,17 +27,6 @@ pub struct Sorter {
     rising_tids: Option<Tid>,
     runs: Option<Runs>,
 }
-
-#[derive(Clone, Copy)]
-struct Handle {
-    /// What the entry is being sorted by in this round.
-    digit: u64,
-    at: u32,
-    /// How many of the digit's bytes are the key's own, or 9 if the key goes on.
-    filled: u8,
-}
-
-const DIGIT: usize = size_of::<u64>();
 
 impl Sorter {
     /// A sorter that holds about `memory` bytes of entries, and beyond that writes sorted runs to a
@@ -59,8 +50,7 @@ impl Sorter {
         if used + HEADER + size > self.memory && used > 0 {
             self.spill()?;
         }
-        self.handles.push(Handle::new(entry.key, 0, self.packed.len() as u32));
-        pack(entry, &mut self.packed);
+        self.handles.push(Handle::new(entry, &mut self.packed));
         self.rising_tids = self.rising_tids.filter(|&last| last <= entry.tid).and(Some(entry.tid));
         Ok(())
     }
@@ -80,7 +70,7 @@ impl Sorter {
             return runs.merge(take);
         }
         sort(&mut self.handles, &self.packed, self.rising_tids.is_some());
-        gather(&self.handles, &self.packed).try_for_each(take)
+        gather(&self.handles, &self.packed, take)
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -90,72 +80,51 @@ impl Sorter {
         };
         let mut handles = std::mem::take(&mut self.handles);
         sort(&mut handles, &self.packed, self.rising_tids.is_some());
-        let written = runs.write(gather(&handles, &self.packed));
+        let written = runs.write(|run| gather(&handles, &self.packed, |entry| run.push(entry)));
         if written.is_ok() {
             handles.clear();
             self.packed.clear();
         }
         // After a failure the entries are still here, ready to be sorted again.
-        handles.iter_mut().for_each(|handle| handle.reload(&self.packed, 0));
+        handles.iter_mut().for_each(|handle| handle.load_digit(&self.packed, 0));
         self.handles = handles;
         written
-    }
-}
-
-impl Handle {
-    #[inline]
-    fn new(key: &[u8], depth: usize, at: u32) -> Handle {
-        let rest = &key[depth..];
-        let digit = rest.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; DIGIT];
-            padded.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
-            padded
-        });
-        Handle { digit: u64::from_be_bytes(digit), at, filled: rest.len().min(DIGIT + 1) as u8 }
-    }
-
-    #[inline]
-    fn entry(self, packed: &[u8]) -> Entry<'_> {
-        unpack(&packed[self.at as usize..]).expect("a handle points to a packed entry").0
-    }
-
-    #[inline]
-    fn reload(&mut self, packed: &[u8], depth: usize) {
-        *self = Handle::new(self.entry(packed).key, depth, self.at);
-    }
-
-    #[inline]
-    fn rank(&self) -> u128 {
-        u128::from(self.digit) << 8 | u128::from(self.filled)
     }
 }
 
 /// Sorts handles that hold the first digit of their keys.
 fn sort(handles: &mut [Handle], packed: &[u8], tids_rise: bool) {
     let mut pending = vec![(handles, 0)];
-    while let Some((handles, depth)) = pending.pop() {
+    while let Some((handles, digit)) = pending.pop() {
         handles.sort_by_key(Handle::rank);
         for ties in handles.chunk_by_mut(|a, b| a.rank() == b.rank()).filter(|ties| ties.len() > 1)
         {
-            if usize::from(ties[0].filled) > DIGIT {
-                ties.iter_mut().for_each(|handle| handle.reload(packed, depth + DIGIT));
-                pending.push((ties, depth + DIGIT));
+            if ties[0].key_goes_on() {
+                ties.iter_mut().for_each(|handle| handle.load_digit(packed, digit + 1));
+                pending.push((ties, digit + 1));
             } else if !tids_rise {
-                ties.iter_mut().for_each(|handle| handle.digit = handle.entry(packed).tid.0);
-                ties.sort_by_key(|handle| handle.digit);
+                ties.iter_mut().for_each(|handle| handle.load_tid(packed));
+                ties.sort_by_key(Handle::loaded_tid);
             }
         }
     }
 }
 
-/// The entries of sorted handles. They lie all over the buffer, so a batch is touched at once, and
-/// its cache misses overlap.
-fn gather<'a>(handles: &'a [Handle], packed: &'a [u8]) -> impl Iterator<Item = Entry<'a>> {
-    handles.chunks(32).flat_map(move |batch| {
-        let last_byte = |handle: &Handle| handle.entry(packed).key.last().copied().unwrap_or(0);
-        std::hint::black_box(batch.iter().fold(0, |sum, handle| sum ^ last_byte(handle)));
-        batch.iter().map(move |handle| handle.entry(packed))
-    })
+/// Gives `take` the entries of sorted handles. They lie all over the buffer, so a batch is touched
+/// at once, and its cache misses overlap.
+fn gather(
+    handles: &[Handle],
+    packed: &[u8],
+    mut take: impl FnMut(Entry<'_>) -> Result<()>,
+) -> Result<()> {
+    for batch in handles.chunks(32) {
+        let last_byte = |handle: &Handle| handle.packed_entry(packed)?.key.last().copied();
+        std::hint::black_box(batch.iter().filter_map(last_byte).fold(0, |sum, byte| sum ^ byte));
+        for handle in batch {
+            take(handle.entry(packed, &mut Default::default()))?;
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Sorter {

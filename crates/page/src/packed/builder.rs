@@ -18,6 +18,8 @@ pub(super) struct Builder {
     target: usize,
     first_child: Option<PageId>,
     entries: Entries,
+    /// The last page's list, for its memory.
+    spare: Entries,
     /// Each entry's overlap with the one before it.
     overlaps: Vec<Overlap>,
     /// The size of a page of the entries up to and including each.
@@ -39,12 +41,14 @@ impl Builder {
             target: Packed::CAPACITY * usize::from(fill_factor.min(100)) / 100,
             first_child,
             entries: Entries::default(),
+            spare: Entries::default(),
             overlaps: Vec::new(),
             sizes: Vec::new(),
             tally: Tally::new(purpose),
         }
     }
 
+    #[inline(always)]
     fn add(&mut self, entry: Entry<'_>) {
         let last = self.entries.iter().next_back();
         let overlap = last.map(|last| Overlap::of(last.key, entry.key)).unwrap_or_default();
@@ -66,9 +70,10 @@ impl Builder {
         self.entries.len() >= fewest && self.tally.size() > self.target
     }
 
+    #[cold]
     fn close(&mut self, closed: &mut Vec<Box<Page>>) {
         let inner = self.purpose == Purpose::Inner;
-        let entries = std::mem::take(&mut self.entries);
+        let entries = std::mem::replace(&mut self.entries, std::mem::take(&mut self.spare));
         let rows = rows(&entries, &self.overlaps);
         let pivot = |row: usize| if inner { rows[row].whole() } else { rows[row].separator() };
         let within_target = |&row: &usize| self.sizes[row - 1] + pivot(row).size() <= self.target;
@@ -82,6 +87,8 @@ impl Builder {
         self.sizes.clear();
         self.tally = Tally::new(self.purpose);
         rows[cut + usize::from(inner)..].iter().for_each(|row| self.add(row.entry));
+        self.spare = entries;
+        self.spare.clear();
     }
 
     fn write(&self, rows: &[Row<'_>], frame: Frame<'_>) -> Box<Page> {

@@ -64,7 +64,7 @@ pub(super) fn common_len(a: &[u8], b: &[u8]) -> usize {
 
 /// Copies `from` over `to`, which is as long.
 #[inline(always)]
-pub(super) fn copy_short(from: &[u8], to: &mut [u8]) {
+pub(crate) fn copy_short(from: &[u8], to: &mut [u8]) {
     #[inline(always)]
     fn both_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
         let last = from.len() - N;

@@ -21,6 +21,7 @@ use bumpalo::Bump;
 use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result, Tid};
 use highkey_key::Schema;
 
+pub(crate) use self::bytes::copy_short;
 use self::encode::{Frame, Row};
 use self::node::{Encoding, Node, PREFIX_AT};
 use self::search::Probe;
