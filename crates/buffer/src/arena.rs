@@ -56,11 +56,11 @@ impl Index<FrameId> for Arena {
     }
 }
 
-/// Starts fetching the top of the page, so that its misses overlap with the latch's.
+/// Starts fetching the latch and the top of the page, so that their misses overlap.
 #[inline(always)]
 pub(crate) fn prefetch(frame: &Frame<Page>) {
-    for line in 0..3 {
-        prefetch_line(frame.body_address().cast::<i8>().wrapping_add(line * CACHE_LINE));
+    for line in 0..4 {
+        prefetch_line(std::ptr::from_ref(frame).cast::<i8>().wrapping_add(line * CACHE_LINE));
     }
 }
 

@@ -218,6 +218,13 @@ impl PageStore for PoolFile {
     }
 
     #[inline]
+    fn prefetch(&self, id: PageId) {
+        if let Some(frame) = self.backing.slots.get(id).and_then(|slot| slot.link.get()) {
+            prefetch(&self.pool.frames[frame]);
+        }
+    }
+
+    #[inline]
     fn snapshot<'a>(&'a self, id: PageId, epoch: &'a Epoch) -> Option<&'a Page> {
         let slot = self.backing.slots.get(id)?;
         let page = slot.snapshot.get(epoch)?;

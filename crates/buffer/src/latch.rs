@@ -58,12 +58,6 @@ impl<H, T> Latch<H, T> {
     pub(crate) fn is_locked(&self) -> bool {
         self.raw.is_locked()
     }
-
-    /// Where the body lies, for prefetching.
-    #[inline]
-    pub(crate) fn body_address(&self) -> *const T {
-        self.body.get()
-    }
 }
 
 /// A latch held in mode `M`.

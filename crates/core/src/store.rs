@@ -65,6 +65,10 @@ pub trait PageStore: Send + Sync {
     /// changed. A guard dropped without a change leaves no trace.
     fn overwrite(&self, id: PageId) -> Result<Self::Write<'_>>;
 
+    /// Hints that the page will soon be latched. Any number is allowed, and nothing is read from disk.
+    #[inline]
+    fn prefetch(&self, _id: PageId) {}
+
     /// An immutable copy of the page, if the store has one, found without writing to memory that
     /// other threads read. It shows the page as it was at some moment during this call.
     fn snapshot<'a>(&'a self, id: PageId, epoch: &'a Epoch) -> Option<&'a Page>;

@@ -11,8 +11,8 @@ pub struct KeyBuf(pub(crate) SmallVec<[u8; 120]>);
 impl KeyBuf {
     /// An empty buffer.
     #[inline]
-    pub fn new() -> Self {
-        Self::default()
+    pub const fn new() -> Self {
+        Self(SmallVec::new_const())
     }
 
     /// Empties the buffer and keeps its capacity.

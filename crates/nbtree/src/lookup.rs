@@ -1,16 +1,52 @@
 //! Lookups that need no cursor, and allocate nothing.
 
-use highkey_core::{Access, Log, Page, PageStore, Result, Tid};
+use highkey_core::{Access, Epoch, Log, Page, PageStore, Result, Tid};
 use highkey_page::{Cpu, Entries, NodeLayout, Position, Target, with_cpu};
 
 use crate::Tree;
-use crate::descent::Trip;
+use crate::descent::{Link, Trip};
+
+/// The lookups that overlap. A processor has few more cache misses than this under way at once.
+const GROUP: usize = 16;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// The row id of the first entry with these leading columns, which may be the whole key.
     #[inline]
     pub fn first(&self, leading: &[u8]) -> Result<Option<Tid>> {
         self.with_first(leading, |_, _| ())
+    }
+
+    /// Appends the result of [`first`](Self::first) for each key. It finds the leaves of several
+    /// keys before it reads any, so that their cache misses overlap.
+    pub fn first_of_each(
+        &self,
+        keys: &[impl AsRef<[u8]>],
+        out: &mut Vec<Option<Tid>>,
+    ) -> Result<()> {
+        keys.chunks(GROUP).try_for_each(|group| {
+            self.travel(|trip| with_cpu!(cpu => self.find_group(cpu, trip, group, out)))
+        })
+    }
+
+    #[inline(always)]
+    fn find_group(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        group: &[impl AsRef<[u8]>],
+        out: &mut Vec<Option<Tid>>,
+    ) -> Result<()> {
+        // Each descent enters an epoch, which within another costs no fence.
+        let (mut leaves, epoch) = ([None; GROUP], Epoch::enter());
+        for (key, leaf) in group.iter().zip(&mut leaves) {
+            let probe = self.layout().probe(Target::Before(key.as_ref()))?;
+            self.store.prefetch(leaf.insert(self.descend(cpu, trip, &probe, 0)?).page);
+        }
+        drop(epoch);
+        for (key, leaf) in group.iter().zip(leaves) {
+            out.push(self.find_first(cpu, trip, key.as_ref(), leaf, |_, _| ())?);
+        }
+        Ok(())
     }
 
     /// Like [`first`](Self::first), and also appends the whole entry to `out`.
@@ -37,7 +73,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     ) -> Result<Option<Tid>> {
         self.travel(
             #[inline(always)]
-            |trip| with_cpu!(cpu => self.find_first(cpu, trip, leading, visit)),
+            |trip| with_cpu!(cpu => self.find_first(cpu, trip, leading, None, visit)),
         )
     }
 
@@ -47,10 +83,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         cpu: impl Cpu,
         trip: &mut Trip,
         leading: &[u8],
+        mut start: Option<Link>,
         visit: impl FnOnce(&Page, Position),
     ) -> Result<Option<Tid>> {
         let probe = self.layout().probe(Target::Before(leading))?;
-        let mut start = None;
         loop {
             let leaf = self.read_leaf(cpu, trip, &probe, start, Access::Normal)?;
             if let Some(tid) = leaf.found.matched {

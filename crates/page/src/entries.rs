@@ -17,26 +17,26 @@ pub struct Entries {
     pub(crate) rows: Vec<Row>,
 }
 
-/// An entry whose key starts at `at`, followed by its included columns.
+/// An entry whose key, followed by its included columns, is among a list's bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row {
     pub(crate) tid: Tid,
-    pub(crate) at: u32,
-    pub(crate) key_len: u16,
-    pub(crate) included_len: u16,
+    /// From the low end: where the key starts (32 bits), its length, and the included length (16
+    /// each). One word takes one store, and adding to it moves the start.
+    pub(crate) place: u64,
 }
 
 impl Row {
     #[inline(always)]
     pub(crate) fn new(tid: Tid, at: usize, key_len: usize, included_len: usize) -> Row {
-        Row { tid, at: at as u32, key_len: key_len as u16, included_len: included_len as u16 }
+        Row { tid, place: at as u64 | (key_len as u64) << 32 | (included_len as u64) << 48 }
     }
 
     #[inline(always)]
     pub(crate) fn entry(self, bytes: &[u8]) -> Entry<'_> {
-        let (at, key_len) = (self.at as usize, usize::from(self.key_len));
+        let (at, key_len) = (self.place as u32 as usize, usize::from((self.place >> 32) as u16));
         let (key, included) =
-            bytes[at..at + key_len + usize::from(self.included_len)].split_at(key_len);
+            bytes[at..at + key_len + (self.place >> 48) as usize].split_at(key_len);
         Entry { key, tid: self.tid, included }
     }
 }

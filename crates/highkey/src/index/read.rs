@@ -26,6 +26,35 @@ impl Index {
         self.look_up(key, |structure| structure.first(key))
     }
 
+    /// What [`get`](Self::get) gives for each key, in their order. In a tree that is larger than the
+    /// processor's caches it is faster, since the lookups wait for memory together.
+    pub fn get_each(&self, keys: impl IntoIterator<Item: ToValues>) -> Result<Vec<Option<Tid>>> {
+        let mut keys = keys.into_iter().fuse();
+        let mut rows = Vec::with_capacity(keys.size_hint().0);
+        let mut encoded = [const { KeyBuf::new() }; 16];
+        loop {
+            let (mut count, first) = (0, rows.len());
+            for (buffer, key) in encoded.iter_mut().zip(&mut keys) {
+                self.schema().encode_prefix(key, buffer).map_err(invalid)?;
+                count += 1;
+            }
+            let group = &encoded[..count];
+            with_tree!(&self.state.pin()?.structure, tree => tree.first_of_each(group, &mut rows)?, _ => {
+                rows.resize(first + count, None);
+            });
+            if self.state.is_hash || self.state.locks_keys() {
+                for (key, row) in
+                    group.iter().zip(&mut rows[first..]).filter(|(_, row)| row.is_none())
+                {
+                    *row = self.get_encoded(key)?;
+                }
+            }
+            if count < encoded.len() {
+                return Ok(rows);
+            }
+        }
+    }
+
     /// The included columns of the first entry with this key, as one value or a tuple.
     ///
     /// ```
@@ -120,7 +149,7 @@ impl Index {
     }
 
     /// Scans the entries whose columns after the first `skipped` lie within `bounds`. It takes two
-    /// descents for each value of the skipped columns, so it pays when they have few.
+    /// searches for each value of the skipped columns, so it pays when they have few.
     pub fn skip_scan<K: ToValues>(
         &self,
         skipped: usize,

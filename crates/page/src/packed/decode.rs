@@ -216,8 +216,9 @@ impl Node<'_> {
         let (key_len, body_size) = (prefix_len + encoding.suffix_len, encoding.dense_body_size());
         let prefix: [u8; SHORT] = *page[PREFIX_AT..].first_chunk().expect("within the page");
         let (heads, _) = page[self.head_at(slots.start)..self.head_at(slots.end)].as_chunks();
-        let mut row = Row::new(Tid(0), out.claim(slots.len() * CELL), key_len, 0);
-        let (cells, _) = out.bytes[row.at as usize..].as_chunks_mut::<CELL>();
+        let at = out.claim(slots.len() * CELL);
+        let mut row = Row::new(Tid(0), at, key_len, 0);
+        let (cells, _) = out.bytes[at..].as_chunks_mut::<CELL>();
         let mut tail_at = self.top(slots.start) - tail_len;
         out.rows.extend(heads.iter().zip(cells).map(move |(&head, key)| {
             key[..SHORT].copy_from_slice(&prefix);
@@ -230,7 +231,7 @@ impl Node<'_> {
                 }
             }
             let done = Row { tid: tids.below(tail_at), ..row };
-            (row.at, tail_at) = (row.at + CELL as u32, tail_at.wrapping_sub(body_size));
+            (row.place, tail_at) = (row.place + CELL as u64, tail_at.wrapping_sub(body_size));
             done
         }));
     }
