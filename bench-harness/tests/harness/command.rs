@@ -24,6 +24,15 @@ fn the_hash_benchmark_reports_both_rules_and_both_workloads() {
 }
 
 #[test]
+fn the_engine_benchmark_runs_and_checks_every_part() {
+    let folder = tempfile::tempdir().unwrap();
+    let (code, text) = bench(folder.path(), "engine --rows 2000 --rounds 1");
+    let parts = ["Writers", "Readers", "Bulk build", "Batched", "Growth", "99.9%", "Recovery"];
+    assert!(code == 0 && parts.iter().all(|part| text.contains(part)), "{text}");
+    assert_eq!(bench(folder.path(), "engine --rounds 0").0, 2);
+}
+
+#[test]
 fn shards_are_saved_merged_and_used_as_a_baseline() {
     let folder = tempfile::tempdir().unwrap();
     let small =

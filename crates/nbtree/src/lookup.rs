@@ -43,6 +43,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             self.store.prefetch(leaf.insert(self.descend(cpu, trip, &probe, 0)?).page);
         }
         drop(epoch);
+        for (key, link) in group.iter().zip(leaves.iter().flatten()) {
+            let page = self.store.read(link.page, Access::Scan)?;
+            if self.trusted_links(*link, &page, 0)?.is_some_and(|links| !links.is_dead()) {
+                self.layout().prefetch(
+                    cpu,
+                    &page,
+                    &self.layout().probe(Target::Before(key.as_ref()))?,
+                );
+            }
+        }
         for (key, leaf) in group.iter().zip(leaves) {
             out.push(self.find_first(cpu, trip, key.as_ref(), leaf, |_, _| ())?);
         }

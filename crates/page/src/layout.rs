@@ -67,6 +67,10 @@ pub trait NodeLayout: Clone + Send + Sync + 'static {
     /// Searches a leaf. `None` if the target lies beyond its high key.
     fn seek(&self, cpu: impl Cpu, page: &Page, probe: &Self::Probe<'_>) -> Option<Found>;
 
+    /// Starts to fetch what a [`seek`](Self::seek) for the target will read beyond the page's top.
+    #[inline]
+    fn prefetch(&self, _cpu: impl Cpu, _page: &Page, _probe: &Self::Probe<'_>) {}
+
     /// Whether a glance shows that the target lies beyond every key of a leaf, its high key aside.
     /// That spares an append its search. False says nothing.
     #[inline]

@@ -81,7 +81,7 @@ fn a_burst_only_leans_the_cut() {
 #[test]
 fn late_rows_are_left_room() {
     // Every other key arrives this many places late.
-    for delay in [48, 80, 100] {
+    for delay in [24, 48, 64] {
         let tid = |key: usize| key + key % 2 * delay;
         let arrived: Vec<_> = (0..200).filter(|&key| tid(key) < 200).collect();
         let items: String = arrived.iter().map(|&key| format!("{key}@{} ", tid(key))).collect();

@@ -71,3 +71,21 @@ fn a_range_delete_frees_pages_for_later_inserts() {
         expect_wide(&db, 180..350);
     });
 }
+
+#[test]
+fn get_each_answers_as_get_does() {
+    on_both_layouts(|bench| {
+        let index = grid(&bench);
+        for count in [0, 1, 16, 32, 701] {
+            let keys = (0..count).map(|n: u64| (n % 7, n * 37 % 1100));
+            let rows = keys.clone().map(|(a, b)| (a < 5 && b < 1000).then_some(Tid(1000 * a + b)));
+            assert_eq!(index.get_each(keys).unwrap(), Vec::from_iter(rows));
+        }
+        assert_eq!(index.get_each([4, 9]).unwrap(), [Some(Tid(4000)), None]);
+        expect_error(index.get_each(["text"]), "int4");
+    });
+    let db = Bench::new(Layout::Packed).open();
+    let hashed = db.create_index("hashed", IndexOptions::new("n:int8").hashed()).unwrap();
+    hashed.insert(7, 70).unwrap();
+    assert_eq!(hashed.get_each([8, 7]).unwrap(), [None, Some(Tid(70))]);
+}

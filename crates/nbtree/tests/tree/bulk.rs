@@ -118,3 +118,31 @@ fn a_disk_that_fails_at_any_call_of_a_sort_gives_an_error() {
         assert!(matches!(outcome, Err(Error::Io { .. })), "{outcome:?}");
     }
 }
+
+#[test]
+fn entries_that_fit_their_sort_handle_mix_with_those_that_do_not() {
+    let (rng, folder) = (&mut rng(), tempfile::tempdir().unwrap());
+    let mut rows = Vec::from_iter((0..20_000).map(|n| {
+        let mut key = vec![0; rng.random_range(0..25)];
+        key.last_mut().into_iter().for_each(|last| *last = *[0, 1, 255].choose(rng).unwrap());
+        (key, Tid(n << (rng.random_range(0..2) * 32) | n), vec![7; rng.random_range(0..4) / 3])
+    }));
+    let mut expected = rows.clone();
+    expected.sort();
+    for (memory, tids_rise) in [(1 << 30, false), (50_000, false), (1 << 30, true)] {
+        if tids_rise {
+            rows.sort_by_key(|row| row.1);
+        }
+        let mut sorter = Sorter::new(memory, Arc::new(OsDisk), folder.path().join("runs"));
+        for (key, tid, included) in &rows {
+            sorter.push(Entry { key, tid: *tid, included }).unwrap();
+        }
+        let mut found = Vec::new();
+        let take = |it: Entry<'_>| {
+            found.push((it.key.to_vec(), it.tid, it.included.to_vec()));
+            Ok(())
+        };
+        sorter.finish(take).unwrap();
+        assert!(found == expected, "with {memory} bytes; row ids rise: {tids_rise}");
+    }
+}

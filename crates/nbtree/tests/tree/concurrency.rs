@@ -48,7 +48,9 @@ fn churn<L: Layout, S: PageStore, G: Log>(
                 false => tree.delete(&deep(n), Tid(n)),
             };
             assert_eq!(changed.unwrap(), was_present != adding);
-            assert_eq!(tree.first(&deep(n)).unwrap(), adding.then_some(Tid(n)));
+            let mut found = vec![tree.first(&deep(n)).unwrap()];
+            tree.first_of_each(&[deep(n), deep(n)], &mut found).unwrap();
+            assert_eq!(found, [adding.then_some(Tid(n)); 3]);
         }
     }
     (0..KEYS).filter(|&n| present[n as usize]).collect()

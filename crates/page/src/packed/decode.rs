@@ -242,3 +242,53 @@ impl Node<'_> {
 fn copy_exactly(from: &[u8], to: &mut [u8]) {
     to[..from.len()].copy_from_slice(from);
 }
+
+#[cfg(test)]
+mod tests {
+    use highkey_core::test_seed;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::{BuildLevel, Entry, NewItem, NodeLayout, Packed, PageBuilder, Portable};
+
+    #[test]
+    fn any_stretch_of_any_shape_reads_back_as_it_was_written() {
+        let mut rng = rand_pcg::Pcg64::seed_from_u64(test_seed());
+        for _ in 0..600 {
+            let (prefix, shortest) = (vec![9; rng.random_range(0..60)], rng.random_range(2..60));
+            let longest = shortest + [0, 3, 150].choose(&mut rng).unwrap();
+            let (included, repeats) = (vec![7; rng.random_range(0..9) / 6], rng.random_range(1..4));
+            let mut rows = Vec::new();
+            for n in 0..rng.random_range(1..200_u16) {
+                let mut key = [&prefix[..], &n.to_be_bytes()].concat();
+                key.resize_with(prefix.len() + rng.random_range(shortest..=longest), || {
+                    rng.random()
+                });
+                for _ in 0..rng.random_range(1..=repeats) {
+                    rows.push((key.clone(), Tid(rows.len() as u64 * 77)));
+                }
+            }
+            let rows = rows.iter().map(|(key, tid)| Entry { key, tid: *tid, included: &included });
+            let rows: Vec<_> = rows.collect();
+            let layout = Packed::new("a:bytea".parse().unwrap());
+            let layout = layout.with_deduplication(included.is_empty() && rng.random());
+            let (mut builder, mut pages) = (layout.builder(BuildLevel::Leaves, 100), Vec::new());
+            rows.iter().for_each(|&entry| builder.push(NewItem::Entry(entry), &mut pages));
+            builder.finish(&mut pages);
+
+            let (page, node) = (&*pages[0], Node::of(&pages[0]));
+            let rows = &rows[..node.entries_before(Position::before(node.count))];
+            for _ in 0..20 {
+                let (first, most) = (rng.random_range(0..=rows.len()), rng.random_range(1..80));
+                let from = node.advance(Position::START, first);
+                let (mut counted, mut bounded) = (Entries::default(), Entries::default());
+                let end = layout.read_on(Portable, page, from, most, &mut counted);
+                layout.read(page, from..end, &mut bounded);
+                assert_eq!(end, node.advance(from, most));
+                for entries in [counted, bounded] {
+                    assert!(entries.iter().eq(rows[first..].iter().take(most).copied()));
+                }
+            }
+        }
+    }
+}

@@ -106,6 +106,11 @@ impl NodeLayout for Packed {
     }
 
     #[inline(always)]
+    fn prefetch(&self, cpu: impl Cpu, page: &Page, probe: &Probe<'_>) {
+        Node::of(page).prefetch_run(cpu, probe);
+    }
+
+    #[inline(always)]
     fn lies_past_last(&self, page: &Page, probe: &Probe<'_>) -> bool {
         Node::of(page).has_only_lower_heads(probe)
     }

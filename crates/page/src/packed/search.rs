@@ -156,11 +156,26 @@ impl Node<'_> {
 
     #[inline(always)]
     fn heads_below(&self, cpu: impl Cpu, head: u32) -> usize {
+        let (start, len) = self.open_run(cpu, head);
+        start + cpu.count_below(self.page, self.head_at(start), len, head)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_run(&self, cpu: impl Cpu, probe: &Probe<'_>) {
+        let suffix = probe.key.get(self.encoding.prefix_len..).unwrap_or_default();
+        let (start, len) = self.open_run(cpu, head_of(suffix));
+        let heads = self.head_at(start)..self.head_at(start + len) + CACHE_LINE;
+        heads.step_by(CACHE_LINE).for_each(|at| cpu.prefetch(self.page, at));
+    }
+
+    /// The first slot and the length of the run in which `head` belongs. Its bodies are on their way.
+    #[inline(always)]
+    fn open_run(&self, cpu: impl Cpu, head: u32) -> (usize, usize) {
         let run_len = run_len(self.count);
         let start = cpu.count_below(self.page, HINTS_AT, HINTS, head) * run_len;
         let len = run_len.min(self.count - start);
         self.prefetch_bodies(cpu, start, len);
-        start + cpu.count_below(self.page, self.head_at(start), len, head)
+        (start, len)
     }
 
     /// The slot after the last whose head is `head`, given the first.

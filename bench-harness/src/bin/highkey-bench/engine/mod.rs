@@ -2,8 +2,9 @@
 //!
 //! The arms of a comparison take turns, and every index that is loaded or read is checked.
 
+mod batches;
+mod growth;
 mod rig;
-mod scale;
 mod stalls;
 mod threads;
 
@@ -45,6 +46,8 @@ enum Part {
     Commits,
     /// A bulk build against inserts
     Bulk,
+    /// Lookups in batches against lookups one by one
+    Batches,
     /// Time and memory at ten times the rows
     Growth,
     /// The slowest inserts, with and without checkpoints
@@ -62,8 +65,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Part::Writers => threads::writers(args),
             Part::Readers => threads::readers(args),
             Part::Commits => threads::commits(args),
-            Part::Bulk => scale::bulk(args),
-            Part::Growth => scale::growth(args),
+            Part::Bulk => batches::bulk(args),
+            Part::Batches => batches::batches(args),
+            Part::Growth => growth::growth(args),
             Part::Latency => stalls::latency(args),
             Part::Recovery => stalls::recovery(args),
         };

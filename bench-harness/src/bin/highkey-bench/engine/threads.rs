@@ -30,7 +30,7 @@ pub(super) fn readers(args: &Args) -> Result<String> {
     let scratch = Scratch::new(&work, &Options::new())?;
     scratch.load(&work, 0..work.rows, COMMIT_EVERY)?;
     scratch.db.checkpoint()?;
-    let mut seeds = args.seed..;
+    let mut seeds = (0..).map(|nth| args.seed.wrapping_add(nth));
     let times = in_turns(args.rounds, THREADS, |threads| {
         let each = work.rows / threads;
         let asked: Vec<_> = seeds.by_ref().take(threads).map(|it| work.sample(each, it)).collect();

@@ -1,49 +1,15 @@
-//! Loading much at once: bulk builds, and an index ten times the usual size.
+//! Time and memory with an index of ten times the usual size.
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use highkey::Options;
-use highkey_bench_harness::peers::WORKLOADS;
 use highkey_lab::report::Table;
-use highkey_lab::statistics::{Ratio, Summary};
 
 use super::Args;
-use super::rig::{COMMIT_EVERY, Scratch, Work, in_turns, median, timed};
+use super::rig::{COMMIT_EVERY, Scratch, Work, timed};
 
 const MIB: usize = 1 << 20;
-
-pub(super) fn bulk(args: &Args) -> Result<String> {
-    let mut table = Table::new(["workload", "inserts, ns", "bulk build, ns", "times as fast"]);
-    let mut ratios = Vec::new();
-    for name in WORKLOADS {
-        let work = Work::new(name, args.rows, args)?;
-        let [inserts, builds] = in_turns(args.rounds, [insert, build], |arm| {
-            let scratch = Scratch::new(&work, &Options::new())?;
-            let (index, time) = timed(work.rows, || arm(&scratch, &work))?;
-            work.check_index(&index).map(|()| time)
-        })?;
-        let ratio = Ratio::of(&inserts, &builds).context("an arm took no time")?;
-        let [inserts, builds] = [inserts, builds].map(|times| format!("{:.0}", median(&times)));
-        table.push([name.to_owned(), inserts, builds, ratio.to_string()]);
-        ratios.push((name, ratio.estimate));
-    }
-    let Summary { mean, lowest: (case, worst), .. } = Summary::of(ratios).expect("there are some");
-    Ok(format!(
-        "Bulk build against inserts with a commit every {COMMIT_EVERY}\n\n{table}\n\
-         geometric mean {mean:.2}; worst {worst:.2}, on {case}\n"
-    ))
-}
-
-fn insert(scratch: &Scratch, work: &Work) -> Result<highkey::Index> {
-    scratch.load(work, 0..work.rows, COMMIT_EVERY).map(|()| scratch.index.clone())
-}
-
-fn build(scratch: &Scratch, work: &Work) -> Result<highkey::Index> {
-    let mut builder = scratch.db.build_index("built", work.workload.schema())?;
-    (0..work.rows).try_for_each(|row| builder.push_encoded(work.entry(row)))?;
-    Ok(builder.finish()?)
-}
 
 pub(super) fn growth(args: &Args) -> Result<String> {
     let mut table = Table::new([
