@@ -4,30 +4,44 @@ use std::ops::Bound::{Included, Unbounded};
 
 use anyhow::Result;
 use highkey::raw::{Entry, KeyRange};
-use highkey::{Database, Index, Options, Scan, Tid};
+use highkey::{Database, Index, Options, Row, Scan, Tid};
 
 use super::{Contender, Digest, Engine, KeyForm, Keys, Kind, Setup};
 
 struct Highkey {
     db: Database,
     index: Index,
+    /// Whether scans ask for many rows at a time.
+    chunked: bool,
 }
 
-pub(super) fn contender() -> Contender {
-    Contender::new("highkey", "defaults", KeyForm::Encoded, Kind::Cached, |setup: &Setup<'_>| {
-        let options = setup.cache_bytes.into_iter().fold(Options::new(), Options::with_cache_bytes);
-        let db = options.open(setup.folder)?;
-        Ok(Highkey { index: db.create_index("index", setup.schema.clone())?, db })
-    })
+pub(super) fn contenders() -> Vec<Contender> {
+    let contender = |(name, chunked)| {
+        Contender::new("highkey", name, KeyForm::Encoded, Kind::Cached, move |setup: &Setup<'_>| {
+            let options =
+                setup.cache_bytes.into_iter().fold(Options::new(), Options::with_cache_bytes);
+            let db = options.open(setup.folder)?;
+            Ok(Highkey { index: db.create_index("index", setup.schema.clone())?, db, chunked })
+        })
+    };
+    [("next_rows", true), ("next_row", false)].map(contender).into()
 }
 
-#[inline]
-fn read(mut scan: Scan, limit: usize, digest: &mut Digest) -> Result<()> {
-    for _ in 0..limit {
-        let Some(row) = scan.next_row()? else { break };
-        digest.add(row.encoded().key, row.tid().0);
+impl Highkey {
+    #[inline]
+    fn read(&self, mut scan: Scan, mut left: usize, digest: &mut Digest) -> Result<()> {
+        let mut take = |row: Row<'_>| digest.add(row.encoded().key, row.tid().0);
+        while left > 0 && self.chunked {
+            let rows = scan.next_rows(left)?;
+            left = if rows.len() == 0 { 0 } else { left - rows.len() };
+            rows.for_each(&mut take);
+        }
+        for _ in 0..left {
+            let Some(row) = scan.next_row()? else { break };
+            take(row);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Engine for Highkey {
@@ -60,11 +74,15 @@ impl Engine for Highkey {
 
     fn ranges(&self, starts: &Keys, length: usize, digest: &mut Digest) -> Result<()> {
         starts.iter().try_for_each(|key| {
-            read(self.index.scan_encoded(KeyRange::new(Included(key), Unbounded))?, length, digest)
+            self.read(
+                self.index.scan_encoded(KeyRange::new(Included(key), Unbounded))?,
+                length,
+                digest,
+            )
         })
     }
 
     fn scan(&self, digest: &mut Digest) -> Result<()> {
-        read(self.index.scan()?, usize::MAX, digest)
+        self.read(self.index.scan()?, usize::MAX, digest)
     }
 }

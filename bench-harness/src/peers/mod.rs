@@ -32,7 +32,7 @@ pub const WORKLOADS: [&str; 5] =
 /// highkey, and then every configuration of the other engines that were compiled in.
 pub fn contenders() -> Vec<Contender> {
     let engines = [
-        vec![highkey::contender()],
+        highkey::contenders(),
         #[cfg(feature = "peers")]
         lmdb::contenders(),
         #[cfg(feature = "peers")]

@@ -88,6 +88,14 @@ impl Scan {
         Ok(self.cursor.next()?.map(|entry| Row::new(self.file.structure.schema(), entry)))
     }
 
+    /// What the next calls of [`next_row`](Self::next_row) would give: up to `most` entries, and
+    /// none only at the end. It is the fastest way to read, above all for a scan with a limit.
+    #[inline]
+    pub fn next_rows(&mut self, most: usize) -> Result<impl ExactSizeIterator<Item = Row<'_>>> {
+        let schema = self.file.structure.schema();
+        Ok(self.cursor.next_chunk(most)?.map(move |entry| Row::new(schema, entry)))
+    }
+
     /// The highest entry that has not been returned.
     #[inline]
     pub fn next_row_back(&mut self) -> Result<Option<Row<'_>>> {

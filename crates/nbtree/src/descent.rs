@@ -9,7 +9,7 @@
 
 use std::ops::Deref;
 
-use highkey_core::{Access, Epoch, Log, Lsn, Page, PageId, PageStore, Result, inject};
+use highkey_core::{Access, Counter, Epoch, Log, Lsn, Page, PageId, PageStore, Result, inject};
 use highkey_page::{Cpu, Flags, Found, Links, NodeLayout};
 
 use crate::Tree;
@@ -60,14 +60,21 @@ impl Trip {
     }
 }
 
+struct Counted<'a>(Trip, &'a Counter);
+
+impl Drop for Counted<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.1.add(self.0.visits);
+    }
+}
+
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Runs `operation` and counts the pages that it visits.
     #[inline(always)]
     pub(crate) fn travel<T>(&self, operation: impl FnOnce(&mut Trip) -> T) -> T {
-        let mut trip = Trip::new();
-        let result = operation(&mut trip);
-        self.counters.pages_visited.add(trip.visits);
-        result
+        // Counting on drop lets the result be written in its place. Copying it there stalls.
+        operation(&mut Counted(Trip::new(), &self.counters.pages_visited).0)
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Entries copied out of a leaf, so that they can be used after its latch is gone.
 
+use std::ops::Range;
+
 use highkey_core::Tid;
 
 use crate::Entry;
@@ -70,7 +72,20 @@ impl Entries {
     /// The entries, in the order they were added.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> + ExactSizeIterator {
-        self.rows.iter().map(|row| row.entry(&self.bytes))
+        self.range(0..self.len())
+    }
+
+    /// Some of the entries.
+    ///
+    /// # Panics
+    /// If there are not that many.
+    #[inline]
+    pub fn range(
+        &self,
+        indexes: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Entry<'_>> + ExactSizeIterator {
+        let bytes = &self.bytes[..];
+        self.rows[indexes].iter().map(move |row| row.entry(bytes))
     }
 
     /// Adds a copy of an entry that some layout [accepts](crate::NodeLayout::accept).

@@ -86,7 +86,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         front.discard_chunk();
         let from = layout.probe(front.gap.target())?;
         let to = (!back.gap.is_end()).then(|| layout.probe(back.gap.target())).transpose()?;
-        let wanted = if layout.orders_by_tid() { front.chunk_len() } else { usize::MAX / 2 };
+        let wanted = if layout.orders_by_tid() {
+            front.asked.take().unwrap_or_else(|| front.chunk_len())
+        } else {
+            usize::MAX / 2
+        };
         while front.chunk.is_empty() && !*met {
             let start = match front.next {
                 Some(Next::At(link)) => Some(link),

@@ -64,6 +64,8 @@ pub struct End {
     parent: Option<Link>,
     /// The entries in all chunks since the scan started or jumped.
     copied: usize,
+    /// The length that the caller wants of the next chunk.
+    asked: Option<usize>,
     chunk: Entries,
     unread: Range<usize>,
     /// The leaf that the chunk came from, and its log position at the time.
@@ -86,7 +88,17 @@ impl End {
     #[inline]
     fn new(gap: Gap) -> End {
         let (chunk, dead) = (Entries::default(), Vec::new());
-        End { gap, next: None, parent: None, copied: 0, chunk, unread: 0..0, source: None, dead }
+        End {
+            gap,
+            next: None,
+            parent: None,
+            copied: 0,
+            asked: None,
+            chunk,
+            unread: 0..0,
+            source: None,
+            dead,
+        }
     }
 
     /// Whether entries have been reported dead and not yet removed.
@@ -170,6 +182,24 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
         let index = front.unread.start;
         (front.unread.start, self.last) = (index + 1, Some(Yielded::Front(index as u32)));
         Ok(front.chunk.get(index))
+    }
+
+    /// What the next calls of [`next`](Self::next) would give: up to `most` entries, and none only
+    /// at the end. It is faster, and copies no more out of the tree than is asked for.
+    #[inline]
+    pub fn next_chunk(&mut self, most: usize) -> Result<impl ExactSizeIterator<Item = Entry<'_>>> {
+        if self.scan.front.unread.is_empty() {
+            self.scan.front.asked = Some(most.clamp(1, LARGEST_CHUNK));
+            self.refill_front()?;
+        }
+        let (end, yielded): (_, fn(u32) -> Yielded) = match self.scan.front.unread.is_empty() {
+            true => (&mut self.scan.back, Yielded::Back),
+            false => (&mut self.scan.front, Yielded::Front),
+        };
+        let taken = end.unread.start..end.unread.start + most.min(end.unread.len());
+        end.unread.start = taken.end;
+        self.last = taken.clone().next_back().map(|index| yielded(index as u32));
+        Ok(end.chunk.range(taken))
     }
 
     /// The highest entry that has not been returned.

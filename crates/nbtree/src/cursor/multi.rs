@@ -6,7 +6,7 @@ use std::ops::{Bound, Deref};
 use highkey_core::{Error, Result};
 use highkey_page::Entry;
 
-use super::{Cursor, FIRST_CHUNK, KeyRange, Leaves, Next};
+use super::{Cursor, KeyRange, Leaves, Next};
 
 /// A forward scan that jumps from one range to the next.
 pub struct MultiCursor<T: Deref<Target: Leaves>> {
@@ -65,7 +65,7 @@ impl<T: Deref<Target: Leaves>> MultiCursor<T> {
                 self.cursor.scan.front.unread = 0..0;
                 return Ok(None);
             };
-            self.jump(range, FIRST_CHUNK)?;
+            self.jump(range, None)?;
         }
         Ok(self.cursor.current())
     }
@@ -77,7 +77,7 @@ impl<T: Deref<Target: Leaves>> MultiCursor<T> {
             Plan::Skip { columns, current, .. } => (*columns, current.clone()),
         };
         let after = current.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
-        let peeked = self.jump(KeyRange::new(after, Bound::Unbounded), 1);
+        let peeked = self.jump(KeyRange::new(after, Bound::Unbounded), Some(1));
         // That was only a look ahead: none of it is to be returned, even after an error.
         (self.cursor.scan.met, self.cursor.scan.front.unread) = (true, 0..0);
         peeked?;
@@ -95,13 +95,13 @@ impl<T: Deref<Target: Leaves>> MultiCursor<T> {
     }
 
     /// Starts on a range that lies after all earlier ones, and reads its first chunk.
-    fn jump(&mut self, range: KeyRange, chunk_len: usize) -> Result<()> {
+    fn jump(&mut self, range: KeyRange, chunk_len: Option<usize>) -> Result<()> {
         let scan = &mut self.cursor.scan;
         let origin = scan.front.source.map(|(link, _)| link);
         scan.front.restart(range.start);
         scan.back.restart(range.end);
         scan.front.next = Some(origin.filter(|_| self.stayed).map_or(Next::Jump, Next::At));
-        scan.front.copied = FIRST_CHUNK - chunk_len;
+        scan.front.asked = chunk_len;
         scan.met = false;
         self.cursor.refill_front()?;
         let landed = self.cursor.scan.front.source.map(|(link, _)| link.page);

@@ -175,6 +175,15 @@ impl<L: Layout, S: PageStore, G: Log> Run<'_, L, S, G> {
                 cursor.seek(&target).unwrap();
                 front = rows.partition_point(|((key, _), _)| *key < target);
             }
+            if self.rng.random_ratio(4, rows.len() as u32 + 8) {
+                let most = self.rng.random_range(0..200);
+                let chunk: Vec<_> = cursor.next_chunk(most).unwrap().map(row_of).collect();
+                let unread = rows.get(front..back).unwrap_or_default();
+                assert!(chunk.len() <= most && unread.starts_with(&chunk));
+                assert_eq!(chunk.is_empty(), most == 0 || unread.is_empty());
+                assert_eq!(cursor.current().map(row_of).as_ref(), chunk.last());
+                front += chunk.len();
+            }
             let (found, expected) = if self.rng.random_ratio(backwards, 4) {
                 (cursor.next_back(), (front < back).then(|| back - 1).inspect(|_| back -= 1))
             } else {
