@@ -70,9 +70,12 @@ impl Load {
 fn runs_take_a_third_fewer_pages_however_rows_are_numbered() {
     for (name, rows) in [("descending", ROWS), ("sensors", 4 * ROWS)] {
         let load = Load::of(Workload::named(name).unwrap(), rows);
-        load.check(Layout::Packed, 0.65, |row| row);
         load.check(Layout::Postgres, 0.65, |row| row / 157 * 291 + row % 157);
         load.check(Layout::Postgres, 0.65, |row| rows - row);
+    }
+    // A packed leaf holds so much that a run must be several times as long to fill as many.
+    for (name, rows) in [("descending", ROWS), ("sensors", 30 * ROWS)] {
+        Load::of(Workload::named(name).unwrap(), rows).check(Layout::Packed, 0.65, |row| row);
     }
 }
 
@@ -90,6 +93,12 @@ fn shuffled_row_ids_mislead_it_into_nothing_worse() {
     for name in ["ascending", "low-cardinality", "single-value", "sensors"] {
         let load = Load::of(Workload::named(name).unwrap(), ROWS);
         LAYOUTS.into_iter().for_each(|layout| load.check(layout, 1.03, |row| tids[row]));
+    }
+    let mut tids: Vec<usize> = (0..7 * ROWS).collect();
+    tids.shuffle(&mut Pcg64::seed_from_u64(SEED));
+    for name in ["low-cardinality", "single-value"] {
+        let load = Load::of(Workload::named(name).unwrap(), tids.len());
+        load.check(Layout::Packed, 1.01, |row| tids[row]);
     }
 }
 

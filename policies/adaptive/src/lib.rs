@@ -44,7 +44,7 @@ impl SplitPolicy for Adaptive {
 }
 
 fn follow(view: &SplitView<'_>, history: &History, fill: f64) -> Option<Answer> {
-    let ours = |run: &Run| !appends_duplicates(view, history, run);
+    let ours = |run: &Run| !is_mere_duplicates(view, history, run);
     if let Some(run) = Run::lasting(history).or_else(|| Run::ragged(history)) {
         return Course::new(view, history, Some(run).filter(ours)?).choose(fill);
     }
@@ -52,11 +52,17 @@ fn follow(view: &SplitView<'_>, history: &History, fill: f64) -> Option<Answer> 
     Some(Answer::Aim(cut::aim_for_burst(history, burst, fill)))
 }
 
-/// Whether a run only adds rows to the end of one key, which the rest of the chain does well.
-fn appends_duplicates(view: &SplitView<'_>, history: &History, run: &Run) -> bool {
+/// Whether a run lies within one key, and is better left alone.
+///
+/// The rest of the chain does well by rows that are added to a key's end. And a key's rows are in
+/// the order of their ids however they arrived, so only a new lowest id shows that they descend.
+fn is_mere_duplicates(view: &SplitView<'_>, history: &History, run: &Run) -> bool {
     let [tail, head] = [run.tail, run.head].map(|sample| history.samples()[sample].item);
-    let repeats = |item: &Item| item.shared_columns >= view.page().key_columns;
-    run.ascends && view.items()[tail..=head][1..].iter().all(repeats)
+    let (items, page) = (view.items(), view.page());
+    let repeats = |item: &Item| item.shared_columns >= page.key_columns;
+    let leads = |new: usize| items.iter().all(|item| item.lowest_tid >= items[new].lowest_tid);
+    items[tail.min(head)..=tail.max(head)][1..].iter().all(repeats)
+        && (run.ascends || !page.new_item.is_some_and(leads))
 }
 
 impl Plugin for Adaptive {

@@ -106,6 +106,7 @@ fn passes_where_the_rest_of_the_chain_knows_better() {
     check("inner", "1..100 *101");
     check("", "1..100");
     check("", "7x100 *7");
+    check("", &format!("7@0 *7@5 {}", dated("", [7; 99], 10, 10)));
     check("", "7@0#200/1200 7@200#200/1200 *7");
     check("", "1 2 3 *4");
 }
