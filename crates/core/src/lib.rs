@@ -1,27 +1,4 @@
-//! Ids, errors, pages and the storage traits through which the parts of highkey meet.
-//!
-//! An index sees its pages through a [`PageStore`] and records its changes in a [`Log`]; a store
-//! and a log see their files through a [`Disk`]. This crate defines those seams and the plainest
-//! implementation of each. It knows nothing of keys, trees or caching.
-//!
-//! A page changes in one way only: [`change_pages`] logs a record and then applies it, with the
-//! code that [`replay`] runs after a crash.
-//!
-//! ```
-//! use highkey_core::*;
-//!
-//! let (store, log) = (MemoryStore::new(), CountingLog::new());
-//! let mut image = Page::boxed();
-//! image.put(PAGE_HEADER_SIZE, b"hello");
-//!
-//! let mut page = store.overwrite(PageId(0))?;
-//! let label = Label::new(RecordKind(1), store.file());
-//! let lsn = change_pages(&log, label, &WholePages, &mut [(&mut page, Edit::Replace(&image))])?;
-//! drop(page);
-//!
-//! assert_eq!(store.read(PageId(0), Access::Normal)?.lsn(), lsn);
-//! # Ok::<(), Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod change;
 mod counter;

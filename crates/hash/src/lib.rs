@@ -1,36 +1,8 @@
-//! A concurrent linear hash index of `(key, row id)` entries.
-//!
-//! The [`HashIndex`] is generic over the store that keeps its pages and the log that records their
-//! changes. It knows nothing of files, caches or commits. Keys are bytes in `highkey-key`'s
-//! encoding, which it decodes only for messages.
-//!
-//! An index grows by its count of entries, which is on the metapage. Threads that write through a
-//! [`Session`] do not queue there: they hand in their counts when the page is free.
+#![doc = include_str!("../README.md")]
 //!
 //! Latches are taken in this order: a bucket page, its overflow pages along the chain, the same two
 //! for the bucket that it is splitting into, the metapage, and last a directory page or a free one.
-//! `docs/hash.md` has the format and the reasons.
-//!
-//! ```
-//! use highkey_core::{CountingLog, MemoryStore, Tid};
-//! use highkey_hash::{HashIndex, HashOptions, Session};
-//! use highkey_key::{KeyBuf, Schema};
-//!
-//! let schema: Schema = "city:text".parse()?;
-//! let (store, log) = (MemoryStore::new(), CountingLog::new());
-//! let index = &HashIndex::create(schema.clone(), store, log, HashOptions::new())?;
-//!
-//! let (mut session, mut key) = (Session::new(), KeyBuf::new());
-//! for (row, city) in (0..).zip(["Oslo", "Lima", "Oslo"]) {
-//!     schema.encode_key(city, &mut key)?;
-//!     session.insert(&index, &key, Tid(row))?;
-//! }
-//! session.hand_in()?;
-//!
-//! assert_eq!(index.get(&key)?, [Tid(0), Tid(2)]);
-//! assert_eq!(index.shape()?.counted_rows, 3);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! The repository's `docs/hash.md` has the format and the reasons.
 
 mod address;
 mod bucket;

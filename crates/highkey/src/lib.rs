@@ -1,27 +1,4 @@
-//! Embeddable, crash-safe, concurrent indexes.
-//!
-//! A [`Database`] is a folder of named indexes that share one cache and one write-ahead log. An
-//! [`Index`] holds entries: a key of typed columns, and a row id that you choose. It knows nothing
-//! of the rows themselves.
-//!
-//! ```
-//! use highkey::{Database, Tid};
-//!
-//! # let temp = tempfile::tempdir().unwrap();
-//! # let folder = temp.path().join("atlas");
-//! let db = Database::open(folder)?;
-//! let cities = db.ensure_index("cities", "state:text,city:text")?;
-//! cities.insert(("NY", "Buffalo"), 1)?;
-//! cities.insert(("NY", "Albany"), 2)?;
-//! db.commit()?;
-//!
-//! assert_eq!(cities.get(("NY", "Albany"))?, Some(Tid(2)));
-//! for entry in cities.prefix("NY")?.keys::<(String, String)>() {
-//!     let ((_, city), row) = entry?;
-//!     println!("{city} is row {row}");
-//! }
-//! # Ok::<(), highkey::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 //!
 //! | To | Use |
 //! |---|---|
@@ -32,7 +9,8 @@
 //! | give space back | [`Index::vacuum`], [`Index::reindex`] |
 //! | back up or replicate | [`Source`], [`Standby`] |
 //!
-//! `docs/durability.md` states what survives a crash, and what concurrent readers can see.
+//! The repository's `docs/durability.md` states what survives a crash, and what concurrent readers
+//! can see.
 
 mod batch;
 mod bulk;

@@ -1,30 +1,4 @@
-//! A write-ahead log: checksummed records in recycled segments, with group commit, tailing from
-//! another process, and shipping over any byte stream.
-//!
-//! [`Wal`] is a [`Log`](highkey_core::Log) over one folder of a [`Disk`](highkey_core::Disk), and
-//! takes records of your own as well. It must not know what a record means, where a checkpoint is
-//! remembered, or how pages are cached. It starts no threads.
-//!
-//! ```
-//! use std::sync::Arc;
-//! use highkey_core::{Log, Lsn, OsDisk};
-//! use highkey_wal::{Options, RecordType, Wal};
-//!
-//! # let temp = tempfile::tempdir()?;
-//! # let dir = temp.path().join("log");
-//! const GREETING: RecordType = RecordType(1);
-//!
-//! let wal = Wal::create(Arc::new(OsDisk), &dir, Options::new())?;
-//! let lsn = wal.append_bytes(GREETING, b"hello")?;
-//! wal.flush(lsn)?;
-//! drop(wal);
-//!
-//! let wal = Wal::open(Arc::new(OsDisk), &dir, Options::new(), Lsn(0))?;
-//! let mut reader = wal.read_from(Lsn(0))?;
-//! let entry = reader.next_record()?.expect("it was flushed");
-//! assert_eq!((entry.record_type, entry.payload, entry.end), (GREETING, &b"hello"[..], lsn));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 //!
 //! # Positions
 //!
@@ -65,11 +39,13 @@
 //! that log's [`Wal::end`], or from anywhere before it. To promote, stop receiving and append.
 //!
 //! ```
-//! use highkey_core::Lsn;
-//! use highkey_sim::SimDisk;
+//! use std::sync::Arc;
+//!
+//! use highkey_core::{Lsn, OsDisk};
 //! use highkey_wal::{Options, Receiver, RecordType, Sender, Wal};
 //!
-//! let primary = Wal::create(SimDisk::new(1).shared(), "log", Options::new())?;
+//! # let (here, there) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+//! let primary = Wal::create(Arc::new(OsDisk), &here, Options::new())?;
 //! primary.append_bytes(RecordType(1), b"hello")?;
 //! primary.flush_all()?;
 //!
@@ -78,7 +54,7 @@
 //! while sender.send()? > 0 {}
 //!
 //! let mut receiver = Receiver::start(&pipe[..])?.expect("the header is whole");
-//! let standby = receiver.create_log(SimDisk::new(2).shared(), "log", Options::new())?;
+//! let standby = receiver.create_log(Arc::new(OsDisk), &there, Options::new())?;
 //! while let Some(records) = receiver.receive(&standby)? {
 //!     records.for_each(|entry| assert_eq!(entry.payload, b"hello"));
 //! }

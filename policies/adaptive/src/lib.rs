@@ -1,16 +1,4 @@
-//! Finds ascending and descending runs of keys from their row ids, and fills the pages they leave.
-//!
-//! Row ids are read as times of arrival, so the keys' types, widths and columns do not matter.
-//! Where the ids show no run, it passes. Like every policy, it knows only the view, not the page's
-//! layout.
-//!
-//! ```
-//! use highkey_policy::testing::check;
-//! use highkey_policy_adaptive::Adaptive;
-//!
-//! // Keys 1 to 12 are arriving in order, just below eight older rows: the run gets the page.
-//! check::<Adaptive>("", "", "1..11 *12 | 90x8@0");
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod cut;
 mod history;

@@ -1,15 +1,4 @@
-//! Cuts near the aim, where the pivot is smallest. It always decides, so it closes every chain.
-//!
-//! A slightly uneven split costs little, and a short pivot widens the parent for good. Like every
-//! policy, it knows only the view, not the page's layout.
-//!
-//! ```
-//! use highkey_policy::testing::check;
-//! use highkey_policy_default::DefaultSplit;
-//!
-//! // One item off the middle, the pivot needs only the first column.
-//! check::<DefaultSplit>("", "", "1,1..21 | *2,1 2,2..19");
-//! ```
+#![doc = include_str!("../README.md")]
 
 use highkey_policy::{
     Answer, Plugin, Point, Setting, SettingError, Settings, SplitPolicy, SplitView,

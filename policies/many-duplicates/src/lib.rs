@@ -1,14 +1,4 @@
-//! Cuts beside a large group of duplicates instead of through it, however uneven that is.
-//!
-//! The group then gets a leaf of its own, which `single-value` can fill. Like every policy, it
-//! knows only the view, not the page's layout.
-//!
-//! ```
-//! use highkey_policy::testing::check;
-//! use highkey_policy_many_duplicates::ManyDuplicates;
-//!
-//! check::<ManyDuplicates>("", "", "1 2x15 *2 | 3 4 5");
-//! ```
+#![doc = include_str!("../README.md")]
 
 use highkey_policy::{Answer, Plugin, Setting, SettingError, Settings, SplitPolicy, SplitView};
 

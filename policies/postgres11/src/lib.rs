@@ -1,14 +1,4 @@
-//! PostgreSQL 11's split rule: the first cut, from the left, that is balanced well enough.
-//!
-//! It looks at free space only, and always decides. Stopping early leaves the left page about 47%
-//! full. Like every policy, it knows only the view, not the page's layout.
-//!
-//! ```
-//! use highkey_policy::testing::check;
-//! use highkey_policy_postgres11::Postgres11;
-//!
-//! check::<Postgres11>("", "", "*0 1..47 | 48..100");
-//! ```
+#![doc = include_str!("../README.md")]
 
 use highkey_policy::{Answer, Plugin, Point, SettingError, Settings, SplitPolicy, SplitView};
 

@@ -1,14 +1,4 @@
-//! Leaves the left page nearly full when the last leaf of a single key splits.
-//!
-//! Row ids mostly ascend, so further duplicates go right. The little room left is for those that
-//! arrive late. Like every policy, it knows only the view, not the page's layout.
-//!
-//! ```
-//! use highkey_policy::testing::check_aim;
-//! use highkey_policy_single_value::SingleValue;
-//!
-//! check_aim::<SingleValue>("fill=99", "high=8", "7x20 *7", 0.99);
-//! ```
+#![doc = include_str!("../README.md")]
 
 use highkey_policy::{Answer, Plugin, Setting, SettingError, Settings, SplitPolicy, SplitView};
 

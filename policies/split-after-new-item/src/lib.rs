@@ -1,15 +1,4 @@
-//! Treats the end of a group of a composite key as if it were the end of the index.
-//!
-//! Keys such as `(district, order)` ascend within each district, so an even split leaves a half
-//! empty page behind for ever. This cuts just after the new item instead, so that the group goes
-//! on to fill the left page. Like every policy, it knows only the view, not the page's layout.
-//!
-//! ```
-//! use highkey_policy::testing::check;
-//! use highkey_policy_split_after_new_item::SplitAfterNewItem;
-//!
-//! check::<SplitAfterNewItem>("", "", "1,1..14 *1,15 | 2,1..5");
-//! ```
+#![doc = include_str!("../README.md")]
 
 use highkey_policy::{
     Answer, Item, Plugin, Point, Setting, SettingError, Settings, SplitPolicy, SplitView,
