@@ -10,6 +10,8 @@
 //!   later field only if the size covers it. Any other change raises [`VERSION`].
 #![allow(unsafe_code)]
 
+#[cfg(test)]
+mod frozen;
 mod host;
 mod plugin;
 
