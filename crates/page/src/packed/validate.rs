@@ -52,7 +52,9 @@ fn check_dense(node: Node<'_>) -> Result<(), Damage> {
     let bodies = node.page.special() - node.page.hole().end;
     let sound = bodies == node.count * encoding.dense_body_size();
     Damage::unless(sound, "has items that do not fill their space")?;
-    check_lengths(node, encoding.suffix_len, encoding.included_len)
+    check_lengths(node, encoding.suffix_len, encoding.included_len)?;
+    let downlinks = if node.first_child().is_some() { node.count } else { 0 };
+    (1..=downlinks).try_for_each(|slot| check_child(node, &node.page.bytes()[node.top(slot)..]))
 }
 
 fn check_slotted(node: Node<'_>) -> Result<(), Damage> {
@@ -69,6 +71,7 @@ fn check_slotted(node: Node<'_>) -> Result<(), Damage> {
 pub(super) fn check_body(node: Node<'_>, body: &[u8]) -> Result<(), Damage> {
     const MALFORMED: &str = "has an item that does not match its size";
     let encoding = node.encoding;
+    check_child(node, body)?;
     if encoding.is_dense() {
         return Damage::unless(body.len() == encoding.dense_body_size(), MALFORMED);
     }
@@ -87,6 +90,13 @@ pub(super) fn check_body(node: Node<'_>, body: &[u8]) -> Result<(), Damage> {
         }
         (included_len, _) => check_lengths(node, suffix_len, included_len),
     }
+}
+
+/// Any child may become a page's first, and there page 0 would make the page pass for a leaf.
+#[inline]
+fn check_child(node: Node<'_>, body: &[u8]) -> Result<(), Damage> {
+    let sound = node.first_child().is_none() || !body.starts_with(&[0; CHILD]);
+    Damage::unless(sound, "has a downlink to the metapage")
 }
 
 #[inline]
