@@ -6,6 +6,8 @@
 mod check;
 mod compare;
 mod completions;
+#[cfg(test)]
+mod examples;
 mod options;
 mod output;
 mod policies;

@@ -4,6 +4,7 @@ mod compare;
 mod errors;
 mod hash;
 mod inert;
+mod manual;
 mod plugins;
 mod postgres;
 mod rig;
