@@ -1,0 +1,140 @@
+//! A database's log records, behind good checksums: they are described, replayed by recovery or by a
+//! running standby, and what they leave is read and checked.
+//!
+//! ```text
+//! input = is replayed by a running standby (1), records as they lie in a log
+//! ```
+
+use std::sync::LazyLock;
+
+use highkey::{
+    CheckDepth, Database, HashOptions, IndexOptions, Layout, Lsn, Options, Result, Source,
+};
+use highkey_sim::SimDisk;
+use highkey_wal::{Receiver, Wal};
+
+use crate::seal::{self, FRAME_HEADER_SIZE, STAMP_SIZE};
+
+const PRIMARY: &str = "primary";
+const STANDBY: &str = "standby";
+const INDEXES: [&str; 3] = ["packed", "postgres", "hash"];
+
+/// A primary with an index of each kind, its backup, and the stamp of a stream that continues that.
+struct Start {
+    disk: SimDisk,
+    stamp: Vec<u8>,
+}
+
+static START: LazyLock<Start> = LazyLock::new(|| start().expect("the disk does not fail"));
+
+fn options(disk: &SimDisk) -> Options {
+    let options = Options::new().with_disk(disk.shared()).with_background_threads(false);
+    options.with_cache_bytes(1 << 20).with_log_segment_bytes(16 << 10)
+}
+
+fn name(row: u64) -> String {
+    format!("{row:03}").repeat(if row < 100 { 1 } else { 600 })
+}
+
+fn start() -> Result<Start> {
+    let disk = SimDisk::new(1);
+    let (db, plain) = (options(&disk).open(PRIMARY)?, IndexOptions::new("name:text"));
+    let hash = HashOptions::new().with_seed(1).with_entries_per_bucket(6);
+    let kinds = [
+        plain.clone().unique(),
+        plain.clone().with_layout(Layout::Postgres),
+        plain.with_hash(hash),
+    ];
+    for (index, kind) in INDEXES.into_iter().zip(kinds) {
+        let index = db.create_index(index, kind)?;
+        (0..5).try_for_each(|row| index.insert(name(row).as_str(), row).map(drop))?;
+    }
+    db.close()?;
+    let (source, mut stamp) = (Source::with_disk(disk.shared(), PRIMARY), Vec::new());
+    let end = source.backup_for_standby(STANDBY, STANDBY)?;
+    source.ship(STANDBY, Some(end), &mut stamp)?;
+    Ok(Start { disk, stamp })
+}
+
+type Script = fn(&Database, &str) -> Result<()>;
+
+/// Between them they write every kind of record.
+const SCRIPTS: [Script; 6] = [
+    |db, index| {
+        let index = db.index(index)?;
+        index.insert("new", 9)?;
+        index.delete(name(2).as_str(), 2).map(drop)
+    },
+    |db, index| {
+        let (mut batch, index) = (db.batch(), db.index(index)?);
+        batch.insert(&index, "new", 9)?.delete(&index, name(1).as_str(), 1)?;
+        batch.apply().and_then(|()| db.checkpoint())
+    },
+    |db, index| {
+        let index = db.index(index)?;
+        (100..106).try_for_each(|row| index.insert(name(row).as_str(), row).map(drop))?;
+        index.delete_where(|row| row.tid().0 < 105).map(drop)
+    },
+    |db, index| db.index(index).and_then(|index| index.reindex(index.options())),
+    |db, index| {
+        db.drop_index(index)?;
+        db.create_index(index, "id:int4;note:text")?.insert_with(1, 1, "note").map(drop)
+    },
+    |db, _| db.index("packed")?.set_policy("single-value:fill=99"),
+];
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let records_of = |script: Script, index| -> Result<Vec<u8>> {
+        let (db, mut stream) = (options(&START.disk.fork(1)).open(PRIMARY)?, Vec::new());
+        script(&db, index).and_then(|()| db.commit())?;
+        let from = Lsn(seal::position(&START.stamp));
+        db.source().ship(STANDBY, Some(from), &mut stream)?.send()?;
+        Ok(stream.split_off(STAMP_SIZE + FRAME_HEADER_SIZE))
+    };
+    let mut seeds = Vec::new();
+    for (script, index) in SCRIPTS.into_iter().flat_map(|it| INDEXES.map(|index| (it, index))) {
+        let records = records_of(script, index).expect("the script is sound");
+        for running in [false, true] {
+            replay(running, &records).expect("real records replay");
+            seeds.push([&[u8::from(running)][..], &records].concat());
+        }
+    }
+    seeds
+}
+
+pub fn run(input: &[u8]) {
+    if let Some((running, records)) = input.split_first() {
+        let _ = replay(running % 2 == 1, records);
+    }
+}
+
+fn replay(running: bool, records: &[u8]) -> Result<()> {
+    let (disk, len) = (START.disk.fork(1), records.len() as u32);
+    let mut stream = [&START.stamp[..], &len.to_le_bytes(), &[0; 8], records].concat();
+    seal::stream(&mut stream);
+    let standby = if running {
+        let mut standby = options(&disk).open_standby(STANDBY)?;
+        standby.follow(&stream[..])?;
+        standby
+    } else {
+        store(&disk, &stream)?;
+        let records = Source::with_disk(disk.shared(), STANDBY).records(None)?;
+        records.flatten().for_each(|record| drop(record.to_string()));
+        options(&disk).open_standby(STANDBY)?
+    };
+    let db = standby.promote()?;
+    for index in db.index_names() {
+        let index = db.index(&index)?;
+        index.check(CheckDepth::Entries)?;
+        index.for_each(|_| Ok(()))?;
+        index.vacuum()?;
+    }
+    db.close()
+}
+
+/// Puts a stream's records in the standby's log, without replaying them.
+fn store(disk: &SimDisk, stream: &[u8]) -> Result<()> {
+    let options = highkey_wal::Options::new().with_segment_bytes(16 << 10).with_buffer_bytes(4096);
+    let wal = Wal::open(disk.shared(), format!("{STANDBY}/log"), options, Lsn(0))?;
+    Receiver::start(stream)?.expect("the stamp is whole").receive(&wal).map(drop)
+}
