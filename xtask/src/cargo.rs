@@ -1,15 +1,68 @@
-//! Builds and runs another program of this workspace.
+//! Runs cargo and other programs for this workspace.
 
 use std::env;
 use std::ffi::OsString;
+use std::iter;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 /// The workspace's folder.
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
+}
+
+/// The cargo that started this program.
+pub(crate) fn cargo() -> Command {
+    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// Runs a command, which must succeed. The user sees what it prints.
+pub(crate) fn succeed(command: &mut Command) -> Result<()> {
+    output(command.stdout(Stdio::inherit())).map(drop)
+}
+
+/// Runs a command, which must succeed, and returns its standard output.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let words = iter::once(command.get_program()).chain(command.get_args());
+    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run `{line}`"))?;
+    ensure!(output.status.success(), "`{line}` ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// A package of the workspace, as `cargo metadata` describes it.
+pub(crate) struct Member(pub(crate) Value);
+
+impl Member {
+    pub(crate) fn all() -> Result<Vec<Member>> {
+        let args = ["metadata", "--format-version=1", "--no-deps", "--offline"];
+        let metadata: Value =
+            serde_json::from_str(&output(cargo().current_dir(root()).args(args))?)?;
+        let packages = metadata["packages"].as_array().context("cargo lists no packages")?;
+        Ok(packages.iter().cloned().map(Member).collect())
+    }
+
+    /// A field of text, or nothing if it is not set.
+    pub(crate) fn text(&self, field: &str) -> &str {
+        self.0[field].as_str().unwrap_or_default()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.text("name")
+    }
+
+    pub(crate) fn is_published(&self) -> bool {
+        self.0["publish"].is_null()
+    }
+
+    /// The name of the split policy that the package holds, if it is one.
+    pub(crate) fn policy(&self) -> Option<&str> {
+        self.name().strip_prefix("highkey-policy-")
+    }
 }
 
 /// One `cargo run`.
@@ -27,7 +80,7 @@ impl Run<'_> {
         &self,
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<ExitCode> {
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let mut cargo = cargo();
         cargo.args(["run", "--package", self.package, "--profile", self.profile]);
         cargo.arg("--manifest-path").arg(root().join("Cargo.toml"));
         cargo.args(self.features.iter().flat_map(|feature| ["--features", feature]));

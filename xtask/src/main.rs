@@ -5,8 +5,12 @@
 
 mod bench;
 mod cargo;
+mod ci;
+mod installs;
 mod new_policy;
 mod postgres;
+#[cfg(test)]
+mod rules;
 mod stress;
 mod workload;
 
@@ -19,6 +23,8 @@ use clap::Parser;
 enum Task {
     /// Compare split policies over workloads, or highkey with other engines
     Bench(bench::Args),
+    /// Run every check: lints, tests, documentation, packaging and installs
+    Ci(ci::Args),
     /// Start a split policy of your own
     NewPolicy(new_policy::Args),
     /// Run the same rows through highkey and a throw-away PostgreSQL server
@@ -32,6 +38,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => bench::run(args),
+        Task::Ci(args) => ci::run(&args),
         Task::NewPolicy(args) => new_policy::run(&args),
         Task::Postgres(args) => postgres::run(args),
         Task::Stress(args) => stress::run(args),
