@@ -29,7 +29,7 @@ struct Args {
     /// A table of your own, as CSV or TSV; without one, the generated workloads
     #[arg(requires = "key")]
     file: Option<PathBuf>,
-    /// An index on FILE, as name[:type][:desc],...; may be repeated
+    /// An index on FILE, as `name[:type][:desc],...`; may be repeated
     #[arg(long, requires = "file")]
     key: Vec<String>,
     /// Columns of FILE to include in each index
