@@ -4,6 +4,7 @@ mod change;
 mod counter;
 mod disk;
 mod error;
+mod fault;
 mod ids;
 #[doc(hidden)]
 pub mod inject;
@@ -16,13 +17,16 @@ mod seed;
 mod snapshot;
 mod store;
 mod table;
+#[doc(hidden)]
 pub mod varint;
 mod visibility;
 
 pub use change::{Logged, change_pages, replay};
+#[doc(hidden)]
 pub use counter::Counter;
 pub use disk::{Disk, DiskFile, FileLock, LockMode, OpenMode};
 pub use error::{Damage, Error, Result};
+pub use fault::Fault;
 pub use ids::{FileId, Lsn, PageId, Tid};
 pub use log::{CountingLog, Log};
 pub use memory::MemoryStore;
@@ -33,7 +37,10 @@ pub use record::{
 };
 #[doc(hidden)]
 pub use seed::test_seed;
-pub use snapshot::{Epoch, SnapshotBudget, SnapshotCell};
+pub use snapshot::Epoch;
+#[doc(hidden)]
+pub use snapshot::{SnapshotBudget, SnapshotCell};
 pub use store::{Access, MAX_RECORD_PAGES, PageFormat, PageStore, WholePages, WriteGuard};
+#[doc(hidden)]
 pub use table::PageTable;
 pub use visibility::Visibility;

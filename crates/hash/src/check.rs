@@ -5,29 +5,13 @@
 
 use std::fmt;
 
-use highkey_core::{Access, Error, Log, Page, PageId, PageStore, Result};
+use highkey_core::{Access, Error, Fault, Log, Page, PageId, PageStore, Result};
 
 use crate::HashIndex;
 use crate::address::{depth_of, next_to_split};
 use crate::page::chain::{self, Item, Links};
 use crate::page::meta::{self, Space};
 use crate::page::{self, directory};
-
-/// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Fault {
-    /// The page on which it shows.
-    pub page: PageId,
-    /// What it is, continuing "page 7 ...", with keys decoded.
-    pub problem: String,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "page {} {}", self.page, self.problem)
-    }
-}
 
 /// The outcome of a check. It prints as its faults, or as what was verified.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -93,7 +77,7 @@ struct Checker<'a, S, G> {
 
 impl<S: PageStore, G: Log> Checker<'_, S, G> {
     fn fault(&mut self, page: PageId, problem: impl fmt::Display) {
-        self.report.faults.push(Fault { page, problem: problem.to_string() });
+        self.report.faults.push(Fault::new(page, problem));
     }
 
     /// Runs a part of the check. Damage that stops it becomes a fault; other errors pass on.

@@ -25,9 +25,10 @@ mod vacuum;
 mod write;
 
 pub use bulk::{BuildPlan, BulkLoader};
-pub use check::{CheckReport, Fault};
+pub use check::CheckReport;
 pub use count::{CountRule, MAX_PENDING};
 pub use format::{HashFormat, describe_record, record_name};
+pub use highkey_core::Fault;
 pub use index::HashIndex;
 pub use options::HashOptions;
 pub use page::chain::MAX_KEY_SIZE;

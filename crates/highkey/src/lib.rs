@@ -36,17 +36,17 @@ pub use bulk::IndexBuilder;
 pub use database::{Database, Stats};
 pub use definition::{IndexOptions, Layout};
 pub use hash::Session;
-pub use highkey_core::{Error, Lsn, Result, Tid, Visibility};
+pub use highkey_core::{Error, Fault, Lsn, Result, Tid, Visibility};
 pub use highkey_hash::{CountRule, HashOptions, HashStats, Shape as HashShape};
 pub use highkey_key::{
-    Column, ColumnType, FromValue, FromValues, Schema, ToValue, ToValues, Value,
+    Column, ColumnType, FromValue, FromValues, KeyError, Schema, ToValue, ToValues, Value,
 };
 pub use highkey_nbtree::{CheckDepth, Shape, TreeStats, Uniqueness, VacuumReport};
 pub use highkey_plugin::Registry;
 /// For writing a split policy to put in a [`Registry`].
 pub use highkey_policy as policy;
 pub use index::Index;
-pub use index::report::{CheckReport, Fault};
+pub use index::report::CheckReport;
 pub use options::Options;
 pub use scan::{MultiScan, Row, Scan};
 pub use source::{Shipper, Source};
@@ -59,6 +59,7 @@ pub mod raw {
     pub use highkey_nbtree::KeyRange;
     pub use highkey_page::Entry;
 
+    #[doc(hidden)]
     pub use crate::index::file::Structure;
     pub use crate::index::inspect::{PageContents, PageSummary};
     pub use crate::source::dump::{LogRecord, LogRecords, RecordTotals};

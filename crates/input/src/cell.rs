@@ -29,6 +29,7 @@ impl Style {
             Int2 | Int4 | Int8 | Float4 | Float8 => Some(Self::NUMBERS),
             Date | Timestamp | TimestampTz => Some(Self::DATES),
             Bool | Uuid | Text | Bytea => None,
+            _ => unreachable!("every column type is listed above"),
         }
     }
 

@@ -140,6 +140,7 @@ impl fmt::Display for Encoding {
 
 /// The decimal mark. The other mark may then group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Decimal {
     /// `point`: `1,234.5`.
     Point,
@@ -161,6 +162,7 @@ impl FromStr for Decimal {
 
 /// Which comes first in a date that ends with its year.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DateOrder {
     /// `dmy`: `31/01/2024`.
     DayFirst,

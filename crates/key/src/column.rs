@@ -7,6 +7,7 @@ use crate::KeyError;
 
 /// The type of a column. It prints and parses as PostgreSQL's name for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum ColumnType {
     /// False, then true.
     Bool,

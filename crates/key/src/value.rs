@@ -14,6 +14,7 @@ use crate::encoding::{Floats, float4_body, float8_body};
 /// equal, every NaN is one value above infinity, and integers compare across widths. `Display`
 /// prints as PostgreSQL does in UTC, with `NULL` for NULL.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Value<'a> {
     /// No value. Any column can hold it.
     Null,

@@ -47,6 +47,7 @@ fn value(rng: &mut Pcg64, column: &Column) -> Value<'static> {
         ColumnType::Uuid => Value::Uuid(std::array::from_fn(|_| byte(rng))),
         ColumnType::Text => Value::Text(bytes(rng).into_iter().map(char::from).collect()),
         ColumnType::Bytea => Value::Bytea(bytes(rng).into()),
+        _ => unreachable!("every column type is listed above"),
     }
 }
 

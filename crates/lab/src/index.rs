@@ -138,7 +138,7 @@ impl Index {
     }
 
     /// What its buffer pool has done.
-    pub fn pool_stats(&self) -> PoolStats {
+    pub(crate) fn pool_stats(&self) -> PoolStats {
         self.pool.stats()
     }
 }

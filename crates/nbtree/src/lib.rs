@@ -21,11 +21,12 @@ mod vacuum;
 mod version3;
 
 pub use bulk::{BulkLoader, Sorter};
-pub use check::{CheckDepth, CheckReport, Fault, RowCheck};
+pub use check::{CheckDepth, CheckReport, RowCheck};
 pub use cursor::{Cursor, KeyRange, Leaves, MultiCursor};
 #[doc(hidden)]
 pub use cursor::{End as ScanEnd, Scan as ScanState};
 pub use format::{TreeFormat, record_name};
+pub use highkey_core::Fault;
 pub use options::{TreeOptions, Uniqueness};
 pub use shape::Shape;
 pub use stats::{SplitEvent, TreeStats};

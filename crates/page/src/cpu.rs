@@ -8,10 +8,12 @@
 
 use highkey_core::Page;
 
+use crate::sealed::Sealed;
+
 pub(crate) const CACHE_LINE: usize = 64;
 
 /// The instructions that a search may use. Holding a value is the proof that it may.
-pub trait Cpu: Copy {
+pub trait Cpu: Sealed + Copy {
     /// How many of the `count` little-endian `u32`s at byte `at` are below `limit`.
     fn count_below(self, page: &Page, at: usize, count: usize, limit: u32) -> usize;
 

@@ -127,7 +127,7 @@ impl Entries {
     /// # Panics
     /// If the list is empty.
     #[inline]
-    pub fn repeat_key(&mut self, tids: impl Iterator<Item = Tid>) {
+    pub(crate) fn repeat_key(&mut self, tids: impl Iterator<Item = Tid>) {
         let last = *self.rows.last().expect("there is a key to repeat");
         self.rows.extend(tids.map(|tid| Row { tid, ..last }));
     }

@@ -10,6 +10,7 @@ use highkey_core::{Damage, Page, PageId, Result};
 use highkey_key::Schema;
 use highkey_policy::{Item, Keys, Point};
 
+use crate::sealed::Sealed;
 use crate::{Cpu, Downlink, Entries, Entry, Found, Links, NewItem, Patch, Pivot, Position, Target};
 
 /// The format of a tree's pages, for one schema.
@@ -17,7 +18,9 @@ use crate::{Cpu, Downlink, Entries, Entry, Found, Links, NewItem, Patch, Pivot, 
 /// Every method but [`validate`](Self::validate) takes a page that has passed it and is not
 /// deleted, and then does not panic, even if the page's keys are out of order. A page given to be
 /// filled is all zeros, and keeps its hole zero.
-pub trait NodeLayout: Clone + Send + Sync + 'static {
+///
+/// Only this crate can implement it, so that it can gain methods.
+pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
     /// Where a page keeps its [`Links`].
     const LINKS_AT: usize;
 

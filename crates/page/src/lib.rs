@@ -15,3 +15,12 @@ pub use links::{Flags, Links};
 pub use packed::Packed;
 pub use postgres::{PageProblem, Postgres};
 pub use terms::{Downlink, Entry, Found, NewItem, Patch, Pivot, Position, Target};
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for crate::Packed {}
+    impl Sealed for crate::Postgres {}
+    impl Sealed for crate::Portable {}
+    impl Sealed for crate::Vectorised {}
+}

@@ -10,6 +10,7 @@ use crate::{Fault, Problem, SplitView};
 
 /// A policy's answer to one split.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Answer {
     /// No opinion: ask the next policy.
     Pass,

@@ -105,5 +105,6 @@ fn edge_value(column: &Column, rng: &mut Pcg64) -> Value<'static> {
         ColumnType::Uuid => Value::Uuid(i128::from(int).to_be_bytes()),
         ColumnType::Text => Value::Text(("é".repeat(len / 2) + &"'".repeat(len % 2)).into()),
         ColumnType::Bytea => Value::Bytea(vec![int as u8; len].into()),
+        _ => unreachable!("every column type is listed above"),
     }
 }

@@ -97,6 +97,7 @@ fn write_value(value: &Value<'_>, data: &mut Vec<u8>) {
         Value::Uuid(bytes) => bytes,
         Value::Text(text) => text.as_bytes(),
         Value::Bytea(bytes) => bytes,
+        _ => unreachable!("every column type is listed above"),
     };
     data.extend((bytes.len() as i32).to_be_bytes());
     data.extend(bytes);

@@ -1,4 +1,4 @@
-//! `highkey vacuum` and `highkey reindex`: give space back.
+//! Upkeep: `highkey vacuum` and `reindex` give space back, and `salvage` gives up damaged indexes.
 
 use anyhow::{Context, Result};
 use highkey::Index;
@@ -23,6 +23,13 @@ Examples:
 
 Settings that are not given stay. The new file replaces the old atomically, so both need room.";
 
+const SALVAGE_EXAMPLES: &str = "\
+Examples:
+  highkey salvage shop.db
+
+For when opening fails on an index's file, and there is no backup or standby. What is dropped is
+gone. The other indexes keep every commit; highkey check finds damage that recovery did not meet.";
+
 /// Free the empty pages of an index, or of each
 #[derive(clap::Args, Debug)]
 #[command(after_help = VACUUM_EXAMPLES)]
@@ -46,6 +53,23 @@ pub(crate) struct ReindexArgs {
     /// Store equal keys once, in posting lists
     #[arg(long, conflicts_with = "no_dedup")]
     dedup: bool,
+}
+
+/// Drop the indexes whose damage keeps a database from opening
+#[derive(clap::Args, Debug)]
+#[command(after_help = SALVAGE_EXAMPLES)]
+pub(crate) struct SalvageArgs {
+    #[command(flatten)]
+    db: DatabaseArgs,
+}
+
+pub(super) fn salvage(args: &SalvageArgs) -> Result<()> {
+    let (db, dropped) = args.db.options().salvage(&args.db.path)?;
+    output::results(|out| {
+        dropped.iter().try_for_each(|name| writeln!(out, "{}: dropped", printable(name)))?;
+        writeln!(out, "the database opens, with {} of its indexes", db.index_names().len())
+    })?;
+    Ok(db.close()?)
 }
 
 pub(super) fn vacuum(args: &VacuumArgs) -> Result<()> {

@@ -90,6 +90,7 @@ impl Index {
 
     /// Lends the tree itself to `read`, as an export needs it, while its writers and a standby's
     /// replay wait. `read` must not change the tree, or use the database.
+    #[doc(hidden)]
     pub fn freeze<T>(&self, read: impl FnOnce(&Structure) -> T) -> Result<T> {
         let _no_replay = self.db.engine().pause_replay();
         let shut = self.state.gate.shut();

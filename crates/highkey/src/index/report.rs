@@ -2,23 +2,7 @@
 
 use std::fmt;
 
-use highkey_core::PageId;
-
-/// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Fault {
-    /// The page on which it shows.
-    pub page: PageId,
-    /// What it is, continuing "page 7 ...", with keys decoded.
-    pub problem: String,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "page {} {}", self.page, self.problem)
-    }
-}
+use highkey_core::Fault;
 
 /// The outcome of a check. It prints as its faults, or as what was verified.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,9 +37,8 @@ macro_rules! report_from {
         impl From<$report> for CheckReport {
             fn from(report: $report) -> CheckReport {
                 let text = report.to_string();
-                let faults = report.faults.into_iter();
                 CheckReport {
-                    faults: faults.map(|it| Fault { page: it.page, problem: it.problem }).collect(),
+                    faults: report.faults,
                     pages: report.pages,
                     entries: report.entries,
                     unfinished: report.unfinished,

@@ -30,11 +30,16 @@ mod table;
 mod text;
 mod verdict;
 
-pub use self::csv::{CsvWriter, TraceWriter};
-pub use self::escape::{printable, spreadsheet};
-pub use self::figures::thousands;
-pub use self::json::write_json;
-pub use self::table::Table;
+pub use self::csv::TraceWriter;
+// The program and the benchmarks print with these too.
+#[doc(hidden)]
+pub use self::{
+    csv::CsvWriter,
+    escape::{printable, spreadsheet},
+    figures::thousands,
+    json::write_json,
+    table::Table,
+};
 use crate::{Advice, Outcome};
 
 /// Some workloads, each under some arms. Make one, then set its fields.

@@ -9,7 +9,7 @@ mod rows;
 
 use std::fmt;
 
-use highkey_core::{Access, Error, Log, PageFormat, PageId, PageStore, Result};
+use highkey_core::{Access, Error, Fault, Log, PageFormat, PageId, PageStore, Result};
 use highkey_page::{Flags, NodeLayout, Pivot};
 
 pub use self::rows::RowCheck;
@@ -18,6 +18,7 @@ use crate::meta::Meta;
 
 /// How much a check verifies. Each depth includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum CheckDepth {
     /// Order within each page and along each level, and the links between siblings.
     Siblings,
@@ -25,22 +26,6 @@ pub enum CheckDepth {
     Parents,
     /// That a search from the root finds every entry.
     Entries,
-}
-
-/// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Fault {
-    /// The page on which it shows.
-    pub page: PageId,
-    /// What it is, continuing "page 7 ...", with keys decoded.
-    pub problem: String,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "page {} {}", self.page, self.problem)
-    }
 }
 
 /// The outcome of a check. It prints as its faults, or as what was verified.
@@ -116,7 +101,7 @@ struct Checker<'a, L, S, G> {
 
 impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
     fn fault(&mut self, page: PageId, problem: impl fmt::Display) {
-        self.report.faults.push(Fault { page, problem: problem.to_string() });
+        self.report.faults.push(Fault::new(page, problem));
     }
 
     /// Turns damage into a fault, and passes other errors on.
@@ -124,7 +109,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
         match result {
             Ok(value) => Ok(Some(value)),
             Err(Error::Corrupt { page, damage, .. }) => {
-                let fault = Fault { page, problem: damage.to_string() };
+                let fault = Fault::new(page, damage);
                 if self.report.faults.last() != Some(&fault) {
                     self.report.faults.push(fault);
                 }

@@ -60,7 +60,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> RowCheck<'_, L, S, G> {
         };
         let problem =
             format!("lacks {}, or includes other values with it", show_entry(layout, row));
-        self.faults.push(Fault { page, problem });
+        self.faults.push(Fault::new(page, problem));
         Ok(())
     }
 
@@ -75,7 +75,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> RowCheck<'_, L, S, G> {
                 after = layout.advance(leaf, after, 1);
                 if accounted.binary_search(&after).is_err() {
                     let problem = format!("has {}, which no row has", show_entry(layout, entry));
-                    self.faults.push(Fault { page, problem });
+                    self.faults.push(Fault::new(page, problem));
                 }
             }
         })?;

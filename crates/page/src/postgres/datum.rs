@@ -32,6 +32,7 @@ impl Attribute {
             Int8 | Float8 | Timestamp | TimestampTz => (Some(8), 8),
             Uuid => (Some(16), 1),
             Text | Bytea => (None, 4),
+            _ => unreachable!("every column type is listed above"),
         };
         Attribute { column: column.clone(), width, alignment }
     }
@@ -48,6 +49,7 @@ impl Attribute {
                 }
                 Float4 | Float8 => self.value(Some(a)).cmp(&self.value(Some(b))),
                 Bool | Uuid | Text | Bytea => a.cmp(b),
+                _ => unreachable!("every column type is listed above"),
             },
             _ => a.is_none().cmp(&b.is_none()),
         };
@@ -74,6 +76,7 @@ impl Attribute {
             ColumnType::TimestampTz => Value::TimestampTz(i64::from_le_bytes(fixed(bytes))),
             ColumnType::Uuid => Value::Uuid(fixed(bytes)),
             ColumnType::Text | ColumnType::Bytea => Value::Bytea(bytes.into()),
+            _ => unreachable!("every column type is listed above"),
         }
     }
 }
@@ -189,6 +192,7 @@ impl Datums {
                 Value::Uuid(bytes) => self.push(&bytes),
                 Value::Text(text) => self.push(text.as_bytes()),
                 Value::Bytea(bytes) => self.push(&bytes),
+                _ => unreachable!("every column type is listed above"),
             }
         }
         Ok(())

@@ -61,6 +61,7 @@ fn value(column: &Column, rng: &mut Pcg64) -> Value<'static> {
         ColumnType::Uuid => Value::Uuid(i128::from(int).to_be_bytes()),
         ColumnType::Text => Value::Text("x".repeat(len).into()),
         ColumnType::Bytea => Value::Bytea(vec![[0, 0xFF, 1][pick % 3]; len].into()),
+        _ => unreachable!("every column type is listed above"),
     }
 }
 

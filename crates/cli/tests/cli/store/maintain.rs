@@ -117,3 +117,23 @@ fn every_command_has_examples_and_completions() {
         assert!(script.contains(&format!("-a \"{command}\"")), "{command}");
     }
 }
+
+#[test]
+fn salvage_drops_only_an_index_that_recovery_cannot_do_without() {
+    let rig = Rig::new();
+    rig.succeed("load db lost orders.csv --key id");
+    rig.succeed("load db kept orders.csv --key shop");
+    assert_eq!(rig.succeed("salvage db").out, "the database opens, with 2 of its indexes\n");
+
+    // A backup of an open database has log to replay.
+    let db = highkey::Database::open(rig.path("db")).unwrap();
+    let lost = db.index("lost").unwrap();
+    lost.insert(-1, 20_000).unwrap();
+    db.commit().unwrap();
+    db.source().backup(rig.path("copy")).unwrap();
+    fs::remove_file(rig.path("copy").join(lost.path().unwrap().file_name().unwrap())).unwrap();
+    rig.refuse("stats copy kept", 1, &[".index"]);
+    let said = rig.succeed("salvage copy").out;
+    assert_eq!(said, "lost: dropped\nthe database opens, with 1 of its indexes\n");
+    assert_eq!(stat(&rig, "copy kept", "rows"), 20_000);
+}
