@@ -9,6 +9,7 @@ mod locking;
 mod recovery;
 mod replication;
 mod scans;
+mod stored;
 
 use highkey::raw::Disk;
 use highkey::{CheckDepth, Database, Index, IndexOptions, Layout, Options};
