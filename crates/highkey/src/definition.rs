@@ -167,8 +167,7 @@ impl IndexOptions {
 
     /// The chain that these options name. If a stored one cannot be had, the default stands in.
     pub(crate) fn resolve_policy(&self, registry: &Registry) -> Result<Policy> {
-        let knows_auto = registry.aliases().iter().any(|alias| alias.name == "auto");
-        let default = if knows_auto && self.layout == Layout::Packed { "auto" } else { "postgres" };
+        let default = if self.layout == Layout::Packed { "auto" } else { "postgres" };
         let named = |text: &str, chain| Policy { text: text.to_owned(), chain, warning: None };
         let text = self.policy().unwrap_or(default);
         if self.policy_is_callers {
