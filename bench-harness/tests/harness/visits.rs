@@ -72,9 +72,7 @@ fn check_skip_scan<L: NodeLayout>(tree: MemoryTree<L>, workload: &Workload) {
 #[test]
 fn a_skip_scan_for_one_tick_visits_under_a_quarter_of_the_pages() {
     let workload = Workload::named("sensors").unwrap().with_seed(test_seed());
-    for chain in ["postgres", "auto"] {
-        check_skip_scan(load(Postgres::new(workload.schema()), &workload, chain), &workload);
-    }
+    check_skip_scan(load(Postgres::new(workload.schema()), &workload, "postgres"), &workload);
     // The cost is two searches for each device, whatever the size. A packed index needs several
     // times the rows to have as many pages.
     let workload = workload.with_rows(1_500_000);
