@@ -22,7 +22,13 @@ pub(super) fn validate(page: &Page, links: Links, postings: bool) -> Result<(), 
 
 fn check_header(node: Node<'_>, links: Links, postings: bool) -> Result<(), Damage> {
     let (page, encoding, leaf) = (node.page, node.encoding, links.level == 0);
-    let shape_allowed = encoding.shape != Shape::Posting || leaf && postings;
+    // A leaf that may be written afresh with posting lists must hold no included bytes, which would
+    // then be read as row ids.
+    let shape_allowed = match encoding.shape {
+        Shape::Dense => !(leaf && postings) || encoding.included_len == 0,
+        Shape::Slotted => !(leaf && postings),
+        Shape::Posting => leaf && postings,
+    };
     let known = page.bytes()[SHAPE_AT] == encoding.shape as u8 && shape_allowed;
     Damage::unless(known, "has a shape that this index does not use")?;
     let widths = usize::from(leaf)..=size_of::<u64>();
