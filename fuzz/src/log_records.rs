@@ -5,11 +5,13 @@
 //! input = is replayed by a running standby (1), records as they lie in a log
 //! ```
 
+use std::iter;
 use std::sync::LazyLock;
 
 use highkey::{
     CheckDepth, Database, HashOptions, IndexOptions, Layout, Lsn, Options, Result, Source,
 };
+use highkey_core::varint;
 use highkey_sim::SimDisk;
 use highkey_wal::{Receiver, Wal};
 
@@ -106,6 +108,36 @@ pub fn run(input: &[u8]) {
     if let Some((running, records)) = input.split_first() {
         let _ = replay(running % 2 == 1, records);
     }
+}
+
+/// Moves, repeats, drops or changes one record. Changing bytes blindly would mostly break the
+/// framing, and the stream would be refused before any record was looked at.
+pub fn mutate(input: &[u8], seed: u32, mutate_bytes: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let (&running, mut rest) = input.split_first().unwrap_or((&0, &[]));
+    let mut records: Vec<_> = iter::from_fn(|| take_record(&mut rest)).collect();
+    if records.is_empty() {
+        records.push((true, vec![1, 0]));
+    }
+    let [choice, from, to, _] = seed.to_le_bytes().map(usize::from);
+    let (from, to) = (from % records.len(), to % records.len());
+    match choice % 8 {
+        0 => records.swap(from, to),
+        1 => records.insert(to, records[from].clone()),
+        2 => drop(records.remove(from)),
+        _ => mutate_bytes(&mut records[from].1),
+    }
+    let mut output = vec![running];
+    for (has_type, bytes) in records.iter().filter(|(_, bytes)| !bytes.is_empty()) {
+        varint::write((bytes.len() * 2 - usize::from(*has_type)) as u64, |byte| output.push(byte));
+        output.extend(bytes);
+    }
+    output
+}
+
+/// Whether the next record has a type, and its bytes from the type on.
+fn take_record(input: &mut &[u8]) -> Option<(bool, Vec<u8>)> {
+    let form = usize::try_from(varint::read(input)?).ok()?;
+    Some((form % 2 == 1, input.split_off(..form.div_ceil(2))?.to_vec()))
 }
 
 fn replay(running: bool, records: &[u8]) -> Result<()> {
