@@ -25,9 +25,10 @@ enum State {
 
 /// Reads a log's records in order.
 ///
-/// It starts `from` the end of a record, or with `None` near the start of the oldest segment. Log
-/// that has been released gives an [`Error::Io`] of kind `NotFound`, and damage to synced log an
-/// [`Error::CorruptFile`]. After any error, open a new reader.
+/// It starts `from` the end of a record, or with `None` near the start of the oldest segment: past
+/// any records that were written together with released ones, even those after the position given
+/// to [`Wal::release_before`]. Log that has been released gives an [`Error::Io`] of kind `NotFound`,
+/// and damage to synced log an [`Error::CorruptFile`]. After any error, open a new reader.
 #[derive(Debug)]
 pub struct Reader {
     cursor: Cursor,
