@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use highkey_core::{Access, Log, Lsn, Page, PageId, PageStore, Result, inject};
+use highkey_core::{Access, Error, Log, Lsn, Page, PageId, PageStore, Result, inject};
 use highkey_key::Schema;
 use highkey_page::{Cpu, Flags, NodeLayout, Position, with_cpu};
 
@@ -14,6 +14,8 @@ use crate::descent::{Arrival, Link, Trip};
 /// How often the left sibling may have split before a descent is the quicker way to it.
 const STEPS_TO_LEFT_SIBLING: usize = 4;
 
+const DISORDER: &str = "has entries out of order";
+
 impl<L: NodeLayout, S: PageStore, G: Log> Leaves for Tree<L, S, G> {
     fn schema(&self) -> &Schema {
         self.layout().schema()
@@ -22,12 +24,18 @@ impl<L: NodeLayout, S: PageStore, G: Log> Leaves for Tree<L, S, G> {
     fn fill_front(&self, scan: &mut Scan) -> Result<()> {
         self.travel(|trip| with_cpu!(cpu => self.copy_forwards(cpu, trip, scan)))?;
         let front = &mut scan.front;
-        // Without row id order no gap lies within a key, so whole leaves are read, and the next is
-        // searched for the scan's start again.
-        if let Some(last) = front.chunk.iter().next_back().filter(|_| self.layout().orders_by_tid())
-        {
-            front.gap.set(last.key, Side::AfterRow(last.tid));
+        let Some(last) = front.chunk.iter().next_back() else { return Ok(()) };
+        if !self.layout().orders_by_tid() {
+            // No gap lies within a key, so whole leaves are read, and the next is searched for the
+            // scan's start again.
+            front.leaves += 1;
+            let ends = front.leaves < self.store.page_count();
+            return if ends { Ok(()) } else { Err(self.endless(front, "is part of a cycle")) };
         }
+        if !front.gap.precedes(last) {
+            return Err(self.endless(front, DISORDER));
+        }
+        front.gap.set(last.key, Side::AfterRow(last.tid));
         Ok(())
     }
 
@@ -36,6 +44,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Leaves for Tree<L, S, G> {
         self.travel(|trip| with_cpu!(cpu => self.copy_backwards(cpu, trip, scan)))?;
         let back = &mut scan.back;
         if let Some(first) = back.chunk.get(0) {
+            if back.gap.precedes(first) {
+                return Err(self.endless(back, DISORDER));
+            }
             back.gap.set(first.key, Side::BeforeRow(first.tid));
         }
         Ok(())
@@ -79,6 +90,14 @@ impl End {
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// Refuses a chunk that does not take the scan further, since it could come again for ever.
+    #[cold]
+    fn endless(&self, end: &mut End, damage: &'static str) -> Error {
+        let (leaf, _) = end.source.expect("a chunk has a source");
+        end.discard_chunk();
+        self.corrupt(leaf.page, damage)
+    }
+
     /// Fills the front's chunk with at least one entry, unless the ends meet.
     #[inline(always)]
     fn copy_forwards(&self, cpu: impl Cpu, trip: &mut Trip, scan: &mut Scan) -> Result<()> {

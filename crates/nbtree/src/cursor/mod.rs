@@ -64,6 +64,8 @@ pub struct End {
     parent: Option<Link>,
     /// The entries in all chunks since the scan started or jumped.
     copied: usize,
+    /// The leaves that they came from, counted only in a layout without row id order.
+    leaves: u32,
     /// The length that the caller wants of the next chunk.
     asked: Option<usize>,
     chunk: Entries,
@@ -93,6 +95,7 @@ impl End {
             next: None,
             parent: None,
             copied: 0,
+            leaves: 0,
             asked: None,
             chunk,
             unread: 0..0,
@@ -114,6 +117,7 @@ impl End {
 
     fn restart(&mut self, gap: Gap) {
         (self.gap, self.next, self.copied, self.unread) = (gap, None, 0, 0..0);
+        self.leaves = 0;
         self.chunk.clear();
     }
 

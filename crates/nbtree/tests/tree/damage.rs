@@ -4,7 +4,7 @@ use std::path::Path;
 
 use highkey_core::*;
 use highkey_nbtree::{CheckDepth, KeyRange, Tree, TreeOptions};
-use highkey_page::{Entry, Flags, Links, Packed};
+use highkey_page::{BuildLevel, Entry, Flags, Links, NewItem, Packed, PageBuilder, Postgres};
 use rand::prelude::*;
 
 use crate::support::*;
@@ -12,6 +12,7 @@ use crate::support::*;
 on_each_layout!(
     a_zeroed_or_flipped_page_is_named,
     a_link_cycle_is_named,
+    a_scan_of_a_disordered_leaf_ends,
     a_wild_page_number_is_named,
     any_bytes_with_a_good_checksum_give_an_answer_or_an_error,
     any_patch_is_applied_soundly_or_refused,
@@ -98,6 +99,43 @@ fn a_link_cycle_is_named<L: Layout>() {
     });
     let stuck = (0..60).find_map(|n| tree.insert(Entry::new(&wide(n), Tid(n))).err());
     assert!(matches!(stuck, Some(Error::Corrupt { page, .. }) if page == leaves[4]), "{stuck:?}");
+}
+
+#[test]
+fn a_link_cycle_is_named_without_row_id_order() {
+    let layout = Postgres::version3(WIDE.parse().unwrap());
+    let tree = Tree::create(layout, MemoryStore::new(), CountingLog::new(), TreeOptions::new());
+    let tree = tree.unwrap();
+    fill(&tree, wide, 0..60);
+    assert_eq!(scan(&tree, false).unwrap(), 60);
+    let leaves = level(&tree, 0);
+    relink(&tree, leaves[4], |links| Links { right: Some(leaves[2]), ..links });
+    let error = scan(&tree, false).unwrap_err();
+    assert!(
+        matches!(error, Error::Corrupt { page, .. } if leaves[2..=4].contains(&page)),
+        "{error}"
+    );
+}
+
+/// The scan searches for the last entry of each chunk, so a low one there would send it back.
+fn a_scan_of_a_disordered_leaf_ends<L: Layout>() {
+    let mut refused = 0;
+    for (stray, value) in (0..100).flat_map(|stray| [(stray, 0), (stray, 999)]) {
+        let tree = tree::<L>("id:int8");
+        let (layout, mut pages) = (tree.layout(), Vec::new());
+        let mut builder = layout.builder(BuildLevel::Leaves, 100);
+        for n in 0..100 {
+            let key = key(layout.schema(), if n == stray { value } else { n as i64 + 1 });
+            builder.push(NewItem::Entry(Entry::new(&key, Tid(n))), &mut pages);
+        }
+        builder.finish(&mut pages);
+        tamper(tree.store(), level(&tree, 0)[0], |page| {
+            layout.set_links(&mut pages[0], layout.links(page));
+            page.clone_from(&pages[0]);
+        });
+        refused += [false, true].iter().filter(|&&back| scan(&tree, back).is_err()).count();
+    }
+    assert!(refused > 0);
 }
 
 fn a_wild_page_number_is_named<L: Layout>() {
