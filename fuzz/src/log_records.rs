@@ -52,7 +52,7 @@ fn start() -> Result<Start> {
         (0..5).try_for_each(|row| index.insert(name(row).as_str(), row).map(drop))?;
     }
     db.close()?;
-    let (source, mut stamp) = (Source::with_disk(disk.shared(), PRIMARY), Vec::new());
+    let (source, mut stamp) = (Source::on_disk(disk.shared(), PRIMARY), Vec::new());
     let end = source.backup_for_standby(STANDBY, STANDBY)?;
     source.ship(STANDBY, Some(end), &mut stamp)?;
     Ok(Start { disk, stamp })
@@ -150,7 +150,7 @@ fn replay(running: bool, records: &[u8]) -> Result<()> {
         standby
     } else {
         store(&disk, &stream)?;
-        let records = Source::with_disk(disk.shared(), STANDBY).records(None)?;
+        let records = Source::on_disk(disk.shared(), STANDBY).records(None)?;
         records.flatten().for_each(|record| drop(record.to_string()));
         options(&disk).open_standby(STANDBY)?
     };

@@ -56,7 +56,7 @@ impl Member {
     }
 
     pub(crate) fn is_published(&self) -> bool {
-        self.0["publish"].is_null()
+        self.0["publish"].is_null() && self.0["metadata"]["internal"] != true
     }
 
     /// The name of the split policy that the package holds, if it is one.

@@ -97,13 +97,7 @@ impl Trial {
 
     /// Packages and verifies the crates, then has the unpacked archives stand in for the registry's.
     fn package(&self) -> Result<Way> {
-        let mut package = self.cargo(&self.source());
-        package.args(["package", "--locked", "--workspace"]);
-        // Cargo would package these too, and then fail to find one that another depends on.
-        for member in self.members.iter().filter(|member| !member.is_published()) {
-            package.args(["--exclude", member.name()]);
-        }
-        succeed(&mut package)?;
+        succeed(self.cargo(&self.source()).args(["package", "--locked", "--workspace"]))?;
 
         let crates = self.folder.join("crates");
         fs::create_dir(&crates)?;

@@ -192,7 +192,7 @@ impl Database {
 
     /// This database's folder, for backing it up and shipping its log. They see what is committed.
     pub fn source(&self) -> Source {
-        Source::with_disk(self.engine().folder.disk.clone(), self.path())
+        Source::on_disk(self.engine().folder.disk.clone(), self.path())
     }
 
     /// The counters so far.

@@ -67,6 +67,7 @@ impl<L: NodeLayout> TreeFormat<L> {
 
     /// A metapage for a store that shows another program's file as a tree. `free` lists the deleted
     /// pages in the order in which their left links chain them.
+    #[doc(hidden)]
     pub fn metapage(&self, root: PageId, level: u32, pages: u32, free: &[PageId]) -> Box<Page> {
         let (first_free, free_pages) = (free.first().copied(), free.len() as u32);
         let meta = Meta { first_free, free_pages, ..Meta::new(Root { page: root, level }, pages) };

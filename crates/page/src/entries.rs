@@ -118,6 +118,7 @@ impl Entries {
 
     /// The bytes of memory that the list holds on to.
     #[inline]
+    #[doc(hidden)]
     pub fn capacity_bytes(&self) -> usize {
         self.bytes.capacity() + self.rows.capacity() * size_of::<Row>()
     }

@@ -31,11 +31,11 @@ pub struct Source {
 impl Source {
     /// The database in `folder`.
     pub fn new(folder: impl AsRef<Path>) -> Source {
-        Source::with_disk(Arc::new(OsDisk), folder)
+        Source::on_disk(Arc::new(OsDisk), folder)
     }
 
     /// The database in a folder of another file system, on which its backups are made too.
-    pub fn with_disk(disk: Arc<dyn Disk>, folder: impl AsRef<Path>) -> Source {
+    pub fn on_disk(disk: Arc<dyn Disk>, folder: impl AsRef<Path>) -> Source {
         Source { folder: Folder::new(disk, folder.as_ref()) }
     }
 

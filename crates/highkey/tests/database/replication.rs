@@ -56,7 +56,7 @@ fn a_backup_of_a_crashed_database_holds_every_commit() {
     for seed in 0..20 {
         let bench = bench.fork(seed);
         bench.disk.power_cut();
-        Source::with_disk(bench.disk.shared(), FOLDER).backup("/backup").unwrap();
+        Source::on_disk(bench.disk.shared(), FOLDER).backup("/backup").unwrap();
         expect_wide(&bench.options.open("/backup").unwrap(), 0..30);
     }
 }
@@ -68,7 +68,7 @@ fn a_backup_that_is_cut_short_never_opens_as_less_than_it_should() {
     for call in 0.. {
         let bench = bench.fork(call);
         bench.disk.inject(Fault::PowerCut, call);
-        let done = Source::with_disk(bench.disk.shared(), FOLDER).backup("/backup").is_ok();
+        let done = Source::on_disk(bench.disk.shared(), FOLDER).backup("/backup").is_ok();
         bench.disk.power_cut();
         match bench.options.clone().with_create(false).open("/backup") {
             Ok(copy) => expect_wide(&copy, 0..10),
@@ -243,7 +243,7 @@ fn a_standby_made_from_a_killed_primary_is_not_ahead_of_it_after_a_power_cut() {
     drop((db, index));
     for seed in 0..20 {
         let bench = bench.fork(seed);
-        let source = Source::with_disk(bench.disk.shared(), FOLDER);
+        let source = Source::on_disk(bench.disk.shared(), FOLDER);
         assert!(source.backup_for_standby(STANDBY, "s").unwrap() > committed);
         bench.disk.power_cut();
         let db = bench.open();

@@ -16,15 +16,15 @@ const ROWS: u64 = 1500;
 const EVERY_TYPE: &str = "a:bool,b:int2:desc,c:int4,d:int8,e:float4,f:float8:desc,g:date,\
                           h:timestamp,i:timestamptz,j:uuid,k:text:desc,l:bytea";
 
-type Values = Vec<Value<'static>>;
+/// A row's key and included columns.
+type Columns = (Vec<Value<'static>>, Vec<Value<'static>>);
 
 struct Stored {
     name: &'static str,
     options: IndexOptions,
     /// Only every `stride`th row is indexed, which keeps the files small.
     stride: usize,
-    /// A row's key and included columns.
-    entry: fn(u64) -> (Values, Values),
+    entry: fn(u64) -> Columns,
 }
 
 fn indexes() -> [Stored; 8] {
@@ -47,11 +47,11 @@ fn indexes() -> [Stored; 8] {
     ]
 }
 
-fn repeated(n: u64) -> (Values, Values) {
+fn repeated(n: u64) -> Columns {
     (vec![Value::Text(format!("the word numbered {}", n * n % 211).into())], vec![])
 }
 
-fn every_type(n: u64) -> (Values, Values) {
+fn every_type(n: u64) -> Columns {
     let signed = n as i64 - 700;
     let mut key = vec![
         Value::Bool(n.is_multiple_of(3)),
@@ -80,8 +80,7 @@ fn write(folder: &Path) {
     let live = tempfile::tempdir().unwrap();
     let options = Options::new().with_background_threads(false).with_log_segment_bytes(64 << 10);
     let db = options.open(&live).unwrap();
-    let each = |rows: std::ops::Range<u64>,
-                change: &mut dyn FnMut(&Index, u64, (Values, Values))| {
+    let each = |rows: std::ops::Range<u64>, change: &mut dyn FnMut(&Index, u64, Columns)| {
         for stored in indexes() {
             let index = db.ensure_index(stored.name, stored.options).unwrap();
             let rows = rows.clone().step_by(stored.stride);
