@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use highkey_core::{PAGE_SIZE, Page};
 use memmap2::{MmapMut, MmapRaw};
@@ -56,11 +56,13 @@ impl Index<FrameId> for Arena {
     }
 }
 
-/// Starts fetching the latch and the top of the page, so that their misses overlap.
+/// Starts fetching the latch and some bytes of the page, so that their misses overlap.
 #[inline(always)]
-pub(crate) fn prefetch(frame: &Frame<Page>) {
-    for line in 0..4 {
-        prefetch_line(std::ptr::from_ref(frame).cast::<i8>().wrapping_add(line * CACHE_LINE));
+pub(crate) fn prefetch(frame: &Frame<Page>, bytes: Range<usize>) {
+    let latch = std::ptr::from_ref(frame).cast::<i8>();
+    prefetch_line(latch);
+    for line in bytes.start / CACHE_LINE..bytes.end.min(PAGE_SIZE).div_ceil(CACHE_LINE) {
+        prefetch_line(latch.wrapping_add((1 + line) * CACHE_LINE));
     }
 }
 

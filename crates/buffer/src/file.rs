@@ -4,6 +4,7 @@
 //! the page's number, since only pages that exist are ever found in a frame with a free latch.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ use crate::latch::Mode;
 use crate::pool::Pool;
 use crate::protocol::{self, Held, Tag};
 use crate::replacement::{Queue, visit};
+
+/// The start of a page, which nearly every holder reads.
+const TOP_BYTES: usize = 192;
 
 /// The pages of one file, cached in a [`BufferPool`](crate::BufferPool).
 ///
@@ -65,7 +69,7 @@ impl PoolFile {
     fn hit<const M: Mode>(&self, id: PageId, access: Access) -> Option<(Held<'_, Page, M>, &Slot)> {
         let slot = self.backing.slots.get(id)?;
         let frame = &self.pool.frames[slot.link.get()?];
-        prefetch(frame);
+        prefetch(frame, 0..TOP_BYTES);
         let held = protocol::try_latch(frame, self.tag(id))?;
         visit(&frame.header, access);
         Some((held, slot))
@@ -218,9 +222,9 @@ impl PageStore for PoolFile {
     }
 
     #[inline]
-    fn prefetch(&self, id: PageId) {
+    fn prefetch(&self, id: PageId, bytes: Range<usize>) {
         if let Some(frame) = self.backing.slots.get(id).and_then(|slot| slot.link.get()) {
-            prefetch(&self.pool.frames[frame]);
+            prefetch(&self.pool.frames[frame], bytes);
         }
     }
 

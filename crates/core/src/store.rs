@@ -1,6 +1,6 @@
 //! The seam behind which pages are kept and latched.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -65,9 +65,10 @@ pub trait PageStore: Send + Sync {
     /// changed. A guard dropped without a change leaves no trace.
     fn overwrite(&self, id: PageId) -> Result<Self::Write<'_>>;
 
-    /// Hints that the page will soon be latched. Any number is allowed, and nothing is read from disk.
+    /// Hints that the page will soon be latched, and these of its bytes read. Any numbers are
+    /// allowed, and nothing is read from disk.
     #[inline]
-    fn prefetch(&self, _id: PageId) {}
+    fn prefetch(&self, _id: PageId, _bytes: Range<usize>) {}
 
     /// An immutable copy of the page, if the store has one, found without writing to memory that
     /// other threads read. It shows the page as it was at some moment during this call.

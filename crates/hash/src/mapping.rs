@@ -3,8 +3,8 @@
 //! A bucket never changes its page, so the cache can only be short, never wrong. A thread that a
 //! short cache misleads sees from the bucket's own page that it has split, and tries again.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU16, AtomicU32};
 
 use highkey_core::{Access, Log, PageId, PageStore, PageTable, Result};
 
@@ -16,7 +16,37 @@ use crate::page::meta::Space;
 pub(crate) struct Mapping {
     buckets: AtomicU32,
     /// Indexed by bucket, and filled before `buckets` covers it.
-    pages: PageTable<AtomicU32>,
+    pages: PageTable<Cached>,
+}
+
+/// What is known of a bucket without its page.
+#[derive(Default)]
+pub(crate) struct Cached {
+    page: AtomicU32,
+    /// About how many entries the page had when it was last read. Only a hint.
+    entries: AtomicU16,
+}
+
+impl Cached {
+    /// The error in that number which is not worth a write to memory that other readers use.
+    const TOLERANCE: usize = 4;
+
+    #[inline(always)]
+    pub(crate) fn page(&self) -> PageId {
+        PageId(self.page.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub(crate) fn entries(&self) -> usize {
+        self.entries.load(Relaxed).into()
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_entries(&self, entries: usize) {
+        if entries.abs_diff(self.entries()) > Cached::TOLERANCE {
+            self.entries.store(entries as u16, Relaxed);
+        }
+    }
 }
 
 impl Mapping {
@@ -27,7 +57,12 @@ impl Mapping {
 
     #[inline(always)]
     pub(crate) fn page(&self, bucket: u32) -> PageId {
-        PageId(self.pages.get(PageId(bucket)).expect("the bucket is cached").load(Relaxed))
+        self.cached(bucket).page()
+    }
+
+    #[inline(always)]
+    pub(crate) fn cached(&self, bucket: u32) -> &Cached {
+        self.pages.get(PageId(bucket)).expect("the bucket is cached")
     }
 
     /// Adds the next bucket.
@@ -37,7 +72,7 @@ impl Mapping {
     }
 
     fn set_page(&self, bucket: u32, page: PageId) {
-        self.pages.get_or_grow(PageId(bucket)).store(page.0, Relaxed);
+        self.pages.get_or_grow(PageId(bucket)).page.store(page.0, Relaxed);
     }
 }
 

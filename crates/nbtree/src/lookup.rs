@@ -8,6 +8,8 @@ use crate::descent::{Link, Trip};
 
 /// The lookups that overlap. A processor has few more cache misses than this under way at once.
 const GROUP: usize = 16;
+/// What a search reads of any leaf before it knows where to look.
+const LEAF_TOP: std::ops::Range<usize> = 0..192;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// The row id of the first entry with these leading columns, which may be the whole key.
@@ -40,7 +42,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let (mut leaves, epoch) = ([None; GROUP], Epoch::enter());
         for (key, leaf) in group.iter().zip(&mut leaves) {
             let probe = self.layout().probe(Target::Before(key.as_ref()))?;
-            self.store.prefetch(leaf.insert(self.descend(cpu, trip, &probe, 0)?).page);
+            self.store.prefetch(leaf.insert(self.descend(cpu, trip, &probe, 0)?).page, LEAF_TOP);
         }
         drop(epoch);
         for (key, link) in group.iter().zip(leaves.iter().flatten()) {

@@ -157,6 +157,7 @@ fn extent(page: &Page, offset: usize) -> Option<Range<usize>> {
     Item::take(0, &mut rest).map(|_| offset..PAGE_SIZE - rest.len())
 }
 
+#[inline]
 pub(crate) fn len(page: &Page) -> usize {
     slots(page).len()
 }
@@ -170,12 +171,24 @@ pub(crate) fn items(page: &Page) -> impl Iterator<Item = Item<'_>> {
     slots(page).iter().map(|slot| item(page, slot))
 }
 
+#[inline(always)]
+fn window_start(slots: usize, tag: u16) -> usize {
+    let expected = (usize::from(tag) * slots) >> 16;
+    expected.saturating_sub(WINDOW / 2).min(slots.saturating_sub(WINDOW))
+}
+
+/// The bytes that a search for `tag` reads first, on a page of this many slots.
+#[inline(always)]
+pub(crate) fn window_bytes(slots: usize, tag: u16) -> Range<usize> {
+    let start = SLOTS_AT + SLOT_SIZE * window_start(slots, tag);
+    start..start + SLOT_SIZE * WINDOW
+}
+
 /// The first slot whose tag is not below `tag`.
 #[inline(always)]
 fn seek_tag(slots: &[Slot], tag: u16) -> usize {
     let is_below = |slot: &Slot| u32::from_le_bytes(*slot) < u32::from(tag) << 16;
-    let expected = (usize::from(tag) * slots.len()) >> 16;
-    let start = expected.saturating_sub(WINDOW / 2).min(slots.len().saturating_sub(WINDOW));
+    let start = window_start(slots.len(), tag);
     if let Some(window) = slots[start..].first_chunk::<WINDOW>() {
         let below = window.iter().map(|slot| u32::from(is_below(slot))).sum::<u32>() as usize;
         if (below > 0 || start == 0) && (below < WINDOW || start + WINDOW == slots.len()) {

@@ -102,6 +102,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> BulkLoader<L, S, G> {
     }
 
     /// Adds the next entry. Returns false if it repeats the last one's key and row id.
+    #[inline]
     pub fn push(&mut self, entry: Entry<'_>) -> Result<bool> {
         self.layout.accept(entry)?;
         if let Some(last_tid) = self.last_tid {

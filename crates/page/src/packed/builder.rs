@@ -103,6 +103,7 @@ fn rows<'a>(entries: &'a Entries, overlaps: &[Overlap]) -> Vec<Row<'a>> {
 }
 
 impl PageBuilder for Builder {
+    #[inline]
     fn push(&mut self, item: NewItem<'_>, closed: &mut Vec<Box<Page>>) {
         self.add(stored(item, &child_bytes(item)));
         while self.is_overfull() {
