@@ -4,7 +4,7 @@
 //! name that was created, renamed or removed by [`Disk::sync_dir`] on its folder.
 
 use std::fmt::Debug;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::Result;
 
@@ -30,6 +30,12 @@ pub enum LockMode {
 
 /// A file system. Failures are [`Error::Io`](crate::Error::Io), with the path.
 pub trait Disk: Debug + Send + Sync {
+    /// A path that names the same place whatever the working directory becomes. Whoever keeps a
+    /// folder's path for later keeps this one. The default suits a disk with no working directory.
+    fn anchor(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
+
     /// Opens a file.
     fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>>;
 

@@ -16,6 +16,11 @@ fn at<T>(action: &'static str, path: &Path, result: io::Result<T>) -> Result<T> 
 }
 
 impl Disk for OsDisk {
+    fn anchor(&self, path: &Path) -> PathBuf {
+        // This fails for an empty path or a lost working directory, and then so does any use of it.
+        std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+    }
+
     fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>> {
         let create = mode == OpenMode::Create;
         let mut options = OpenOptions::new();

@@ -35,7 +35,7 @@ impl Segment {
 
 impl Folder {
     pub(crate) fn new(disk: Arc<dyn Disk>, dir: impl AsRef<Path>) -> Folder {
-        Folder { disk, dir: dir.as_ref().to_owned() }
+        Folder { dir: disk.anchor(dir.as_ref()), disk }
     }
 
     /// Creates the folder, durably, unless it exists.

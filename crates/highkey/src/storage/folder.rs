@@ -17,7 +17,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new(disk: Arc<dyn Disk>, path: &Path) -> Folder {
-        Folder { disk, path: path.to_owned() }
+        Folder { path: disk.anchor(path), disk }
     }
 
     pub(crate) fn control(&self) -> PathBuf {

@@ -1,4 +1,4 @@
-//! One writer at a time, on the real file system.
+//! A database's hold on its folder, on the real file system.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
@@ -9,6 +9,7 @@ use highkey::{Error, Source};
 use super::*;
 
 const HOLD: &str = "HIGHKEY_TEST_HOLD";
+const WANDER: &str = "HIGHKEY_TEST_WANDER";
 
 /// The test runs itself a second time, as the other process.
 #[test]
@@ -60,4 +61,29 @@ fn the_lock_is_free_after_a_failed_open_and_after_closing_beside_spawns() {
         done.store(true, Relaxed);
         outcome.unwrap();
     });
+}
+
+/// The test runs itself a second time, since a working directory belongs to the whole process.
+#[test]
+fn a_database_stays_in_its_folder_when_the_working_directory_changes() {
+    if std::env::var_os(WANDER).is_some() {
+        let db = Database::open("db").unwrap();
+        let source = Source::new("db");
+        std::env::set_current_dir("elsewhere").unwrap();
+        db.create_index("wide", "n:int4").unwrap().insert(1, 1).unwrap();
+        db.close().unwrap();
+        source.backup("../backup").unwrap();
+        return;
+    }
+    let temp = tempfile::tempdir().unwrap();
+    let namesake = temp.path().join("elsewhere/db");
+    std::fs::create_dir_all(&namesake).unwrap();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.arg("locking::a_database_stays").env(WANDER, "").current_dir(&temp);
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    assert_eq!(std::fs::read_dir(namesake).unwrap().count(), 0);
+    for folder in ["db", "backup"] {
+        expect_wide(&Database::open(temp.path().join(folder)).unwrap(), [1]);
+    }
 }

@@ -33,7 +33,8 @@ impl Sorter {
     /// file at `spill_path`. The file's name is removed as soon as it is made. Merging takes a
     /// further 32 KB for each run.
     pub fn new(memory: usize, disk: Arc<dyn Disk>, spill_path: impl Into<PathBuf>) -> Sorter {
-        let (memory, spill_path) = (memory.min(u32::MAX as usize / 2), spill_path.into());
+        let (memory, spill_path) =
+            (memory.min(u32::MAX as usize / 2), disk.anchor(&spill_path.into()));
         let (packed, handles) = (Vec::new(), Vec::new());
         Sorter { memory, disk, spill_path, packed, handles, rising_tids: Some(Tid(0)), runs: None }
     }
