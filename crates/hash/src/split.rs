@@ -28,15 +28,18 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Splits if that is due and no other thread is at it. The caller holds no latch.
     #[inline]
     pub(crate) fn grow(&self, growth: Growth) {
-        if growth == Growth::Due
-            && let Some(_alone) = self.reshaping.0.try_lock()
-        {
-            // Enough for what one record can count; other writers do the rest. The caller's own
-            // write is in, so it has not failed. The next one tries again, and a vacuum reports
-            // the error if it lasts.
-            if self.split_while_due(MAX_PENDING + 1).is_err() {
-                self.counters.splits_interrupted.add(1);
-            }
+        if growth == Growth::NotDue {
+            return;
+        }
+        let Some(_alone) = self.reshaping.0.try_lock() else {
+            // The thread that splits may be waiting for a core, while the rest lengthen the chains.
+            return std::thread::yield_now();
+        };
+        // Enough for what one record can count; other writers do the rest. The caller's own write
+        // is in, so it has not failed. The next one tries again, and a vacuum reports the error if
+        // it lasts.
+        if self.split_while_due(MAX_PENDING + 1).is_err() {
+            self.counters.splits_interrupted.add(1);
         }
     }
 
