@@ -32,6 +32,8 @@ pub use highkey_core::Fault;
 pub use index::HashIndex;
 pub use options::HashOptions;
 pub use page::chain::MAX_KEY_SIZE;
+#[doc(hidden)]
+pub use page::meta::pages_claimed;
 pub use session::{IndexHandle, Session};
 pub use stats::{HashStats, Shape};
 pub use vacuum::VacuumReport;

@@ -27,6 +27,8 @@ pub use cursor::{Cursor, KeyRange, Leaves, MultiCursor};
 pub use cursor::{End as ScanEnd, Scan as ScanState};
 pub use format::{TreeFormat, record_name};
 pub use highkey_core::Fault;
+#[doc(hidden)]
+pub use meta::pages_claimed;
 pub use options::{TreeOptions, Uniqueness};
 pub use shape::Shape;
 pub use stats::{SplitEvent, TreeStats};

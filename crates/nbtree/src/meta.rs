@@ -124,6 +124,12 @@ pub(crate) fn validate(page: &Page) -> Result<(), Damage> {
     Meta::read(page).validate()
 }
 
+/// How many pages the file must have, if `page` is a sound metapage that this release reads.
+pub fn pages_claimed(page: &Page) -> Option<u32> {
+    let is_ours = validate(page).is_ok() && page.u32_at(VERSION_AT) == FORMAT_VERSION;
+    is_ours.then(|| Meta::read(page).page_count)
+}
+
 /// The settings on a metapage, if the tree is one that `layout` can read.
 pub(crate) fn options(page: &Page, layout: &impl NodeLayout, file: &Path) -> Result<TreeOptions> {
     validate(page).map_err(|damage| Error::corrupt(file, PageId::META, damage))?;

@@ -164,6 +164,12 @@ pub(crate) fn is_overfull(page: &Page) -> bool {
     buckets < MAX_BUCKETS && count(page) > i64::from(entries_per_bucket(page)) * i64::from(buckets)
 }
 
+/// How many pages the file must have, if `page` is a sound metapage that this release reads.
+pub fn pages_claimed(page: &Page) -> Option<u32> {
+    let is_ours = validate(page).is_ok() && page.u32_at(VERSION_AT) == VERSION;
+    is_ours.then(|| Space::of(page).page_count)
+}
+
 pub(super) fn validate(page: &Page) -> Result<(), Damage> {
     let ours = page.tag() == META && page.u32_at(MAGIC_AT) == MAGIC;
     Damage::unless(ours, "is not the metapage of a hash index")?;

@@ -2,11 +2,12 @@
 //!
 //! The files are copied after the control file is read, and the log after the files. A page that was
 //! written meanwhile may be torn in the copy, but it changed after the checkpoint, so the log holds
-//! its image. That is verified, which also keeps a damaged page from being backed up unnoticed.
+//! its image. That is verified, which also keeps a damaged or lost page from being backed up unnoticed.
 //!
 //! Invariant: the copy's control file is written last, so an unfinished backup never opens.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use highkey_core::{
     Damage, Error, FileId, FileLock, LockMode, Lsn, OpenMode, PAGE_SIZE, Page, PageId, Result,
@@ -28,6 +29,29 @@ struct Needs {
     newest: Lsn,
     /// Pages that it must restore, unless it discards their file.
     unsound: BTreeMap<(FileId, PageId), Damage>,
+    /// The same for the pages that a metapage counts beyond the end of its file.
+    absent: BTreeMap<FileId, Range<u32>>,
+    /// Those of them that it has restored so far.
+    supplied: BTreeSet<(FileId, PageId)>,
+}
+
+impl Needs {
+    fn restore(&mut self, file: FileId, page: PageId) {
+        self.unsound.remove(&(file, page));
+        if self.absent.get(&file).is_some_and(|absent| absent.contains(&page.0)) {
+            self.supplied.insert((file, page));
+        }
+    }
+
+    /// Every unsound page that is left, and the first that each file still lacks.
+    fn unmet(mut self) -> BTreeMap<(FileId, PageId), Damage> {
+        for (file, absent) in self.absent {
+            let lacking =
+                absent.map(|id| (file, PageId(id))).find(|it| !self.supplied.contains(it));
+            self.unsound.extend(lacking.map(|it| (it, "is lost, as the file is cut short".into())));
+        }
+        self.unsound
+    }
 }
 
 pub(super) fn prepare(to: &Folder) -> Result<()> {
@@ -71,6 +95,7 @@ fn copy_file(from: &Folder, to: &Folder, file: FileId, needs: &mut Needs) -> Res
     let (mut bytes, mut page) = (vec![0; PAGES_AT_ONCE * PAGE_SIZE], Page::boxed());
     // Pages that are added from now on are in the log.
     let pages = (source.size()? / PAGE_SIZE as u64) as u32;
+    let mut claimed = 1;
     for first in (0..pages).step_by(PAGES_AT_ONCE) {
         let offset = u64::from(first) * PAGE_SIZE as u64;
         let chunk = &mut bytes[..PAGES_AT_ONCE.min((pages - first) as usize) * PAGE_SIZE];
@@ -78,13 +103,19 @@ fn copy_file(from: &Folder, to: &Folder, file: FileId, needs: &mut Needs) -> Res
         chunk[read..].fill(0);
         for (id, copied) in (first..).map(PageId).zip(chunk.as_chunks::<PAGE_SIZE>().0) {
             *page.bytes_mut() = *copied;
-            match page.unseal(id) {
-                Ok(()) => needs.newest = needs.newest.max(page.lsn()),
-                Err(damage) => _ = needs.unsound.insert((file, id), damage),
+            if let Err(damage) = page.unseal(id) {
+                needs.unsound.insert((file, id), damage);
+                continue;
+            }
+            needs.newest = needs.newest.max(page.lsn());
+            if id == PageId::META {
+                let of_tree = highkey_nbtree::pages_claimed(&page);
+                claimed = of_tree.or_else(|| highkey_hash::pages_claimed(&page)).unwrap_or(1);
             }
         }
         target.write_at(offset, chunk)?;
     }
+    needs.absent.insert(file, pages..claimed);
     target.sync()
 }
 
@@ -130,7 +161,7 @@ fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs
             _ if entry.end <= control.redo => {}
             Record::Pages(record, _) => {
                 for change in record.changes().iter().filter(|change| change.image.is_some()) {
-                    needs.unsound.remove(&(record.label().file, change.id));
+                    needs.restore(record.label().file, change.id);
                 }
             }
             Record::Own(OwnRecord::Catalog(change)) => _ = catalog.apply(&change),
@@ -138,13 +169,13 @@ fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs
         }
     }
     reader.sync()?;
-    let mut unsound = needs.unsound.into_iter();
-    match unsound.find(|((file, _), _)| catalog.is_published(*file)) {
+    let newest = needs.newest;
+    match needs.unmet().into_iter().find(|((file, _), _)| catalog.is_published(*file)) {
         Some(((file, PageId(u32::MAX)), damage)) => {
             Err(Error::corrupt(&from.index(file), PageId::META, damage))
         }
         Some(((file, page), damage)) => Err(Error::corrupt(&from.index(file), page, damage)),
-        None if reader.position() < needs.newest => Err(invalid(format_args!(
+        None if reader.position() < newest => Err(invalid(format_args!(
             "the files in {} are ahead of its log; back it up once it has been recovered",
             from.path.display()
         ))),

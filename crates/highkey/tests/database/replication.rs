@@ -1,6 +1,6 @@
 //! Backups and standbys.
 
-use highkey::{Error, Lsn, Source};
+use highkey::{Error, Lsn, Source, Tid};
 use highkey_core::{PAGE_SIZE, inject};
 use highkey_sim::Fault;
 
@@ -58,6 +58,46 @@ fn a_backup_of_a_crashed_database_holds_every_commit() {
         bench.disk.power_cut();
         Source::on_disk(bench.disk.shared(), FOLDER).backup("/backup").unwrap();
         expect_wide(&bench.options.open("/backup").unwrap(), 0..30);
+    }
+}
+
+#[test]
+fn a_backup_refuses_a_file_that_has_lost_its_end_unless_the_log_restores_it() {
+    let tree = IndexOptions::new("key:text");
+    for options in [tree.clone(), tree.hashed()] {
+        let bench = Bench::new(Layout::Packed);
+        let db = bench.open();
+        let index = db.create_index("wide", options).unwrap();
+        let insert = |n: u32| assert!(index.insert(key(n), u64::from(n)).unwrap());
+        let path = index.path().unwrap();
+        (0..20).for_each(insert);
+        db.checkpoint().unwrap();
+        let kept = bench.disk.read_file(&path).unwrap().len();
+        (20..200).for_each(insert);
+        db.commit().unwrap();
+        // Writes every page, and fails before the control file says so.
+        let hook = inject::fail("db.checkpoint.flushed", |_| true);
+        expect_error(db.checkpoint(), "injected");
+        bench.cut_power((hook, index, db));
+        assert!(bench.disk.read_file(&path).unwrap().len() > kept);
+
+        let back_up = |bench: &Bench, len: usize| {
+            bench.disk.damage(&path, |bytes| bytes.truncate(len)).unwrap();
+            Source::on_disk(bench.disk.shared(), FOLDER).backup("/backup")
+        };
+        let restored = bench.fork(0);
+        back_up(&restored, kept).unwrap();
+        let copy = restored.options.open("/backup").unwrap().index("wide").unwrap();
+        assert!(copy.check(CheckDepth::Entries).unwrap().is_sound());
+        (0..200).for_each(|n| assert_eq!(copy.get(key(n)).unwrap(), Some(Tid(n.into()))));
+
+        bench.open().close().unwrap();
+        let whole = bench.disk.read_file(&path).unwrap().len();
+        for len in [0, 100, PAGE_SIZE, whole - PAGE_SIZE, whole - 1] {
+            let error = back_up(&bench.fork(0), len).unwrap_err().to_string();
+            let place = format!("page {}", len / PAGE_SIZE);
+            assert!(error.contains(&place) && error.contains("cut short"), "{len}: {error}");
+        }
     }
 }
 
