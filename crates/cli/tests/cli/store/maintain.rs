@@ -63,7 +63,8 @@ fn damage_is_named_and_never_passes_for_the_end_of_a_scan() {
     let mut bytes = fs::read(rig.path("db/1.index")).unwrap();
     bytes[5 * 8192 + 4000] ^= 1;
     rig.write("db/1.index", &bytes);
-    fail(&rig, "check db", &["i: db/1.index: page 5", "j: ", "are sound"]);
+    let place = format!("i: {}: page 5", rig.path("db/1.index").canonicalize().unwrap().display());
+    fail(&rig, "check db", &[&place, "j: ", "are sound"]);
     for line in ["scan db i", "stats db i", "backup db copy", "export db i out"] {
         fail(&rig, line, &["1.index: page 5"]);
     }

@@ -87,8 +87,10 @@ fn the_spreadsheet_form_holds_no_formula_or_control_character() {
 fn only_load_creates_a_database() {
     let rig = Rig::new();
     let others = ["delete db i orders.csv", "vacuum db", "reindex db i", "backup db to"];
+    let folder = rig.folder().canonicalize().unwrap().join("db");
+    let refusal = format!("no database in {}:", folder.display());
     for line in READERS.iter().chain(&others).chain(&["ship db s", "standby db --promote"]) {
-        rig.refuse(line, 1, &["no database in db"]);
+        rig.refuse(line, 1, &[&refusal]);
     }
     assert_eq!(std::fs::read_dir(rig.folder()).unwrap().count(), 1);
 }
