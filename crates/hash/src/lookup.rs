@@ -84,11 +84,13 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         probe: &Probe<'_>,
         mut visit: impl FnMut(&Page) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        // Guessing where the slot is lets it arrive with the header, which saves one wait in three.
+        // Guessing where the slot and the entry are lets them arrive with the header.
         let cached = self.mapping.cached(bucket_for(probe.address(), self.mapping.buckets()));
-        self.store.prefetch(cached.page(), chain::window_bytes(cached.entries(), probe.tag));
+        for bytes in cached.guess(probe.tag) {
+            self.store.prefetch(cached.page(), bytes);
+        }
         let bucket = self.read_bucket(probe.address(), Access::Normal)?;
-        cached.note_entries(chain::len(&bucket.page));
+        cached.learn(&bucket.page);
         match visit(&bucket.page) {
             Break(found) => Ok(Some(found)),
             Continue(()) => {

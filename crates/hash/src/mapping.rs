@@ -3,14 +3,15 @@
 //! A bucket never changes its page, so the cache can only be short, never wrong. A thread that a
 //! short cache misleads sees from the bucket's own page that it has split, and tries again.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicU32};
 
-use highkey_core::{Access, Log, PageId, PageStore, PageTable, Result};
+use highkey_core::{Access, Log, Page, PageId, PageStore, PageTable, Result};
 
 use crate::HashIndex;
-use crate::page::directory;
 use crate::page::meta::Space;
+use crate::page::{chain, directory};
 
 #[derive(Default)]
 pub(crate) struct Mapping {
@@ -25,6 +26,8 @@ pub(crate) struct Cached {
     page: AtomicU32,
     /// About how many entries the page had when it was last read. Only a hint.
     entries: AtomicU16,
+    /// Its [`chain::ordered_bytes`] at that time. Only a hint, too.
+    ordered_bytes: AtomicU16,
 }
 
 impl Cached {
@@ -36,15 +39,22 @@ impl Cached {
         PageId(self.page.load(Relaxed))
     }
 
+    /// Where on the page the slot and the entry for `tag` probably are.
     #[inline(always)]
-    pub(crate) fn entries(&self) -> usize {
-        self.entries.load(Relaxed).into()
+    pub(crate) fn guess(&self, tag: u16) -> [Range<usize>; 2] {
+        [
+            chain::window_bytes(self.entries.load(Relaxed).into(), tag),
+            chain::likely_entry_bytes(self.ordered_bytes.load(Relaxed).into(), tag),
+        ]
     }
 
+    /// Keeps the hints close to the truth.
     #[inline(always)]
-    pub(crate) fn note_entries(&self, entries: usize) {
-        if entries.abs_diff(self.entries()) > Cached::TOLERANCE {
+    pub(crate) fn learn(&self, page: &Page) {
+        let entries = chain::len(page);
+        if entries.abs_diff(self.entries.load(Relaxed).into()) > Cached::TOLERANCE {
             self.entries.store(entries as u16, Relaxed);
+            self.ordered_bytes.store(chain::ordered_bytes(page) as u16, Relaxed);
         }
     }
 }

@@ -26,6 +26,8 @@ const SLOT_SIZE: usize = 4;
 pub(crate) const CAPACITY: usize = PAGE_SIZE - SLOTS_AT;
 /// How many slots around the expected place are compared at once.
 const WINDOW: usize = 32;
+/// How many bytes on each side of an entry's expected place are worth fetching ahead.
+const ENTRY_SPREAD: usize = 128;
 
 type Slot = [u8; SLOT_SIZE];
 
@@ -184,6 +186,22 @@ pub(crate) fn window_bytes(slots: usize, tag: u16) -> Range<usize> {
     start..start + SLOT_SIZE * WINDOW
 }
 
+/// About how many bytes at the page's end hold entries in the order of their tags. A split
+/// writes them so, downwards, and later entries go below them. So among the last slots, the highest
+/// offset is near the last of those.
+pub(crate) fn ordered_bytes(page: &Page) -> usize {
+    let last = slots(page).iter().rev().take(8);
+    PAGE_SIZE - last.map(offset_of).max().unwrap_or(PAGE_SIZE)
+}
+
+/// The bytes that probably hold the entry for `tag`, if it is among the [`ordered_bytes`].
+#[inline(always)]
+pub(crate) fn likely_entry_bytes(ordered_bytes: usize, tag: u16) -> Range<usize> {
+    let expected = PAGE_SIZE - ((usize::from(tag) * ordered_bytes) >> 16);
+    let start = expected.saturating_sub(ENTRY_SPREAD).min(PAGE_SIZE - 2 * ENTRY_SPREAD);
+    start..start + 2 * ENTRY_SPREAD
+}
+
 /// The first slot whose tag is not below `tag`.
 #[inline(always)]
 fn seek_tag(slots: &[Slot], tag: u16) -> usize {
@@ -318,4 +336,34 @@ pub(super) fn validate(page: &Page) -> Result<(), Damage> {
     Damage::unless(paired, "has slots that do not match its entries")?;
     let ordered = items(page).is_sorted_by_key(|item| (item.tag, item.tid));
     Damage::unless(ordered, "has entries out of order")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::address::Hashing;
+
+    #[test]
+    fn most_entries_that_a_split_left_are_where_a_lookup_guesses() {
+        let hashing = Hashing { seed: highkey_core::test_seed(), lossy: false };
+        let (mut guessed, mut kept) = (0, 0);
+        for first in (0..).step_by(1000).take(50) {
+            let mut page = new(BUCKET, Links::default());
+            let fill = |page: &mut Page, rows: Range<u64>| {
+                for row in rows {
+                    add(page, hashing.probe(&row.to_be_bytes()).item(Tid(row))).unwrap();
+                }
+            };
+            fill(&mut page, first..first + 400);
+            let leaving = mark(&page, |item| item.tid.0 >= first + 200).unwrap();
+            remove_marked(&mut page, &leaving).unwrap();
+            fill(&mut page, first + 400..first + 500);
+            for slot in slots(&page).iter().filter(|slot| item(&page, slot).tid.0 < first + 200) {
+                let guess = likely_entry_bytes(ordered_bytes(&page), tag_of(slot));
+                guessed += u32::from(guess.contains(&offset_of(slot)));
+                kept += 1;
+            }
+        }
+        assert!(guessed * 10 > kept * 8, "{guessed} of {kept}");
+    }
 }
