@@ -11,7 +11,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use highkey_core::{Error, FileId, Lsn, Result, Tid, inject};
+use highkey_core::{Error, FileId, Result, Tid, inject};
 use highkey_key::{KeyBuf, ToValues};
 use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
 use highkey_page::Entry;
@@ -144,7 +144,7 @@ impl<'a> Batch<'a> {
     /// database is reopened it holds all of the batch or none.
     pub fn apply(mut self) -> Result<()> {
         let engine = self.db.engine();
-        engine.admit_writer()?;
+        engine.checkpointer.admit_writer()?;
         self.indexes.iter().for_each(|index| index.make_writers_lock_keys());
         let (indexes, bytes) = (&self.indexes, &self.bytes);
         // Stable, so the changes to one key keep their order. Those to different keys commute.
@@ -245,9 +245,8 @@ fn holders_of(file: &IndexFile, key: &[u8]) -> Result<Vec<Tid>> {
 }
 
 fn run(engine: &Engine, steps: Steps<'_>, files: &[&IndexFile]) -> Result<()> {
-    let journal = &*engine.journal;
-    // Listed before its intent is logged, so no checkpoint can pass the intent unawares.
-    let id = engine.intents.lock().begin(journal.end());
+    let journal = &**engine.files.journal();
+    let id = engine.checkpointer.begin_batch();
     let outcome = journal.append(&OwnRecord::Intent(id, steps.clone())).and_then(|_| {
         let unwinding = StopOnPanic(journal);
         let find = |id| *files.iter().find(|file| file.id() == id).expect("planned on this file");
@@ -255,7 +254,7 @@ fn run(engine: &Engine, steps: Steps<'_>, files: &[&IndexFile]) -> Result<()> {
         std::mem::forget(unwinding);
         journal.stop_on_error(outcome)
     });
-    engine.intents.lock().starts.remove(&id);
+    engine.checkpointer.end_batch(id);
     outcome
 }
 
@@ -284,26 +283,6 @@ struct StopOnPanic<'a>(&'a Journal);
 impl Drop for StopOnPanic<'_> {
     fn drop(&mut self) {
         self.0.stop(&"a thread panicked within a batch");
-    }
-}
-
-/// The batches that are being applied.
-#[derive(Default)]
-pub(crate) struct Intents {
-    last: BatchId,
-    /// A position at or before each one's intent.
-    starts: BTreeMap<BatchId, Lsn>,
-}
-
-impl Intents {
-    fn begin(&mut self, start: Lsn) -> BatchId {
-        self.last.0 += 1;
-        self.starts.insert(self.last, start);
-        self.last
-    }
-
-    pub(crate) fn oldest(&self) -> Option<Lsn> {
-        self.starts.values().copied().min()
     }
 }
 

@@ -42,17 +42,16 @@ pub struct IndexBuilder {
 impl IndexBuilder {
     pub(crate) fn new(db: &Database, name: &str, options: IndexOptions) -> Result<IndexBuilder> {
         let engine = db.engine();
-        engine.check_writable()?;
+        engine.files.check_writable()?;
         options.validate_kind()?;
-        engine.check_name_is_free(&engine.indexes.lock(), name)?;
-        let spill = engine.folder.spill(engine.next_sort_number());
+        engine.lifecycle.check_name_is_free(&engine.catalog.lock(), name)?;
         Ok(IndexBuilder {
             db: db.clone(),
             name: name.to_owned(),
-            policy: options.resolve_policy(&engine.options.registry)?,
+            policy: options.resolve_policy(&engine.files.options().registry)?,
             schema: options.schema()?,
             accept: with_layout!(&options, layout, _ => Box::new(move |it| layout.accept(it))),
-            sorter: Sorter::new(engine.options.cache_bytes / 2, engine.folder.disk.clone(), spill),
+            sorter: engine.files.sorter(),
             plan: options.hash.map(BuildPlan::new),
             options,
         })
@@ -96,7 +95,7 @@ impl IndexBuilder {
             Some(plan) => Fill::Hashed(plan, Box::new(sorter)),
             None => Fill::Sorted(Box::new(|add| sorter.finish(add))),
         };
-        let state = db.engine().create_index(&name, &options, policy, Some(fill))?;
+        let state = db.engine().lifecycle.create_index(&name, &options, policy, Some(fill))?;
         Ok(Index::new(&db, state))
     }
 }

@@ -4,15 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::JoinHandle;
 
 use highkey_core::{Error, Lsn, Result};
-use parking_lot::Mutex;
 
 use crate::engine::Engine;
-use crate::replay::Replay;
-use crate::storage::control::Role;
-use crate::storage::pacer::Job;
 use crate::{Batch, Index, IndexBuilder, IndexOptions, Options, Source};
 
 /// A folder of indexes. Clones are the same database, and threads may share one.
@@ -23,11 +18,8 @@ use crate::{Batch, Index, IndexBuilder, IndexOptions, Options, Source};
 #[derive(Clone)]
 pub struct Database(Arc<Owner>);
 
-/// What the handles share and the background threads do not, so that the last handle can stop them.
-struct Owner {
-    engine: Arc<Engine>,
-    threads: Mutex<Vec<JoinHandle<()>>>,
-}
+/// Closes the database when its last handle is dropped.
+struct Owner(Engine);
 
 /// What a database has done since it was opened. See also [`Index::stats`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,48 +56,24 @@ impl Database {
     }
 
     pub(crate) fn new(engine: Engine) -> Database {
-        Database(Arc::new(Owner { engine: Arc::new(engine), threads: Mutex::default() }))
+        Database(Arc::new(Owner(engine)))
     }
 
     #[inline(always)]
     pub(crate) fn engine(&self) -> &Engine {
-        &self.0.engine
-    }
-
-    /// Ends recovery or a standby's replay: finishes what the log left open, and admits writers.
-    pub(crate) fn become_primary(&self, mut replay: Replay) -> Result<()> {
-        let engine = &self.0.engine;
-        let _no_check = engine.replaying.lock();
-        engine.journal.check_open()?;
-        engine.journal.check_running()?;
-        // First, since a folder that has added to its log can never follow another again.
-        engine.assume_role(Role::Primary)?;
-        if !replay.found_changes() {
-            engine.last_checkpoint.lock().quiet_at = Some(engine.journal.end());
-        }
-        engine.journal.stop_on_error(replay.finish_batches(engine))?;
-        engine.discard_builds()?;
-        drop(replay);
-        engine.checkpoint()?;
-        if engine.options.background {
-            for job in [Job::Checkpoint, Job::Log] {
-                self.0.threads.lock().push(engine.spawn(job)?);
-            }
-        }
-        engine.journal.set_writable(true);
-        Ok(())
+        &self.0.0
     }
 
     /// The folder that it was opened by.
     pub fn path(&self) -> &Path {
-        &self.engine().folder.path
+        &self.engine().files.folder().path
     }
 
     /// Creates an empty index, durably. `options` may be just its columns, as in `"a:int4,b:text"`.
     pub fn create_index(&self, name: &str, options: impl Into<IndexOptions>) -> Result<Index> {
         let (engine, options) = (self.engine(), options.into());
-        let policy = options.resolve_policy(&engine.options.registry)?;
-        Ok(Index::new(self, engine.create_index(name, &options, policy, None)?))
+        let policy = options.resolve_policy(&engine.files.options().registry)?;
+        Ok(Index::new(self, engine.lifecycle.create_index(name, &options, policy, None)?))
     }
 
     /// The index of this name, which is created if there is none. One that exists must have the same
@@ -113,7 +81,7 @@ impl Database {
     pub fn ensure_index(&self, name: &str, options: impl Into<IndexOptions>) -> Result<Index> {
         let options = options.into();
         loop {
-            match self.engine().index(name) {
+            match self.engine().catalog.index(name) {
                 Err(Error::NoSuchIndex { .. }) => {}
                 found => {
                     let state = found?;
@@ -140,22 +108,18 @@ impl Database {
 
     /// The index of this name.
     pub fn index(&self, name: &str) -> Result<Index> {
-        Ok(Index::new(self, self.engine().index(name)?))
+        Ok(Index::new(self, self.engine().catalog.index(name)?))
     }
 
     /// The names of the indexes, sorted.
     pub fn index_names(&self) -> Vec<String> {
-        let indexes = self.engine().indexes.lock();
-        let mut names: Vec<_> =
-            indexes.catalog.published().map(|(_, it)| it.name.clone()).collect();
-        names.sort();
-        names
+        self.engine().catalog.lock().listings().names().cloned().collect()
     }
 
     /// Removes an index and its file, durably. Its handles fail from then on; scans that are open
     /// run to their end.
     pub fn drop_index(&self, name: &str) -> Result<()> {
-        self.engine().drop_index(name)
+        self.engine().lifecycle.drop_index(name)
     }
 
     /// Starts a list of changes, to any of the indexes, that will happen entirely or not at all.
@@ -166,40 +130,40 @@ impl Database {
     /// Returns once every change made before this call, by any thread, would survive a power cut.
     /// Threads that commit together share one sync. But see [`Options::with_commit_delay`].
     pub fn commit(&self) -> Result<()> {
-        match self.engine().options.commit_delay {
+        match self.engine().files.options().commit_delay {
             None => self.sync(),
-            Some(_) => self.engine().check_writable(),
+            Some(_) => self.engine().files.check_writable(),
         }
     }
 
     /// As [`commit`](Self::commit), whatever the options say.
     pub fn sync(&self) -> Result<()> {
-        self.engine().check_writable()?;
-        self.engine().journal.sync()
+        self.engine().files.check_writable()?;
+        self.engine().files.journal().sync()
     }
 
     /// Writes every change so far to the index files, so that recovery need not replay it and its
     /// log can be reused. Writers carry on. It also happens unasked, and at closing.
     pub fn checkpoint(&self) -> Result<()> {
-        self.engine().check_writable()?;
-        self.engine().checkpoint()
+        self.engine().files.check_writable()?;
+        self.engine().checkpointer.checkpoint()
     }
 
     /// Where the log ends. After a commit, a standby that has reached this has all that was committed.
     pub fn position(&self) -> Lsn {
-        self.engine().journal.end()
+        self.engine().files.journal().end()
     }
 
     /// This database's folder, for backing it up and shipping its log. They see what is committed.
     pub fn source(&self) -> Source {
-        Source::on_disk(self.engine().folder.disk.clone(), self.path())
+        Source::on_disk(self.engine().files.folder().disk.clone(), self.path())
     }
 
     /// The counters so far.
     pub fn stats(&self) -> Stats {
         let engine = self.engine();
-        let (pool, counts) = (engine.pool.stats(), &engine.counts);
-        let open: Vec<_> = engine.indexes.lock().open.values().cloned().collect();
+        let (pool, counts) = (engine.files.pool().stats(), engine.files.counts());
+        let open = engine.catalog.open_indexes();
         let visits = open.iter().flat_map(|index| index.pin()).map(|it| it.structure.visits());
         let pages_visited = visits.sum::<u64>() + counts.past_visits.load(Relaxed);
         Stats {
@@ -209,7 +173,7 @@ impl Database {
             evictions: pool.evictions,
             pages_written: pool.writes,
             latch_waits: pool.latch_waits,
-            log_bytes: self.position().0 - engine.opened_at.0,
+            log_bytes: engine.files.journal().appended_bytes(),
             checkpoints: counts.checkpoints.load(Relaxed),
             records_replayed: counts.records_replayed.load(Relaxed),
             pages_compared: counts.pages_compared.load(Relaxed),
@@ -220,28 +184,16 @@ impl Database {
     /// Commits, checkpoints and releases the folder, which is free afterwards even if this fails.
     /// Other handles and scans then give [`Error::Closed`]. Closing again fails if this did.
     pub fn close(self) -> Result<()> {
-        self.0.close()
+        self.engine().lifecycle.close()
     }
 }
 
 const RIVAL_PAUSE: std::time::Duration = std::time::Duration::from_millis(1);
 
-impl Owner {
-    fn close(&self) -> Result<()> {
-        self.engine.journal.pacer.quit();
-        for thread in self.threads.lock().drain(..) {
-            if thread.join().is_err() {
-                self.engine.journal.stop(&"a background thread panicked");
-            }
-        }
-        self.engine.close()
-    }
-}
-
 impl Drop for Owner {
     fn drop(&mut self) {
         // Whatever was committed is in the log, so a failure costs only a recovery.
-        let _ = self.close();
+        let _ = self.0.lifecycle.close();
     }
 }
 

@@ -10,8 +10,8 @@ use highkey_nbtree::{TreeOptions, Uniqueness};
 use highkey_plugin::Registry;
 use highkey_policy::Chain;
 
+use crate::invalid;
 use crate::storage::wire::{Put, Take};
-use crate::{hash, invalid};
 
 /// The byte that starts a stored definition, and says what follows it.
 const KIND_BTREE: u8 = 1;
@@ -184,7 +184,7 @@ impl IndexOptions {
         if let Some(options) = self.hash {
             out.push(KIND_HASH);
             out.put_bytes(self.schema.as_bytes());
-            return hash::encode_options(options, out);
+            return encode_hash(options, out);
         }
         let uniqueness = UNIQUENESS.iter().position(|&rule| rule == self.uniqueness());
         out.push(KIND_BTREE);
@@ -200,7 +200,7 @@ impl IndexOptions {
         let kind = input.take_byte().filter(|kind| [KIND_BTREE, KIND_HASH].contains(kind))?;
         let options = IndexOptions::new(input.take_text()?);
         if kind == KIND_HASH {
-            return Some(options.with_hash(hash::decode_options(input)?));
+            return Some(options.with_hash(decode_hash(input)?));
         }
         let options = options
             .with_layout(input.take_text()?.parse().ok()?)
@@ -234,4 +234,16 @@ pub(crate) struct Policy {
     pub(crate) chain: Chain,
     /// Why it is not the chain that the index names.
     pub(crate) warning: Option<String>,
+}
+
+fn encode_hash(options: HashOptions, out: &mut Vec<u8>) {
+    out.put_number(options.entries_per_bucket.unwrap_or(0));
+    out.push(options.lossy.into());
+    out.put_number(options.seed);
+}
+
+fn decode_hash(input: &mut &[u8]) -> Option<HashOptions> {
+    let mut options = HashOptions::new();
+    options.entries_per_bucket = Some(input.take_number()?).filter(|&fixed| fixed > 0);
+    Some(options.with_lossy(input.take_byte()? != 0).with_seed(input.take_number()?))
 }

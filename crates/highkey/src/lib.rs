@@ -14,7 +14,9 @@
 
 mod batch;
 mod bulk;
+mod catalog;
 mod checkpoint;
+mod counts;
 mod database;
 mod definition;
 mod engine;

@@ -8,13 +8,28 @@ use highkey_wal::{Reader, Wal};
 use crate::engine::Engine;
 use crate::replay::Replay;
 use crate::salvage::Losses;
-use crate::storage::catalog::Catalog;
 use crate::storage::control::{Control, Role};
 use crate::storage::folder::Folder;
+use crate::storage::listings::Listings;
 use crate::{Database, Options, Standby, invalid};
 
-pub(crate) fn primary(options: &Options, path: &Path) -> Result<Database> {
-    primary_without(options, path, &mut Losses::default())
+impl Options {
+    /// Opens the database in `folder` for reading and writing, and recovers it if it was not closed.
+    /// Any other opening of the folder, in any process, is refused meanwhile.
+    pub fn open(&self, folder: impl AsRef<Path>) -> Result<Database> {
+        primary_without(self, folder.as_ref(), &mut Losses::default())
+    }
+
+    /// Opens the database for reading, beside other readers but no writer. Nothing on disk changes:
+    /// if there is log to replay, the pages that it touches are kept in memory, beyond the cache.
+    pub fn open_read_only(&self, folder: impl AsRef<Path>) -> Result<Database> {
+        read_only(self, folder.as_ref())
+    }
+
+    /// Opens a [backup](crate::Source::backup), or a folder that was a standby before, as a standby.
+    pub fn open_standby(&self, folder: impl AsRef<Path>) -> Result<Standby> {
+        standby(self, folder.as_ref())
+    }
 }
 
 pub(crate) fn primary_without(
@@ -43,11 +58,11 @@ pub(crate) fn primary_without(
     let (engine, replay) = recover(folder, options, lock, wal, &control, &losses.files)?;
     losses.drop_from(&engine)?;
     let db = Database::new(engine);
-    db.become_primary(replay)?;
+    replay.become_primary(db.engine())?;
     Ok(db)
 }
 
-pub(crate) fn standby(options: &Options, path: &Path) -> Result<Standby> {
+fn standby(options: &Options, path: &Path) -> Result<Standby> {
     check(options)?;
     let folder = Folder::new(options.disk.clone(), path);
     Control::read(&folder)?;
@@ -61,12 +76,12 @@ pub(crate) fn standby(options: &Options, path: &Path) -> Result<Standby> {
     }
     let wal = open_log(&folder, options, &control)?;
     let (engine, mut replay) = recover(folder, options, lock, wal, &control, &[])?;
-    engine.assume_role(Role::Standby)?;
+    engine.checkpointer.assume_role(Role::Standby)?;
     replay.store_restart_point(&engine)?;
     Ok(Standby::new(Database::new(engine), replay))
 }
 
-pub(crate) fn read_only(options: &Options, path: &Path) -> Result<Database> {
+fn read_only(options: &Options, path: &Path) -> Result<Database> {
     let folder = Folder::new(options.disk.clone(), path);
     Control::read(&folder)?;
     let lock = folder.lock(LockMode::Shared)?;
@@ -74,11 +89,11 @@ pub(crate) fn read_only(options: &Options, path: &Path) -> Result<Database> {
     let reader =
         Reader::open(folder.disk.clone(), folder.log(), Some(control.scan_from), control.synced)?;
     control.expect_log(&folder, reader.id())?;
-    let mut engine = Engine::new(folder, options, lock, None, &control)?;
+    let engine = Engine::new(folder, options, lock, None, &control)?;
     let mut replay = Replay::recover(&engine, &control, reader, &[])?;
-    engine.journal.pretend_end(replay.position());
+    engine.files.journal().pretend_end(replay.position());
     replay.finish_batches(&engine)?;
-    engine.opened_at = engine.journal.end();
+    engine.files.journal().count_from_here();
     Ok(Database::new(engine))
 }
 
@@ -112,7 +127,7 @@ fn create(folder: &Folder, options: &Options) -> Result<(Control, Wal)> {
         scan_from: Lsn(0),
         redo: Lsn(0),
         synced: Lsn(0),
-        catalog: Catalog::default(),
+        listings: Listings::default(),
     };
     folder.sync()?;
     control.write(folder)?;
@@ -138,7 +153,6 @@ fn recover(
     let reader = wal.read_from(control.scan_from)?;
     let engine = Engine::new(folder, options, lock, Some(wal), control)?;
     let replay = Replay::recover(&engine, control, reader, lost)?;
-    let catalog = engine.indexes.lock().catalog.clone();
-    engine.folder.sweep(|file| catalog.files.contains_key(&file))?;
+    engine.files.folder().sweep(|file| engine.catalog.lock().listings().get(file).is_some())?;
     Ok((engine, replay))
 }

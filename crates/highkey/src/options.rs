@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use highkey_core::{Disk, OsDisk, Result, Visibility};
+use highkey_core::{Disk, OsDisk, Visibility};
 use highkey_plugin::Registry;
 
-use crate::{Database, Standby, open};
-
-/// Settings for opening a [`Database`].
+/// Settings for opening a [`Database`](crate::Database).
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -63,7 +60,8 @@ impl Options {
         Options { checkpoint_bytes, ..self }
     }
 
-    /// Makes [`Database::commit`] return at once, and syncs the log every `delay` instead.
+    /// Makes [`Database::commit`](crate::Database::commit) return at once, and syncs the log every
+    /// `delay` instead.
     ///
     /// A crash, even of the process alone, then loses the changes of up to the last `delay` and the
     /// time of one sync, committed or not. What is lost is always the newest changes; batches stay
@@ -119,23 +117,6 @@ impl Options {
     #[must_use]
     pub fn with_disk(self, disk: Arc<dyn Disk>) -> Options {
         Options { disk, ..self }
-    }
-
-    /// Opens the database in `folder` for reading and writing, and recovers it if it was not closed.
-    /// Any other opening of the folder, in any process, is refused meanwhile.
-    pub fn open(&self, folder: impl AsRef<Path>) -> Result<Database> {
-        open::primary(self, folder.as_ref())
-    }
-
-    /// Opens the database for reading, beside other readers but no writer. Nothing on disk changes:
-    /// if there is log to replay, the pages that it touches are kept in memory, beyond the cache.
-    pub fn open_read_only(&self, folder: impl AsRef<Path>) -> Result<Database> {
-        open::read_only(self, folder.as_ref())
-    }
-
-    /// Opens a [backup](crate::Source::backup), or a folder that was a standby before, as a standby.
-    pub fn open_standby(&self, folder: impl AsRef<Path>) -> Result<Standby> {
-        open::standby(self, folder.as_ref())
     }
 }
 

@@ -17,11 +17,13 @@ use highkey_core::{Access, Error, FileId, LoggedRecord, Lsn, PageFormat, PageSto
 use highkey_wal::Reader;
 
 use crate::batch::carry_out;
+use crate::checkpoint::RestartPoint;
 use crate::engine::Engine;
 use crate::index::file::{IndexFile, Structure, page_format};
 use crate::invalid;
-use crate::storage::catalog::Change;
-use crate::storage::control::Control;
+use crate::storage::control::{Control, Role};
+use crate::storage::files::Files;
+use crate::storage::listings::Change;
 use crate::storage::record::{BatchId, Note, OwnRecord, Record, Steps};
 
 pub(crate) struct Replay {
@@ -34,7 +36,7 @@ pub(crate) struct Replay {
     closed: BTreeMap<FileId, Result<ClosedFile>>,
     batches: BTreeMap<BatchId, OpenBatch>,
     /// The newest of the primary's checkpoints that has been passed but not stored.
-    restart_point: Option<Control>,
+    restart_point: Option<RestartPoint>,
     log_path: std::path::PathBuf,
 }
 
@@ -65,18 +67,23 @@ impl Replay {
             closed: BTreeMap::new(),
             batches: BTreeMap::new(),
             restart_point: None,
-            log_path: engine.folder.log(),
+            log_path: engine.files.folder().log(),
         };
         while let Some(entry) = reader.next_record()? {
             replay.apply(engine, entry)?;
         }
-        let mut indexes = engine.indexes.lock();
-        let published: Vec<_> = indexes.catalog.published().map(|(file, _)| file).collect();
+        let mut catalog = engine.catalog.lock();
+        let published: Vec<_> = catalog
+            .listings()
+            .iter()
+            .filter(|(_, it)| it.published)
+            .map(|(file, _)| file)
+            .collect();
         for file in published {
             if let Some(closed) = replay.closed.remove(&file)
                 && !lost.contains(&file)
             {
-                engine.open_index(&mut indexes, file, closed?.store)?;
+                catalog.open_in(file, closed?.store)?;
             }
         }
         replay.serving = true;
@@ -87,17 +94,13 @@ impl Replay {
         self.position
     }
 
-    pub(crate) fn found_changes(&self) -> bool {
-        self.changed || !self.batches.is_empty()
-    }
-
     pub(crate) fn apply(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
         // The log before `redo` is read only to learn how far its batches got.
         let fresh = entry.end > self.redo;
         let record = Record::decode(entry, &self.log_path)?;
         if fresh && !matches!(record, Record::Own(OwnRecord::Checkpoint { .. })) {
             self.changed = true;
-            engine.counts.records_replayed.fetch_add(1, Relaxed);
+            engine.files.counts().records_replayed.fetch_add(1, Relaxed);
         }
         match record {
             Record::Pages(pages, note) => {
@@ -135,13 +138,13 @@ impl Replay {
         let file = record.label().file;
         if !self.closed.contains_key(&file) {
             if self.serving
-                && let Some(index) = engine.index_in(file)?
+                && let Some(index) = engine.catalog.index_in(file)?
             {
                 let open = index.pin()?;
                 open.structure.replay(record, lsn)?;
                 return compare(engine, open.structure.store(), record, note, lsn);
             }
-            self.admit(engine, file, Engine::open_file)?;
+            self.admit(engine, file, Files::open)?;
         }
         let Some(slot) = self.closed.get_mut(&file) else { return Ok(()) };
         let Ok(ClosedFile { store, format }) = slot else { return Ok(()) };
@@ -160,12 +163,12 @@ impl Replay {
         &mut self,
         engine: &Engine,
         file: FileId,
-        open: fn(&Engine, FileId) -> Result<PoolFile>,
+        open: fn(&Files, FileId) -> Result<PoolFile>,
     ) -> Result<()> {
-        let indexes = engine.indexes.lock();
-        let Some(listing) = indexes.catalog.files.get(&file) else { return Ok(()) };
+        let catalog = engine.catalog.lock();
+        let Some(listing) = catalog.listings().get(file) else { return Ok(()) };
         let format = page_format(&listing.options)?;
-        let closed = match open(engine, file) {
+        let closed = match open(&engine.files, file) {
             Err(error) if error.io_kind() != Some(ErrorKind::NotFound) => return Err(error),
             opened => opened.map(|mut store| {
                 store.set_format(format.clone());
@@ -180,38 +183,38 @@ impl Replay {
         if let (true, Change::Publish(file)) = (self.serving, change)
             && !self.closed.contains_key(file)
         {
-            self.admit(engine, *file, Engine::open_file)?;
+            self.admit(engine, *file, Files::open)?;
         }
-        let mut indexes = engine.indexes.lock();
+        let mut catalog = engine.catalog.lock();
         let (Change::Begin(file, ..)
         | Change::Publish(file)
         | Change::Discard(file)
         | Change::Redefine(file, _)) = *change;
-        let before = indexes.catalog.files.get(&file).cloned();
-        let unneeded = indexes.catalog.apply(change);
-        let open = before.as_ref().and_then(|listing| indexes.open.get(&listing.name).cloned());
-        let registry = &engine.options.registry;
+        let before = catalog.listings().get(file).cloned();
+        let unneeded = catalog.replay(change);
+        let open = before.as_ref().and_then(|listing| catalog.opened(&listing.name));
+        let registry = &engine.files.options().registry;
         match (change, before, open) {
             (Change::Begin(..), ..) => {
-                drop(indexes);
-                self.admit(engine, file, Engine::create_file)?;
+                drop(catalog);
+                self.admit(engine, file, Files::create)?;
             }
             (Change::Publish(_), Some(listing), open) if self.serving => {
                 let store = self.closed.remove(&file).expect("admitted above")?.store;
                 if let Some(index) = open {
-                    drop(indexes);
+                    drop(catalog);
                     let (name, options) = (&listing.name, &listing.options);
-                    let structure = Structure::open(engine, name, options, store)?;
+                    let structure = Structure::open(&engine.files, name, options, store)?;
                     let policy = options.resolve_policy(registry)?;
-                    index.replace(engine, &mut index.gate.shut(), structure, options, policy);
+                    index.replace(&mut index.gate.shut(), structure, options, policy);
                 } else {
-                    engine.open_index(&mut indexes, file, store)?;
+                    catalog.open_in(file, store)?;
                 }
             }
             (Change::Discard(_), Some(listing), Some(index)) if listing.published => {
-                indexes.open.remove(&listing.name);
-                drop(indexes);
-                index.retire(engine, &mut index.gate.shut());
+                catalog.remove_open(&listing.name);
+                drop(catalog);
+                index.retire(&mut index.gate.shut());
             }
             (Change::Redefine(_, options), _, Some(index)) => {
                 index.redefine(&index.pin()?.structure, options, options.resolve_policy(registry)?);
@@ -220,7 +223,7 @@ impl Replay {
         }
         if let Some(file) = unneeded {
             self.closed.remove(&file);
-            engine.remove_file(file);
+            engine.files.remove(file);
         }
         Ok(())
     }
@@ -229,17 +232,30 @@ impl Replay {
     /// does the log hold an image of each page that might be torn.
     fn pass_checkpoint(&mut self, engine: &Engine, redo: Lsn) {
         let scan_from = self.batches.values().map(|batch| batch.start).fold(redo, Lsn::min);
-        let last = engine.last_checkpoint.lock().control.clone();
-        let catalog = engine.indexes.lock().catalog.clone();
-        self.restart_point = Some(Control { scan_from, redo, catalog, ..last });
+        let listings = engine.catalog.lock().listings().clone();
+        self.restart_point = Some(RestartPoint { scan_from, redo, listings });
     }
 
     pub(crate) fn store_restart_point(&mut self, engine: &Engine) -> Result<()> {
-        let (Some(point), Some(wal)) = (self.restart_point.take(), engine.journal.wal()) else {
-            return Ok(());
-        };
-        let last = &mut *engine.last_checkpoint.lock();
-        engine.store_checkpoint(wal, last, Control { role: last.control.role, ..point })
+        let point = self.restart_point.take();
+        point.map_or(Ok(()), |point| engine.checkpointer.store_restart_point(point))
+    }
+
+    /// Ends recovery or a standby's replay: finishes what the log left open, and admits writers.
+    pub(crate) fn become_primary(mut self, engine: &Engine) -> Result<()> {
+        let Engine { files, checkpointer, lifecycle, .. } = engine;
+        let _no_check = lifecycle.begin_replay()?;
+        files.journal().check_running()?;
+        // First, since a folder that has added to its log can never follow another again.
+        checkpointer.assume_role(Role::Primary)?;
+        if !self.changed && self.batches.is_empty() {
+            checkpointer.note_nothing_to_replay();
+        }
+        files.journal().stop_on_error(self.finish_batches(engine))?;
+        lifecycle.discard_builds()?;
+        drop(self);
+        checkpointer.checkpoint()?;
+        lifecycle.start_writing()
     }
 
     /// Carries out the steps that the log lacks, of each batch whose intent it holds.
@@ -247,20 +263,20 @@ impl Replay {
         for (id, batch) in std::mem::take(&mut self.batches) {
             let mut files = BTreeMap::<FileId, Arc<IndexFile>>::new();
             // Only salvage drops an index under an open batch.
-            let is_gone = |file| engine.indexes.lock().catalog.is_gone(file);
+            let is_gone = |file| engine.catalog.lock().listings().is_gone(file);
             let steps = Steps(&batch.steps).enumerate().skip(batch.done);
             let steps = steps.filter(|(_, step)| !is_gone(step.file));
             for (_, step) in steps.clone() {
                 if let std::collections::btree_map::Entry::Vacant(slot) = files.entry(step.file) {
-                    let index = engine.index_in(step.file)?.ok_or_else(|| {
+                    let index = engine.catalog.index_in(step.file)?.ok_or_else(|| {
                         let (log, file) = (self.log_path.display(), step.file);
                         invalid(format_args!("{log}: a batch names file {file}, which is no index"))
                     })?;
                     slot.insert(index.pin()?.to_shared());
                 }
             }
-            carry_out(&engine.journal, id, steps, |file| &files[&file])?;
-            engine.counts.batches_finished.fetch_add(1, Relaxed);
+            carry_out(engine.files.journal(), id, steps, |file| &files[&file])?;
+            engine.files.counts().batches_finished.fetch_add(1, Relaxed);
         }
         Ok(())
     }
@@ -280,7 +296,7 @@ fn compare(
             let damage = format!("differs from the writer's after the log record at {lsn}");
             return Err(Error::corrupt(store.path(), change.id, damage));
         }
-        engine.counts.pages_compared.fetch_add(1, Relaxed);
+        engine.files.counts().pages_compared.fetch_add(1, Relaxed);
     }
     Ok(())
 }

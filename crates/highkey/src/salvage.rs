@@ -54,8 +54,8 @@ impl Losses {
     /// Drops them from a database that has been replayed, and has yet to finish its batches.
     pub(crate) fn drop_from(&mut self, engine: &Engine) -> Result<()> {
         for &file in &self.files {
-            engine.assume_role(Role::Primary)?;
-            self.names.extend(engine.discard_unopened(file)?);
+            engine.checkpointer.assume_role(Role::Primary)?;
+            self.names.extend(engine.lifecycle.discard_unopened(file)?);
         }
         Ok(())
     }

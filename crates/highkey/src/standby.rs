@@ -77,7 +77,7 @@ impl Standby {
         mut proceed: impl FnMut(Lsn) -> bool,
     ) -> Result<Lsn> {
         let db = self.db.clone();
-        let journal = &db.engine().journal;
+        let journal = db.engine().files.journal();
         journal.check_open()?;
         journal.check_running()?;
         let wal = journal.wal().expect("a standby has a log");
@@ -95,8 +95,7 @@ impl Standby {
 
     fn replay_all(&mut self, mut records: Records<'_>) -> Result<()> {
         let engine = self.db.engine();
-        let _replaying = engine.replaying.lock();
-        engine.journal.check_open()?;
+        let _replaying = engine.lifecycle.begin_replay()?;
         records.try_for_each(|entry| self.replay.apply(engine, entry))?;
         self.replay.store_restart_point(engine)
     }
@@ -104,7 +103,7 @@ impl Standby {
     /// Makes this a primary, for good. Batches whose intent arrived are finished, and builds that
     /// were not are discarded. The handles that were given out can write from now on.
     pub fn promote(self) -> Result<Database> {
-        self.db.become_primary(self.replay).map(|()| self.db)
+        self.replay.become_primary(self.db.engine()).map(|()| self.db)
     }
 }
 

@@ -1,22 +1,20 @@
-//! Hash indexes as members of a database: their definition, their build, and what [`Index`] offers
-//! only for them. Logging, recovery, standbys and backups treat their files as any other.
+//! Hash indexes as members of a database: their definition and their build. Logging, recovery,
+//! standbys and backups treat their files as any other.
 
+pub(crate) mod handle;
 mod session;
 
 use highkey_buffer::PoolFile;
 use highkey_core::{Error, Result, Tid};
-use highkey_hash::{BuildPlan, CountRule, HashIndex, HashOptions, HashStats, Shape};
-use highkey_key::ToValues;
-use highkey_nbtree::{Sorter, Uniqueness, VacuumReport};
+use highkey_hash::{BuildPlan, HashIndex, HashOptions};
+use highkey_nbtree::{Uniqueness, VacuumReport};
 use highkey_page::Entry;
 
 pub use self::session::Session;
-use crate::engine::Engine;
-use crate::index::file::{Fill, Structure};
-use crate::index::read::encode_prefix;
+use crate::index::file::Fill;
+use crate::storage::files::Files;
 use crate::storage::journal::FileLog;
-use crate::storage::wire::{Put, Take};
-use crate::{Index, IndexOptions, Layout, Row, invalid};
+use crate::{IndexOptions, Layout, invalid};
 
 pub(crate) type HashFile = HashIndex<PoolFile, FileLog>;
 
@@ -78,25 +76,13 @@ impl IndexOptions {
     }
 }
 
-pub(crate) fn encode_options(options: HashOptions, out: &mut Vec<u8>) {
-    out.put_number(options.entries_per_bucket.unwrap_or(0));
-    out.push(options.lossy.into());
-    out.put_number(options.seed);
-}
-
-pub(crate) fn decode_options(input: &mut &[u8]) -> Option<HashOptions> {
-    let mut options = HashOptions::new();
-    options.entries_per_bucket = Some(input.take_number()?).filter(|&fixed| fixed > 0);
-    Some(options.with_lossy(input.take_byte()? != 0).with_seed(input.take_number()?))
-}
-
 /// Makes a hash index in `store`, of the entries that `fill` has planned.
 pub(crate) fn build(
-    engine: &Engine,
     options: &IndexOptions,
     store: PoolFile,
     log: FileLog,
     fill: Option<Fill<'_>>,
+    pace: impl Fn() -> Result<()>,
 ) -> Result<HashFile> {
     let (schema, hash) = (options.schema()?, options.hash.expect("it is a hash index"));
     let Some(Fill::Hashed(plan, sorter)) = fill else {
@@ -104,9 +90,7 @@ pub(crate) fn build(
     };
     let mut loader = HashIndex::bulk_load(schema, store, log, plan)?;
     sorter.finish(|entry| {
-        if engine.journal.pacer.is_overdue() {
-            engine.admit_writer()?;
-        }
+        pace()?;
         loader.push(entry.key, entry.tid)
     })?;
     loader.finish()
@@ -114,14 +98,13 @@ pub(crate) fn build(
 
 /// Plans a copy of `old` with other settings, of the rows that `keep` picks.
 pub(crate) fn refill(
-    engine: &Engine,
+    files: &Files,
     old: &HashFile,
     options: &IndexOptions,
     keep: impl Fn(Tid) -> bool,
 ) -> Result<Fill<'static>> {
     let mut plan = BuildPlan::new(options.hash.expect("an index keeps its kind"));
-    let spill = engine.folder.spill(engine.next_sort_number());
-    let mut sorter = Sorter::new(engine.options.cache_bytes / 2, engine.folder.disk.clone(), spill);
+    let mut sorter = files.sorter();
     plan.add_all(old, keep, |planned, tid| sorter.push(Entry::new(planned, tid)))?;
     Ok(Fill::Hashed(plan, Box::new(sorter)))
 }
@@ -156,17 +139,6 @@ pub(crate) fn vacuum(index: &HashFile) -> Result<VacuumReport> {
     index.vacuum().map(vacuum_report)
 }
 
-pub(crate) fn delete_where(
-    index: &HashFile,
-    mut doomed: impl FnMut(Row<'_>) -> bool,
-) -> Result<VacuumReport> {
-    index.delete_where(|key, tid| doomed(row(index, key, tid))).map(vacuum_report)
-}
-
-fn row<'a>(index: &'a HashFile, stored: &'a [u8], tid: Tid) -> Row<'a> {
-    Row::new(index.schema(), Entry::new(if index.options().lossy { &[] } else { stored }, tid))
-}
-
 fn vacuum_report(done: highkey_hash::VacuumReport) -> VacuumReport {
     let mut report = VacuumReport::default();
     (report.entries_removed, report.pages_freed) = (done.entries_removed, done.pages_freed);
@@ -176,51 +148,4 @@ fn vacuum_report(done: highkey_hash::VacuumReport) -> VacuumReport {
 #[cold]
 pub(crate) fn needs_tree() -> Error {
     invalid("this needs a B-tree: a hash index has no order, and finds only whole keys")
-}
-
-impl Index {
-    /// The row ids of all entries with this key. A tree also takes leading columns, and gives them
-    /// in its order. A hash index gives them ascending; if it is lossy, they are only candidates.
-    pub fn get_all(&self, key: impl ToValues) -> Result<Vec<Tid>> {
-        let file = self.state.pin()?;
-        let Structure::Hash(index) = &file.structure else {
-            return self.prefix(key)?.tids().collect();
-        };
-        let key = encode_prefix(self.schema(), key)?;
-        expect_whole(index, &key)?;
-        index.get(&key)
-    }
-
-    /// Shows `visit` every entry, until it fails. A hash index shows them in no order, and if it is
-    /// lossy, without keys. `visit` may run under a page's latch, and must not use the database.
-    pub fn for_each(&self, mut visit: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
-        match &self.state.pin()?.structure {
-            Structure::Hash(index) => index.for_each_entry(|key, tid| visit(row(index, key, tid))),
-            _ => self.scan()?.map_rows(visit).collect(),
-        }
-    }
-
-    /// Measures a hash index by reading all of it. Beside writers the figures are approximate.
-    pub fn hash_shape(&self) -> Result<Shape> {
-        self.with_hash(HashIndex::shape)?
-    }
-
-    /// What a hash index has done since it was opened or rebuilt.
-    pub fn hash_stats(&self) -> Result<HashStats> {
-        self.with_hash(HashIndex::stats)
-    }
-
-    /// Sets how [`Session`]s count their writes to a hash index, until it is next opened or rebuilt.
-    pub fn set_count_rule(&self, rule: CountRule) -> Result<()> {
-        self.with_hash(|index| index.set_count_rule(rule))
-    }
-
-    fn with_hash<T>(&self, read: impl FnOnce(&HashFile) -> T) -> Result<T> {
-        match &self.state.pin()?.structure {
-            Structure::Hash(index) => Ok(read(index)),
-            _ => {
-                Err(invalid(format_args!("index {:?} is a B-tree, not a hash index", self.name())))
-            }
-        }
-    }
 }

@@ -111,7 +111,7 @@ impl Session {
             return Ok(None);
         }
         if !state.journal.is_writable() || state.journal.pacer.is_overdue() {
-            self.db.engine().admit_writer()?;
+            self.db.engine().checkpointer.admit_writer()?;
         }
         let inside = state.gate.enter();
         change(&mut self.counts, state.file_behind(&inside)?).map(Some)

@@ -13,8 +13,8 @@ use highkey_policy::Chain;
 
 use super::state::IndexState;
 use crate::IndexOptions;
-use crate::engine::Engine;
 use crate::hash::{self, HashFile};
+use crate::storage::files::Files;
 use crate::storage::journal::{FileLog, Journal};
 
 /// The structure in an index's file, as [`Index::freeze`](crate::Index::freeze) lends it.
@@ -83,58 +83,58 @@ pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>>
     Ok(with_layout!(options, layout, _ => Arc::new(TreeFormat::new(layout))))
 }
 
-fn file_log(engine: &Engine, options: &IndexOptions) -> Result<FileLog> {
-    let witness = engine.options.consistency_checks.then(|| page_format(options)).transpose()?;
-    Ok(FileLog { journal: engine.journal.clone(), witness })
+fn file_log(files: &Files, options: &IndexOptions) -> Result<FileLog> {
+    let witness = files.options().consistency_checks.then(|| page_format(options)).transpose()?;
+    Ok(FileLog { journal: files.journal().clone(), witness })
 }
 
 impl Structure {
     pub(crate) fn open(
-        engine: &Engine,
+        files: &Files,
         name: &str,
         options: &IndexOptions,
         store: PoolFile,
     ) -> Result<Structure> {
-        let log = file_log(engine, options)?;
+        let log = file_log(files, options)?;
         if options.hash.is_some() {
             let opened = HashFile::open(options.schema()?, store, log)?;
-            return Ok(Structure::Hash(opened.into()).with_visibility(engine, name));
+            return Ok(Structure::Hash(opened.into()).with_visibility(files, name));
         }
         let opened = with_layout!(options, layout, wrap => wrap(Tree::open(layout, store, log)?));
-        Ok(opened.with_visibility(engine, name))
+        Ok(opened.with_visibility(files, name))
     }
 
+    /// Makes a structure in an empty file, and calls `pace` before each entry.
     pub(crate) fn build(
-        engine: &Engine,
+        files: &Files,
         name: &str,
         options: &IndexOptions,
         store: PoolFile,
         fill: Option<Fill<'_>>,
+        pace: impl Fn() -> Result<()>,
     ) -> Result<Structure> {
-        let log = file_log(engine, options)?;
+        let log = file_log(files, options)?;
         if options.hash.is_some() {
-            let built = hash::build(engine, options, store, log, fill)?;
-            return Ok(Structure::Hash(built.into()).with_visibility(engine, name));
+            let built = hash::build(options, store, log, fill, pace)?;
+            return Ok(Structure::Hash(built.into()).with_visibility(files, name));
         }
         let built = with_layout!(options, layout, wrap => wrap(match fill {
-            None => Tree::create(layout, store, log, options.tree)?,
-            Some(Fill::Hashed(..)) => unreachable!("an index never changes its kind"),
-            Some(Fill::Sorted(fill)) => {
-                let mut loader = Tree::bulk_load(layout, store, log, options.tree)?;
-                fill(&mut |entry| {
-                    if engine.journal.pacer.is_overdue() {
-                        engine.admit_writer()?;
+                    None => Tree::create(layout, store, log, options.tree)?,
+                    Some(Fill::Hashed(..)) => unreachable!("an index never changes its kind"),
+                    Some(Fill::Sorted(fill)) => {
+                        let mut loader = Tree::bulk_load(layout, store, log, options.tree)?;
+                        fill(&mut |entry| {
+        pace()?;
+                            loader.push(entry).map(drop)
+                        })?;
+                        loader.finish()?
                     }
-                    loader.push(entry).map(drop)
-                })?;
-                loader.finish()?
-            }
-        }));
-        Ok(built.with_visibility(engine, name))
+                }));
+        Ok(built.with_visibility(files, name))
     }
 
-    fn with_visibility(mut self, engine: &Engine, name: &str) -> Structure {
-        if let Some(rows) = engine.options.visibility.get(name) {
+    fn with_visibility(mut self, files: &Files, name: &str) -> Structure {
+        if let Some(rows) = files.options().visibility.get(name) {
             with_tree!(&mut self, tree => tree.set_visibility(rows.clone()), hash => {
                 hash.set_visibility(rows.clone());
             });

@@ -53,7 +53,7 @@ pub struct PageContents {
 impl Index {
     /// The pages of the tree: the root's level first, and each level from left to right.
     pub fn outline(&self) -> Result<Vec<PageSummary>> {
-        let _no_replay = self.db.engine().pause_replay();
+        let _no_replay = self.db.engine().lifecycle.pause_replay();
         let mut pages = Vec::new();
         with_tree!(&self.state.pin()?.structure, tree => {
             for level in (0..tree.levels()).rev() {

@@ -32,12 +32,12 @@ impl Index {
         let (all, schema) = (KeyRange::all(), self.schema());
         self.sweep(|structure| {
             with_tree!(structure, tree => tree.delete_where(&all, |it| doomed(Row::new(schema, it))),
-                index => hash::delete_where(index, doomed))
+                index => hash::handle::delete_where(index, doomed))
         })
     }
 
     fn sweep(&self, work: impl FnOnce(&Structure) -> Result<VacuumReport>) -> Result<VacuumReport> {
-        self.db.engine().admit_writer()?;
+        self.db.engine().checkpointer.admit_writer()?;
         let inside = self.state.gate.enter();
         work(&self.state.file_behind(&inside)?.structure)
     }
@@ -48,13 +48,13 @@ impl Index {
     /// Writers to this index wait; readers do not. Handles stay valid. An open scan finishes on the
     /// old file, which keeps its space until then.
     pub fn reindex(&self, options: IndexOptions) -> Result<()> {
-        self.db.engine().reindex(&self.state, &options)
+        self.db.engine().lifecycle.reindex(&self.state, &options)
     }
 
     /// Changes the chain of split policies, durably. Inserts may be running. A path in `chain` loads
     /// that library, and runs its code.
     pub fn set_policy(&self, chain: &str) -> Result<()> {
-        self.db.engine().set_policy(&self.state, chain)
+        self.db.engine().lifecycle.set_policy(&self.state, chain)
     }
 
     /// The chain of split policies in force.
@@ -76,7 +76,7 @@ impl Index {
 
     /// Measures the index by reading all of it. Beside writers the figures are approximate.
     pub fn shape(&self) -> Result<Shape> {
-        let _no_replay = self.db.engine().pause_replay();
+        let _no_replay = self.db.engine().lifecycle.pause_replay();
         with_tree!(&self.state.pin()?.structure, tree => tree.shape())
     }
 
@@ -92,13 +92,13 @@ impl Index {
     /// replay wait. `read` must not change the tree, or use the database.
     #[doc(hidden)]
     pub fn freeze<T>(&self, read: impl FnOnce(&Structure) -> T) -> Result<T> {
-        let _no_replay = self.db.engine().pause_replay();
+        let _no_replay = self.db.engine().lifecycle.pause_replay();
         let shut = self.state.gate.shut();
         Ok(read(&self.state.file_behind(shut.get())?.structure))
     }
 
     /// The file that holds the index until it is next rebuilt.
     pub fn path(&self) -> Result<std::path::PathBuf> {
-        Ok(self.db.engine().folder.index(self.state.pin()?.id()))
+        Ok(self.db.engine().files.folder().index(self.state.pin()?.id()))
     }
 }

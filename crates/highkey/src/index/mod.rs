@@ -125,7 +125,7 @@ impl Index {
     fn write(&self, key: &[u8], change: impl FnOnce(&Structure) -> Result<bool>) -> Result<bool> {
         let state = &*self.state;
         if !state.journal.is_writable() || state.journal.pacer.is_overdue() {
-            self.db.engine().admit_writer()?;
+            self.db.engine().checkpointer.admit_writer()?;
         }
         let inside = state.gate.enter();
         let file = state.file_behind(&inside)?;

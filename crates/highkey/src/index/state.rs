@@ -15,9 +15,10 @@ use highkey_nbtree::Uniqueness;
 use parking_lot::Mutex;
 
 use super::file::{IndexFile, Pinned, Structure};
+use crate::counts::Counts;
 use crate::definition::Policy;
-use crate::engine::Engine;
 use crate::locks::{Gate, KeyLock, Shut};
+use crate::storage::files::Files;
 use crate::storage::journal::Journal;
 use crate::{IndexOptions, invalid};
 
@@ -35,13 +36,14 @@ pub(crate) struct IndexState {
     /// Whether lone writes take their key's lock. Set for good, with the gate shut.
     locks_keys: AtomicBool,
     lock_salt: u32,
+    counts: Arc<Counts>,
     visibility: Option<Arc<dyn Visibility>>,
     settings: Mutex<(IndexOptions, Policy)>,
 }
 
 impl IndexState {
     pub(crate) fn new(
-        engine: &Engine,
+        files: &Files,
         name: &str,
         structure: Structure,
         options: &IndexOptions,
@@ -55,11 +57,12 @@ impl IndexState {
                 schema: file.structure.schema().clone(),
                 uniqueness: options.uniqueness(),
                 is_hash: options.hash.is_some(),
-                journal: engine.journal.clone(),
+                journal: files.journal().clone(),
+                counts: files.counts().clone(),
                 gate: Gate::new(Some(file.clone())),
                 locks_keys: AtomicBool::new(false),
                 lock_salt: file.structure.store().file().0,
-                visibility: engine.options.visibility.get(name).cloned(),
+                visibility: files.options().visibility.get(name).cloned(),
                 settings: Mutex::new((options.stored(), policy)),
                 for_readers: ArcSwapOption::new(Some(file)),
             }
@@ -88,7 +91,6 @@ impl IndexState {
 
     pub(crate) fn replace(
         &self,
-        engine: &Engine,
         shut: &mut Shut<'_, Current>,
         structure: Structure,
         options: &IndexOptions,
@@ -96,17 +98,17 @@ impl IndexState {
     ) {
         self.redefine(&structure, options, policy);
         let file = shut.get().as_ref().map(|old| IndexFile { structure, index: old.index.clone() });
-        self.swap(engine, shut, file.map(Arc::new));
+        self.swap(shut, file.map(Arc::new));
     }
 
-    pub(crate) fn retire(&self, engine: &Engine, shut: &mut Shut<'_, Current>) {
-        self.swap(engine, shut, None);
+    pub(crate) fn retire(&self, shut: &mut Shut<'_, Current>) {
+        self.swap(shut, None);
     }
 
-    fn swap(&self, engine: &Engine, shut: &mut Shut<'_, Current>, file: Current) {
+    fn swap(&self, shut: &mut Shut<'_, Current>, file: Current) {
         shut.set(file.clone());
         if let Some(old) = self.for_readers.swap(file) {
-            engine.counts.past_visits.fetch_add(old.structure.visits(), Relaxed);
+            self.counts.past_visits.fetch_add(old.structure.visits(), Relaxed);
         }
     }
 

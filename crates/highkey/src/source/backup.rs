@@ -73,7 +73,7 @@ pub(super) fn copy(from: &Folder, to: &Folder) -> Result<Lsn> {
 
     let control = Control::read(from)?;
     let mut needs = Needs { newest: control.synced, ..Needs::default() };
-    for &file in control.catalog.files.keys() {
+    for (file, _) in control.listings.iter() {
         inject!("db.backup.before-file")?;
         copy_file(from, to, file, &mut needs)?;
     }
@@ -152,7 +152,7 @@ fn scan(folder: &Folder, control: &Control, start: Lsn) -> Result<Reader> {
 /// Reads and syncs the log to its end, which it returns if that much makes the copied files sound.
 fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs) -> Result<Lsn> {
     control.expect_log(from, reader.id())?;
-    let (mut catalog, log) = (control.catalog.clone(), from.log());
+    let (mut listings, log) = (control.listings.clone(), from.log());
     let limit = reader.known_synced()?;
     while limit.is_none_or(|limit| reader.position() < limit)
         && let Some(entry) = reader.next_record()?
@@ -164,13 +164,13 @@ fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs
                     needs.restore(record.label().file, change.id);
                 }
             }
-            Record::Own(OwnRecord::Catalog(change)) => _ = catalog.apply(&change),
+            Record::Own(OwnRecord::Catalog(change)) => _ = listings.apply(&change),
             Record::Own(_) => {}
         }
     }
     reader.sync()?;
     let newest = needs.newest;
-    match needs.unmet().into_iter().find(|((file, _), _)| catalog.is_published(*file)) {
+    match needs.unmet().into_iter().find(|((file, _), _)| listings.is_published(*file)) {
         Some(((file, PageId(u32::MAX)), damage)) => {
             Err(Error::corrupt(&from.index(file), PageId::META, damage))
         }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use highkey_core::{FileId, LoggedRecord, Lsn, Result};
 use highkey_wal::Reader;
 
-use crate::storage::catalog::Change;
+use crate::storage::listings::Change;
 use crate::storage::record::{Note, OwnRecord, Record};
 
 /// One record of the log. It prints as one line.

@@ -16,8 +16,8 @@ use std::path::Path;
 
 use highkey_core::{Error, Lsn, OpenMode, Result};
 
-use super::catalog::Catalog;
 use super::folder::{Folder, if_found};
+use super::listings::Listings;
 use super::wire::{Put, Take};
 use crate::invalid;
 
@@ -48,7 +48,7 @@ pub(crate) struct Control {
     /// The log is damaged if it ends before this.
     pub(crate) synced: Lsn,
     /// As it was at `redo`.
-    pub(crate) catalog: Catalog,
+    pub(crate) listings: Listings,
 }
 
 impl Control {
@@ -90,7 +90,7 @@ impl Control {
         let mut out = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &[self.role as u8]].concat();
         out.put_bytes(self.log_id.as_bytes());
         [self.scan_from, self.redo, self.synced].iter().for_each(|lsn| out.put_number(lsn.0));
-        self.catalog.encode(&mut out);
+        self.listings.encode(&mut out);
         out.extend(crc32c::crc32c(&out).to_le_bytes());
         out
     }
@@ -127,7 +127,7 @@ impl Control {
             scan_from: Lsn(input.take_number()?),
             redo: Lsn(input.take_number()?),
             synced: Lsn(input.take_number()?),
-            catalog: Catalog::decode(&mut input)?,
+            listings: Listings::decode(&mut input)?,
         };
         input.is_empty().then_some(control)
     }

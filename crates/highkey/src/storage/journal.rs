@@ -16,6 +16,8 @@ pub(crate) struct Journal {
     wal: Option<Wal>,
     /// Stands for the log's end then: finishing a batch in memory still needs positions.
     pretended_end: AtomicU64,
+    /// Where the log ended when the database was opened.
+    opened_at: AtomicU64,
     writable: AtomicBool,
     closed: AtomicBool,
     pub(crate) pacer: Pacer,
@@ -27,6 +29,7 @@ impl Journal {
             wal.disable_full_page_images();
         }
         Journal {
+            opened_at: AtomicU64::new(wal.as_ref().map_or(0, |wal| wal.end().0)),
             wal,
             pretended_end: AtomicU64::new(0),
             writable: AtomicBool::new(false),
@@ -41,6 +44,15 @@ impl Journal {
 
     pub(crate) fn end(&self) -> Lsn {
         self.wal().map_or_else(|| Lsn(self.pretended_end.load(Relaxed)), Wal::end)
+    }
+
+    /// How much has been appended since the database was opened.
+    pub(crate) fn appended_bytes(&self) -> u64 {
+        self.end().0 - self.opened_at.load(Relaxed)
+    }
+
+    pub(crate) fn count_from_here(&self) {
+        self.opened_at.store(self.end().0, Relaxed);
     }
 
     pub(crate) fn pretend_end(&self, end: Lsn) {

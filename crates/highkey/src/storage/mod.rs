@@ -1,9 +1,10 @@
 //! A database's own files and log records. `docs/formats.md` gives an overview.
 
-pub(crate) mod catalog;
 pub(crate) mod control;
+pub(crate) mod files;
 pub(crate) mod folder;
 pub(crate) mod journal;
+pub(crate) mod listings;
 pub(crate) mod overlay;
 pub(crate) mod pacer;
 pub(crate) mod record;

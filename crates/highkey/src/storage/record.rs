@@ -20,7 +20,7 @@ use highkey_page::Entry;
 use highkey_wal::RecordType;
 use smallvec::SmallVec;
 
-use super::catalog::Change;
+use super::listings::Change;
 use super::wire::{Put, Take};
 use crate::IndexOptions;
 

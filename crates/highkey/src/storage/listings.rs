@@ -1,20 +1,23 @@
-//! Which file holds which index.
+//! Which file holds which index: the part of the catalog that is stored.
 //!
-//! Invariant: it changes only by [`Catalog::apply`], in the order of the log, so that the writer,
+//! Invariant: it changes only by [`Listings::apply`], in the order of the log, so that the writer,
 //! recovery, a backup and a standby all agree on it at every position.
 
 use std::collections::BTreeMap;
 
 use highkey_core::{Error, FileId, Result};
+use smallvec::SmallVec;
 
 use super::wire::{Put, Take};
 use crate::IndexOptions;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Catalog {
+pub(crate) struct Listings {
     /// The highest id that a file has ever had.
     last_file: u32,
-    pub(crate) files: BTreeMap<FileId, Listing>,
+    files: BTreeMap<FileId, Listing>,
+    /// The files of each name: the published one, and any that is being built.
+    by_name: BTreeMap<String, SmallVec<[FileId; 2]>>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,18 +39,33 @@ pub(crate) enum Change {
     Redefine(FileId, IndexOptions),
 }
 
-impl Catalog {
+impl Listings {
     pub(crate) fn next_file(&self) -> Result<FileId> {
         let spent = || Error::InvalidInput("the database has used up its file ids".into());
         self.last_file.checked_add(1).map(FileId).ok_or_else(spent)
     }
 
-    pub(crate) fn published(&self) -> impl Iterator<Item = (FileId, &Listing)> {
-        self.files.iter().map(|(&file, listing)| (file, listing)).filter(|(_, it)| it.published)
+    pub(crate) fn get(&self, file: FileId) -> Option<&Listing> {
+        self.files.get(&file)
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<(FileId, &Listing)> {
-        self.published().find(|(_, listing)| listing.name == name)
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (FileId, &Listing)> {
+        self.files.iter().map(|(&file, listing)| (file, listing))
+    }
+
+    /// The names of the published files, sorted.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.by_name.keys().filter(|name| self.find(name).is_some())
+    }
+
+    /// The published file of this name.
+    pub(crate) fn find(&self, name: &str) -> Option<FileId> {
+        self.by_name.get(name)?.iter().copied().find(|&file| self.is_published(file))
+    }
+
+    /// Whether an index or a build has this name.
+    pub(crate) fn is_taken(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
     }
 
     pub(crate) fn is_published(&self, file: FileId) -> bool {
@@ -64,20 +82,36 @@ impl Catalog {
             Change::Begin(file, name, options) => {
                 self.last_file = self.last_file.max(file.0);
                 let (name, options) = (name.clone(), options.stored());
-                self.files.insert(*file, Listing { name, options, published: false });
+                self.insert(*file, Listing { name, options, published: false });
                 None
             }
             Change::Publish(file) => {
-                let old = self.find(&self.files.get(file)?.name).map(|(old, _)| old);
+                let old = self.find(&self.files.get(file)?.name);
                 self.files.get_mut(file)?.published = true;
-                old.filter(|old| old != file).inspect(|old| _ = self.files.remove(old))
+                old.filter(|old| old != file).and_then(|old| self.remove(old))
             }
-            Change::Discard(file) => self.files.remove(file).map(|_| *file),
+            Change::Discard(file) => self.remove(*file),
             Change::Redefine(file, options) => {
                 self.files.get_mut(file)?.options = options.stored();
                 None
             }
         }
+    }
+
+    fn insert(&mut self, file: FileId, listing: Listing) {
+        self.remove(file);
+        self.by_name.entry(listing.name.clone()).or_default().push(file);
+        self.files.insert(file, listing);
+    }
+
+    fn remove(&mut self, file: FileId) -> Option<FileId> {
+        let name = self.files.remove(&file)?.name;
+        let namesakes = self.by_name.get_mut(&name).expect("every listing is under its name");
+        namesakes.retain(|other| *other != file);
+        if namesakes.is_empty() {
+            self.by_name.remove(&name);
+        }
+        Some(file)
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
@@ -91,13 +125,13 @@ impl Catalog {
         }
     }
 
-    pub(crate) fn decode(input: &mut &[u8]) -> Option<Catalog> {
-        let mut catalog = Catalog { last_file: input.take_number()?, files: BTreeMap::new() };
+    pub(crate) fn decode(input: &mut &[u8]) -> Option<Listings> {
+        let mut listings = Listings { last_file: input.take_number()?, ..Listings::default() };
         for _ in 0..input.take_number::<u32>()? {
             let (file, published) = (FileId(input.take_number()?), input.take_byte()? != 0);
             let (name, options) = (input.take_text()?.to_owned(), IndexOptions::decode(input)?);
-            catalog.files.insert(file, Listing { name, options, published });
+            listings.insert(file, Listing { name, options, published });
         }
-        Some(catalog)
+        Some(listings)
     }
 }

@@ -1,0 +1,133 @@
+//! Which file holds which index, and the indexes that are open.
+//!
+//! Invariant: a change to the listings is logged and applied under one hold of the lock, so a
+//! checkpoint sees both or neither.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use highkey_buffer::PoolFile;
+use highkey_core::{Error, FileId, Result};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::index::file::Structure;
+use crate::index::state::IndexState;
+use crate::storage::files::Files;
+use crate::storage::listings::{Change, Listings};
+use crate::storage::record::OwnRecord;
+
+pub(crate) struct Catalog {
+    files: Arc<Files>,
+    /// The one lock. It is taken after any gate, and after the checkpointer's.
+    state: Mutex<State>,
+}
+
+struct State {
+    listings: Listings,
+    /// An index is opened when it is first needed, so damage to one keeps nobody from the others.
+    open: BTreeMap<String, Arc<IndexState>>,
+}
+
+/// The catalog, which nobody else can read or change meanwhile.
+pub(crate) struct CatalogGuard<'a> {
+    files: &'a Files,
+    state: MutexGuard<'a, State>,
+}
+
+impl Catalog {
+    pub(crate) fn new(files: &Arc<Files>, listings: Listings) -> Catalog {
+        let state = Mutex::new(State { listings, open: BTreeMap::new() });
+        Catalog { files: files.clone(), state }
+    }
+
+    pub(crate) fn lock(&self) -> CatalogGuard<'_> {
+        CatalogGuard { files: &self.files, state: self.state.lock() }
+    }
+
+    /// The index of this name, which is opened if need be.
+    pub(crate) fn index(&self, name: &str) -> Result<Arc<IndexState>> {
+        self.lock().index(name)
+    }
+
+    /// The index that a published file holds.
+    pub(crate) fn index_in(&self, file: FileId) -> Result<Option<Arc<IndexState>>> {
+        let mut catalog = self.lock();
+        let listing = catalog.listings().get(file).filter(|listing| listing.published);
+        listing.map(|listing| listing.name.clone()).map(|name| catalog.index(&name)).transpose()
+    }
+
+    /// The indexes that are open, by name.
+    pub(crate) fn open_indexes(&self) -> Vec<Arc<IndexState>> {
+        self.state.lock().open.values().cloned().collect()
+    }
+}
+
+impl CatalogGuard<'_> {
+    pub(crate) fn listings(&self) -> &Listings {
+        &self.state.listings
+    }
+
+    /// The published file of this name.
+    pub(crate) fn file_of(&self, name: &str) -> Result<FileId> {
+        self.listings().find(name).ok_or_else(|| Error::NoSuchIndex { name: name.to_owned() })
+    }
+
+    /// The index of this name, if it is open already.
+    pub(crate) fn opened(&self, name: &str) -> Option<Arc<IndexState>> {
+        self.state.open.get(name).cloned()
+    }
+
+    fn index(&mut self, name: &str) -> Result<Arc<IndexState>> {
+        self.files.journal().check_open()?;
+        if let Some(state) = self.opened(name) {
+            return Ok(state);
+        }
+        let file = self.file_of(name)?;
+        self.open_in(file, self.files.open(file)?)
+    }
+
+    /// Opens a listed index in `store`, which has all of its log.
+    pub(crate) fn open_in(&mut self, file: FileId, store: PoolFile) -> Result<Arc<IndexState>> {
+        let listing = self.listings().get(file).expect("the caller found it listed");
+        let (name, options) = (&listing.name, &listing.options);
+        let structure = Structure::open(self.files, name, options, store)?;
+        let policy = options.resolve_policy(&self.files.options().registry)?;
+        let state = IndexState::new(self.files, name, structure, options, policy);
+        self.add_open(&state);
+        Ok(state)
+    }
+
+    pub(crate) fn add_open(&mut self, index: &Arc<IndexState>) {
+        self.state.open.insert(index.name.clone(), index.clone());
+    }
+
+    pub(crate) fn remove_open(&mut self, name: &str) {
+        self.state.open.remove(name);
+    }
+
+    pub(crate) fn remove_all_open(&mut self) {
+        self.state.open.clear();
+    }
+
+    /// Logs and makes a change that frees no file.
+    pub(crate) fn change(&mut self, change: Change) -> Result<()> {
+        self.files.journal().append(&OwnRecord::Catalog(change.clone()))?;
+        self.state.listings.apply(&change);
+        Ok(())
+    }
+
+    /// Logs a change, makes it durable, and removes any file that it frees.
+    pub(crate) fn change_durably(&mut self, change: Change) -> Result<()> {
+        self.files.journal().append(&OwnRecord::Catalog(change.clone()))?;
+        self.files.journal().sync()?;
+        if let Some(unneeded) = self.state.listings.apply(&change) {
+            self.files.remove(unneeded);
+        }
+        Ok(())
+    }
+
+    /// Makes a change that is in the log already, and returns any file that it frees.
+    pub(crate) fn replay(&mut self, change: &Change) -> Option<FileId> {
+        self.state.listings.apply(change)
+    }
+}

@@ -1,0 +1,55 @@
+//! The threads that run unasked: one takes checkpoints, and one prepares and syncs the log.
+
+use std::sync::Arc;
+use std::thread::{Builder, JoinHandle};
+use std::time::Instant;
+
+use highkey_core::{Error, Result};
+
+use crate::checkpoint::Checkpointer;
+use crate::storage::files::Files;
+use crate::storage::pacer::Job;
+
+/// Starts a thread that works until the database closes or stops.
+pub(super) fn spawn(
+    files: &Arc<Files>,
+    checkpointer: &Arc<Checkpointer>,
+    job: Job,
+) -> Result<JoinHandle<()>> {
+    let name = match job {
+        Job::Checkpoint => "highkey-checkpoint",
+        Job::Log => "highkey-log",
+    };
+    let failed = |cause| Error::io("start a thread for", &files.folder().path, cause);
+    let (files, checkpointer) = (files.clone(), checkpointer.clone());
+    let work = move || {
+        let _ = files.journal().stop_on_error(match job {
+            Job::Checkpoint => take_checkpoints(&files, &checkpointer),
+            Job::Log => tend_log(&files),
+        });
+    };
+    Builder::new().name(name.into()).spawn(work).map_err(failed)
+}
+
+fn take_checkpoints(files: &Files, checkpointer: &Checkpointer) -> Result<()> {
+    while files.journal().pacer.wait_for(Job::Checkpoint, None).is_some() {
+        checkpointer.checkpoint()?;
+    }
+    Ok(())
+}
+
+fn tend_log(files: &Files) -> Result<()> {
+    let journal = files.journal();
+    let next_sync = || Instant::now().checked_add(files.options().commit_delay?);
+    let mut deadline = next_sync();
+    while let Some(grown) = journal.pacer.wait_for(Job::Log, deadline) {
+        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            deadline = next_sync();
+            journal.sync()?;
+        }
+        if let (true, Some(wal)) = (grown, journal.wal()) {
+            wal.work_ahead()?;
+        }
+    }
+    Ok(())
+}
