@@ -122,3 +122,16 @@ fn a_published_crate_has_its_metadata_readme_and_licences() {
         }
     }
 }
+
+/// Cargo puts no hash in the file names of a crate that is also a `cdylib`, so two projects that
+/// share a target folder would overwrite each other's builds of it.
+#[test]
+fn a_user_of_the_published_crates_builds_no_shared_library() {
+    for member in published() {
+        for target in member.0["targets"].as_array().unwrap() {
+            let types = &target["crate_types"];
+            let is_plain = types.as_array().unwrap().iter().all(|it| it == "lib" || it == "bin");
+            assert!(is_plain, "{} builds as {types}", member.name());
+        }
+    }
+}

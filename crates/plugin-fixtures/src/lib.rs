@@ -44,11 +44,14 @@ pub fn shipped(profile: Profile) -> io::Result<Shipped> {
         Profile::Dev => ("dev", target.join("debug")),
         Profile::Release => ("release", target.join("release")),
     };
-    let mut cargo = tool("CARGO", "cargo");
-    cargo.current_dir(root()).env_remove("CARGO_BUILD_TARGET");
-    cargo.args(["build", "--offline", "--profile", profile, "--target-dir"]).arg(&target);
+    let build = |package: &str, crate_type: &str| {
+        let mut cargo = tool("CARGO", "cargo");
+        cargo.current_dir(root()).env_remove("CARGO_BUILD_TARGET");
+        cargo.args(["rustc", "--offline", "--profile", profile, "--target-dir"]).arg(&target);
+        run(cargo.args(["--lib", "--package", package, "--crate-type", crate_type]))
+    };
     // Naming it puts its rlib in `folder`, where `build_rust` looks.
-    cargo.args(["--package", "highkey-policy"]);
+    build("highkey-policy", "lib")?;
 
     let mut libraries = BTreeMap::new();
     for entry in fs::read_dir(root().join("policies"))? {
@@ -56,11 +59,11 @@ pub fn shipped(profile: Profile) -> io::Result<Shipped> {
         if entry.path().join("Cargo.toml").exists() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let package = format!("highkey-policy-{name}");
-            cargo.args(["--package", &package]);
+            // The manifests ask for no `cdylib`, or every user of highkey would build them too.
+            build(&package, "cdylib")?;
             libraries.insert(name, library_path(&folder, &package));
         }
     }
-    run(&mut cargo)?;
     Ok(Shipped { folder, libraries })
 }
 

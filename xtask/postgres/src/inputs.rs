@@ -4,7 +4,7 @@ use anyhow::Result;
 use highkey_bench_harness::workloads::Workload;
 use highkey_input::{KeySpec, Options, Table};
 use highkey_key::{Column, ColumnType, KeyBuf, Schema, Value};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::Args;
