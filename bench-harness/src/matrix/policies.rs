@@ -25,9 +25,14 @@ impl Policies {
         let (loaded, linked) = (Registry::builtin(), Registry::builtin());
         if plan.bindings.contains(&Binding::Loaded) {
             let profile = if cfg!(debug_assertions) { Profile::Dev } else { Profile::Release };
-            for library in shipped(profile).context("cannot build the plugins")?.libraries.values()
-            {
-                loaded.load_library(library)?;
+            let released = linked.policies();
+            for (name, library) in shipped(profile).context("cannot build the plugins")?.libraries {
+                // A large plan would otherwise load thousands of copies of each.
+                if released.iter().any(|entry| entry.definition.name() == name) {
+                    loaded.load_stateless_library(library)?;
+                } else {
+                    loaded.load_library(library)?;
+                }
             }
         }
         for library in plugins {

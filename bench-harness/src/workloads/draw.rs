@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use rand::distr::uniform::{SampleRange, SampleUniform};
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 pub(crate) struct Draw(Pcg64Mcg);

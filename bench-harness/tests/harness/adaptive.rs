@@ -10,7 +10,7 @@ use highkey_lab::{Arm, Index, Layout};
 use highkey_page::Entry;
 use highkey_plugin::Registry;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 const SEED: u64 = 11;

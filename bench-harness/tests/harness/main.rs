@@ -5,5 +5,6 @@ mod command;
 mod matrix;
 mod peers;
 mod policies;
+mod state;
 mod visits;
 mod workloads;

@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read, Write};
 use highkey_input::{InputError, KeySpec, MAX_FIELDS, MAX_ROW_BYTES, Options, Table};
 use highkey_key::Schema;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 /// Hands out one byte a call, so that every construct meets the end of a buffer.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use highkey_key::{Column, ColumnType, KeyBuf, Schema, Value};
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 fn cases(mut check: impl FnMut(&mut Pcg64, &Schema)) {

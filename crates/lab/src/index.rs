@@ -69,7 +69,7 @@ pub struct Index {
 }
 
 impl Index {
-    /// An empty index that splits by the arm's chain.
+    /// An empty index that splits by a [fresh](highkey_policy::Chain::fresh) copy of the arm's chain.
     pub fn create(schema: &Schema, arm: &Arm) -> Result<Index> {
         Index::build(schema, arm, std::iter::empty())
     }
@@ -154,7 +154,8 @@ fn load<'a, L: NodeLayout>(
     let mut loader = Tree::bulk_load(layout, file, log, options)?;
     sorted.try_for_each(|entry| loader.push(entry).map(drop))?;
     let tree = loader.finish()?;
-    tree.set_policy(arm.chain.clone());
+    // A policy may keep state, which one index must not hand on to the next.
+    tree.set_policy(arm.chain.fresh().map_err(|cause| Error::InvalidInput(cause.to_string()))?);
     Ok(tree)
 }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use highkey_core::Tid;
 use highkey_key::{KeyBuf, KeyError, Schema, ToValues};
 use highkey_page::Entry;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 /// Entries in the order in which they arrive, with any deletions among them.

@@ -4,7 +4,7 @@ use highkey_core::*;
 use highkey_key::{KeyBuf, Schema};
 use highkey_nbtree::{CheckDepth, KeyRange, Tree, TreeOptions, Uniqueness};
 use highkey_page::*;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 type Memory<L> = Tree<L, MemoryStore, CountingLog>;

@@ -9,6 +9,7 @@
 #![allow(unsafe_code)]
 
 use std::env::consts::DLL_SUFFIX;
+use std::error::Error as _;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
@@ -16,8 +17,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use dashmap::DashMap;
-use highkey_policy::Definition;
 use highkey_policy::abi::{self, Entry};
+use highkey_policy::{Definition, SettingError};
 use libloading::Library;
 use tempfile::TempPath;
 
@@ -42,7 +43,10 @@ pub(crate) fn load(path: &Path) -> Result<Definition, LoadError> {
     if let Some(definition) = LOADED.get(&fingerprint) {
         return Ok(definition.clone());
     }
-    let definition = import(&private_copy(&bytes).map_err(LoadError::Copy)?, &entry)?;
+    let definition = import(&bytes, &entry)?.with_reload(move || {
+        let failed = |cause| SettingError::new(format!("cannot load its library again: {cause}"));
+        import(&bytes, &entry).map_err(failed)
+    });
     LOADED.insert(fingerprint, definition.clone());
     Ok(definition)
 }
@@ -57,11 +61,15 @@ fn private_copy(bytes: &[u8]) -> io::Result<TempPath> {
     Ok(copy.into_temp_path())
 }
 
-fn import(copy: &Path, entry: &str) -> Result<Definition, LoadError> {
-    let refused = |error: libloading::Error| LoadError::Loader(error.to_string());
-    let library: &'static Library = Box::leak(Box::new(open(copy).map_err(refused)?));
+fn import(bytes: &[u8], entry: &str) -> Result<Definition, LoadError> {
+    let copy = private_copy(bytes).map_err(LoadError::Copy)?;
+    // The error itself only names the call. The system's reason is its source.
+    let refused = |error: libloading::Error| {
+        LoadError::Loader(error.source().map_or_else(|| error.to_string(), ToString::to_string))
+    };
+    let library: &'static Library = Box::leak(Box::new(open(&copy).map_err(refused)?));
     // SAFETY: a symbol of this name is an `Entry`, by the plugin interface.
-    let entry = unsafe { library.get::<Entry>(entry.as_bytes()) }.map_err(refused)?;
+    let entry = unsafe { library.get::<Entry>(entry) }.map_err(refused)?;
     // SAFETY: the caller trusts the plugin to keep the interface, and it is never unloaded.
     unsafe { abi::import(entry()) }.map_err(LoadError::Descriptor)
 }

@@ -125,6 +125,17 @@ impl Registry {
         Ok(entry)
     }
 
+    /// As [`Registry::load_library`], for a library that is known to keep nothing in static
+    /// variables, so that [`Chain::fresh`] need not load a copy of it.
+    #[doc(hidden)]
+    pub fn load_stateless_library(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let mut entry = load_entry(path.as_ref())?;
+        let loaded = entry.definition.clone();
+        entry.definition = entry.definition.with_reload(move || Ok(loaded.clone()));
+        self.insert(entry);
+        Ok(())
+    }
+
     /// Adds every library directly in a folder, or none if any fails. This runs their code.
     pub fn load_folder(&self, folder: impl AsRef<Path>) -> Result<Vec<Entry>, Error> {
         let folder = folder.as_ref();
@@ -192,8 +203,7 @@ impl Registry {
             }
             let definition =
                 element.path().map_or_else(|| self.find(element.policy), load)?.definition;
-            let policy = definition.create(element.settings).map_err(refused)?;
-            chain = chain.then(definition.name(), policy);
+            chain = chain.then_create(definition, element.settings).map_err(refused)?;
         }
         Ok(chain)
     }

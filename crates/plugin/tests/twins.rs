@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use highkey_plugin::{Origin, Registry};
 use highkey_plugin_fixtures::{Profile, shipped};
 use highkey_policy::testing::Page;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 /// A page of two-column keys, from all distinct to all equal.

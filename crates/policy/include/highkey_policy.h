@@ -79,6 +79,8 @@ typedef struct {
     size_t len;
 } highkey_values;
 
+/* Grows at its end. A host takes a field that `size` does not cover for zero, and passes over a
+ * field that it does not know. */
 typedef struct {
     uint32_t size;    /* sizeof(highkey_descriptor) */
     uint32_t version; /* HIGHKEY_VERSION */

@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::fault::catch;
-use crate::{Fault, Problem, SplitView};
+use crate::{Definition, Fault, Problem, SettingError, SplitView};
 
 /// A policy's answer to one split.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,7 +64,15 @@ pub struct Decision {
 /// Named policies, asked in order. Clones share the policies.
 #[derive(Clone, Default)]
 pub struct Chain {
-    links: Vec<(Arc<str>, Arc<dyn SplitPolicy>)>,
+    links: Vec<Link>,
+}
+
+#[derive(Clone)]
+struct Link {
+    name: Arc<str>,
+    policy: Arc<dyn SplitPolicy>,
+    /// The definition and settings that the policy was made from, unless it was given ready made.
+    source: Option<(Definition, Arc<str>)>,
 }
 
 impl Chain {
@@ -76,13 +84,48 @@ impl Chain {
     /// Adds a policy at the end. Decisions and faults report it under `name`.
     #[must_use]
     pub fn then(mut self, name: impl Into<Arc<str>>, policy: impl SplitPolicy + 'static) -> Self {
-        self.links.push((name.into(), Arc::new(policy)));
+        self.links.push(Link { name: name.into(), policy: Arc::new(policy), source: None });
         self
+    }
+
+    /// Makes a policy from its settings, and adds it at the end under its own name.
+    #[doc(hidden)]
+    pub fn then_create(
+        mut self,
+        definition: Definition,
+        settings: &str,
+    ) -> Result<Self, SettingError> {
+        let (name, policy) = (definition.name().into(), definition.create(settings)?);
+        self.links.push(Link { name, policy, source: Some((definition, settings.into())) });
+        Ok(self)
+    }
+
+    /// The same chain, with no memory of the splits that this one has seen.
+    ///
+    /// Each policy that came from a registry is made again. One from a library is made from a new
+    /// copy of it, which has static variables of its own and is never unloaded. A policy that was
+    /// given to [`then`](Self::then) cannot be made again, and stays shared.
+    pub fn fresh(&self) -> Result<Self, SettingError> {
+        let mut chain = self.clone();
+        for Link { name, policy, source } in &mut chain.links {
+            if let Some((definition, settings)) = source {
+                *policy = definition
+                    .create_fresh(settings)
+                    .map_err(|cause| SettingError::new(format!("policy `{name}`: {cause}")))?;
+            }
+        }
+        Ok(chain)
+    }
+
+    /// The definitions of the policies that came from a registry, in order.
+    #[doc(hidden)]
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.links.iter().filter_map(|link| Some(&link.source.as_ref()?.0))
     }
 
     /// The policies' names, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.links.iter().map(|(name, _)| &**name)
+        self.links.iter().map(|link| &*link.name)
     }
 
     /// Chooses one of the view's points.
@@ -94,7 +137,7 @@ impl Chain {
             aim: view.page().starting_aim(),
             faults: Vec::new(),
         };
-        for (name, policy) in &self.links {
+        for Link { name, policy, .. } in &self.links {
             match policy.try_choose(view, decision.aim).and_then(|answer| check(answer, view)) {
                 Ok(Answer::Pass) => {}
                 Ok(Answer::Aim(aim)) => {

@@ -20,6 +20,7 @@ pub trait Plugin: SplitPolicy + Sized + 'static {
 }
 
 type Made = Result<Arc<dyn SplitPolicy>, SettingError>;
+type Reload = dyn Fn() -> Result<Definition, SettingError> + Send + Sync;
 
 /// A [`Plugin`] with its type erased: what a registry holds.
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub struct Definition {
     description: &'static str,
     settings: Arc<[Setting]>,
     make: Arc<dyn Fn(&Settings<'_>) -> Made + Send + Sync>,
+    reload: Option<Arc<Reload>>,
+    pub(crate) only_splits: bool,
 }
 
 impl Definition {
@@ -44,7 +47,25 @@ impl Definition {
         make: impl Fn(&Settings<'_>) -> Result<P, SettingError> + Send + Sync + 'static,
     ) -> Self {
         let make = move |settings: &Settings<'_>| -> Made { Ok(Arc::new(make(settings)?)) };
-        Self { name, description, settings: settings.into(), make: Arc::new(make) }
+        let (settings, make) = (settings.into(), Arc::new(make));
+        Self { name, description, settings, make, reload: None, only_splits: true }
+    }
+
+    /// Says how to load the policy's code again, with its static variables as they first were.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_reload(
+        self,
+        reload: impl Fn() -> Result<Definition, SettingError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { reload: Some(Arc::new(reload)), ..self }
+    }
+
+    /// Whether choosing a cut is the only decision that it declares. A descriptor that sets a
+    /// field past version 1's declares another.
+    #[doc(hidden)]
+    pub fn only_splits(&self) -> bool {
+        self.only_splits
     }
 
     /// Its name in chains.
@@ -66,6 +87,14 @@ impl Definition {
     pub fn create(&self, settings: &str) -> Result<Arc<dyn SplitPolicy>, SettingError> {
         let settings = Settings::parse(settings, &self.settings)?;
         catch_making(|| (self.make)(&settings))
+    }
+
+    /// As [`create`](Self::create), but a library's policy comes from a new copy of the library.
+    pub(crate) fn create_fresh(&self, settings: &str) -> Made {
+        match &self.reload {
+            Some(reload) => reload()?.create(settings),
+            None => self.create(settings),
+        }
     }
 }
 

@@ -94,6 +94,11 @@ impl PageFacts {
 pub trait Keys {
     /// The key of the item at this index, as bytes that compare in key order.
     fn key(&self, item: usize) -> &[u8];
+
+    /// Whether there are such bytes. A server has none for text under a collation, for example.
+    fn has_keys(&self) -> bool {
+        true
+    }
 }
 
 impl Keys for Vec<Vec<u8>> {
@@ -154,11 +159,16 @@ impl<'a> SplitView<'a> {
         found.ok().map(|index| &self.points[index])
     }
 
+    /// Whether [`key`](Self::key) can be called. In highkey's own trees it always can.
+    pub fn has_keys(&self) -> bool {
+        self.keys.has_keys()
+    }
+
     /// An item's key, as bytes that compare in key order.
     ///
     /// # Panics
     ///
-    /// If there is no such item.
+    /// If there is no such item, or the view has no keys.
     pub fn key(&self, item: usize) -> &'a [u8] {
         assert!(item < self.items.len(), "no item {item} among {}", self.items.len());
         self.keys.key(item)

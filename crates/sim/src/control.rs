@@ -45,7 +45,7 @@ impl SimDisk {
         let outcome = work();
         let mut machine = self.0.lock();
         let trees = machine.recording.take().unwrap_or_default();
-        let copy = |tree| SimDisk::holding(tree, rand::Rng::random(&mut machine.rng));
+        let copy = |tree| SimDisk::holding(tree, rand::RngExt::random(&mut machine.rng));
         (outcome, trees.into_iter().map(copy).collect())
     }
 

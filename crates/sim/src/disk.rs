@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::SimDisk;
 use crate::luck::Luck;

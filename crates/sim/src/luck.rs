@@ -1,6 +1,6 @@
 //! Decides what survives one accident.
 
-use rand::Rng;
+use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
 /// One accident's temper. Fair coins alone would almost never keep all of a long write, or all but

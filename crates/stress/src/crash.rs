@@ -9,7 +9,7 @@ use highkey::{Database, Layout};
 use highkey_core::Epoch;
 use highkey_sim::{Fault, SimDisk};
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::history::{History, expect_fault};

@@ -11,7 +11,7 @@ use std::thread::{self, ScopedJoinHandle};
 use anyhow::{Context, anyhow, ensure};
 use highkey::{Database, Index, Layout, Options, Standby};
 use highkey_sim::{Fault, SimDisk};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::crash::Tally;

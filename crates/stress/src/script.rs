@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use highkey::Layout;
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 /// The indexes that scripts use.
@@ -77,23 +77,23 @@ impl Share {
         key < self.keys && key % self.of == self.own
     }
 
-    fn key(self, rng: &mut impl Rng) -> u32 {
+    fn key(self, rng: &mut impl RngExt) -> u32 {
         rng.random_range(0..self.keys / self.of) * self.of + self.own
     }
 
-    pub(crate) fn write(self, verb: Verb, index: Name, rng: &mut impl Rng) -> Write {
+    pub(crate) fn write(self, verb: Verb, index: Name, rng: &mut impl RngExt) -> Write {
         let (key, map) = (self.key(rng), index == Name::Map);
         let verb = if verb == Verb::Put && !map { Verb::Insert } else { verb };
         let value = if map { rng.random_range(1..1000) } else { 0 };
         Write { verb, index, key, row: rng.random_range(0..2), value }
     }
 
-    fn any_write(self, rng: &mut impl Rng) -> Write {
+    fn any_write(self, rng: &mut impl RngExt) -> Write {
         let verb = [Verb::Insert, Verb::Insert, Verb::Put, Verb::Delete][rng.random_range(0..4)];
         self.write(verb, Name::LASTING[rng.random_range(0..3)], rng)
     }
 
-    fn batch(self, rng: &mut impl Rng) -> Op {
+    fn batch(self, rng: &mut impl RngExt) -> Op {
         let mut writes: Vec<_> = (0..rng.random_range(1..8)).map(|_| self.any_write(rng)).collect();
         if rng.random_bool(0.3) {
             // The same key again, so that the order within the batch matters.
@@ -105,7 +105,7 @@ impl Share {
     }
 
     /// Indexes are made and dropped only by a writer that has the database to itself.
-    pub(crate) fn op(self, layouts: &[Layout], rng: &mut impl Rng) -> Op {
+    pub(crate) fn op(self, layouts: &[Layout], rng: &mut impl RngExt) -> Op {
         let (index, alone) = (Name::LASTING[rng.random_range(0..3)], self.of == 1);
         let layout = *layouts.choose(rng).expect("there is a layout");
         match rng.random_range(0..200) {
@@ -130,7 +130,12 @@ impl Share {
 }
 
 /// Makes the lasting indexes, and puts about `entries` in each.
-pub(crate) fn setup(share: Share, layout: Layout, entries: usize, rng: &mut impl Rng) -> Vec<Op> {
+pub(crate) fn setup(
+    share: Share,
+    layout: Layout,
+    entries: usize,
+    rng: &mut impl RngExt,
+) -> Vec<Op> {
     let mut script = Name::LASTING.map(|name| Op::Create(name, layout)).to_vec();
     for index in Name::LASTING {
         script.extend((0..entries).map(|_| Op::Write(share.write(Verb::Put, index, rng))));
@@ -140,7 +145,7 @@ pub(crate) fn setup(share: Share, layout: Layout, entries: usize, rng: &mut impl
 }
 
 /// A short script with every kind of step in it.
-pub(crate) fn tour(share: Share, layout: Layout, rng: &mut impl Rng) -> Vec<Op> {
+pub(crate) fn tour(share: Share, layout: Layout, rng: &mut impl RngExt) -> Vec<Op> {
     let mut writes = |verb, index, count| -> Vec<Write> {
         (0..count).map(|_| share.write(verb, index, rng)).collect()
     };

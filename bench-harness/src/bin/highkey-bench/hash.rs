@@ -15,7 +15,7 @@ use highkey::{CountRule, Database, HashOptions, Index, IndexOptions, Options, Ti
 use highkey_bench_harness::Provenance;
 use highkey_bench_harness::peers::Keys;
 use highkey_bench_harness::workloads::Workload;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::TempDir;
 

@@ -5,7 +5,7 @@ use std::thread;
 
 use highkey_buffer::BufferPool;
 use highkey_core::*;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::rig::{Rig, value};

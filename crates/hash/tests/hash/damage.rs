@@ -2,7 +2,7 @@
 
 use highkey_core::*;
 use highkey_hash::{HashFormat, HashIndex};
-use rand::Rng;
+use rand::RngExt;
 use rand_pcg::Pcg64;
 
 use crate::rig::*;

@@ -3,7 +3,7 @@
 use highkey_core::*;
 use highkey_hash::{CountRule, HashIndex, HashOptions, Session};
 use highkey_key::{KeyBuf, Schema};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::rig::{key, options, random, schema};
 

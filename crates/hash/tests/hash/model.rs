@@ -5,7 +5,7 @@ use std::sync::Arc;
 use highkey_core::*;
 use highkey_hash::{BuildPlan, HashIndex, HashOptions, MAX_KEY_SIZE};
 use highkey_key::{KeyBuf, Schema};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::rig::*;
 

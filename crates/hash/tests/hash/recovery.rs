@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use highkey_core::*;
-use rand::Rng;
+use rand::RngExt;
 
 use crate::rig::*;
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use highkey_core::*;
 use highkey_hash::{HashFormat, HashIndex, HashOptions, describe_record, record_name};
 use highkey_key::{KeyBuf, Schema};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 pub(crate) type Index = HashIndex<MemoryStore, Arc<Tape>>;

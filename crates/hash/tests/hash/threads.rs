@@ -8,7 +8,7 @@ use std::time::Duration;
 use highkey_buffer::BufferPool;
 use highkey_core::*;
 use highkey_hash::{HashIndex, Session};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::rig::*;

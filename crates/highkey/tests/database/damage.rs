@@ -3,7 +3,7 @@
 use highkey::{Error, Tid};
 use highkey_core::{PAGE_SIZE, Page, PageId, inject};
 use highkey_sim::Fault;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::*;
 

@@ -156,7 +156,7 @@ fn mixed(n: u64) -> highkey_key::KeyBuf {
     key(&"name:text".parse().unwrap(), text.as_str())
 }
 
-fn mutate(bytes: &mut [u8], rng: &mut impl Rng) {
+fn mutate(bytes: &mut [u8], rng: &mut impl RngExt) {
     for _ in 0..rng.random_range(1..4) {
         let span = *[64, 300, bytes.len()].choose(rng).unwrap();
         let at = rng.random_range(0..span.min(bytes.len()));

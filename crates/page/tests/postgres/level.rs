@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use highkey_core::{Page, PageId, Tid};
 use highkey_key::{Column, ColumnType, KeyBuf, Schema, Value};
 use highkey_page::*;
-use rand::Rng;
+use rand::RngExt;
 use rand_pcg::Pcg64;
 
 pub(crate) const SCHEMAS: [&str; 6] = [

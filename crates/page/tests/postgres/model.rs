@@ -2,7 +2,7 @@
 
 use highkey_core::{Page, PageId, test_seed};
 use highkey_page::*;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::level::*;

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use highkey_core::{PAGE_SIZE, Page, PageId, test_seed};
 use highkey_page::*;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::level::*;

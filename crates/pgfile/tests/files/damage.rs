@@ -6,7 +6,7 @@ use highkey_core::{Error, PAGE_SIZE, Page, PageId, Result, test_seed};
 use highkey_nbtree::CheckDepth;
 use highkey_page::{NodeLayout, Postgres};
 use highkey_pgfile::set_checksum;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::support::*;

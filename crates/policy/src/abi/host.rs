@@ -5,6 +5,7 @@
 use std::ffi::c_void;
 use std::{fmt, ptr};
 
+use super::growth::{self, Copied};
 use super::{
     AIM, Array, Bytes, Choose, Create, Descriptor, Destroy, Header, NO_ITEM, PANICKED, PASS,
     Reporter, SPLIT, VERSION, View,
@@ -51,12 +52,10 @@ pub unsafe fn import(descriptor: *const Descriptor) -> Result<Definition, Descri
     if header.version != VERSION {
         return Err(DescriptorError::Version(header.version));
     }
-    if (header.size as usize) < size_of::<Descriptor>() {
-        return Err(DescriptorError::Malformed("is too short; set its `size` field"));
-    }
-    // SAFETY: it is of this version and long enough.
-    let &Descriptor { name, description, settings, create, choose, destroy, .. } =
-        unsafe { &*descriptor };
+    // SAFETY: it is of this version, so it is as long as it says.
+    let Copied { known, sets_more } = unsafe { growth::copy(descriptor) }
+        .ok_or(DescriptorError::Malformed("is too short; set its `size` field"))?;
+    let Descriptor { name, description, settings, create, choose, destroy, .. } = known;
     let choose = choose.ok_or(DescriptorError::Malformed("has no `choose` function"))?;
     let text = |bytes: Bytes| {
         // SAFETY: what a descriptor points at is never changed or unloaded.
@@ -69,7 +68,10 @@ pub unsafe fn import(descriptor: *const Descriptor) -> Result<Definition, Descri
         .map(|raw| Ok(Setting::new(text(raw.name)?, text(raw.default)?, text(raw.help)?)))
         .collect::<Result<Vec<_>, _>>()?;
     let functions = Functions { create, choose, destroy };
-    Ok(Definition::new(text(name)?, text(description)?, &settings, move |s| functions.create(s)))
+    let mut definition =
+        Definition::new(text(name)?, text(description)?, &settings, move |s| functions.create(s));
+    definition.only_splits = !sets_more;
+    Ok(definition)
 }
 
 #[derive(Clone, Copy)]
@@ -146,7 +148,8 @@ impl View {
             // SAFETY: `keys` was made below from a view that outlives the plugin's call.
             let view = unsafe { &*keys.cast::<SplitView<'_>>() };
             // A panic must not unwind through the plugin's frames.
-            let key = (item < view.items().len()).then(|| catch(|| view.key(item)).ok()).flatten();
+            let exists = || item < view.items().len() && view.has_keys();
+            let key = catch(|| exists().then(|| view.key(item))).ok().flatten();
             key.map_or(Array { start: ptr::null(), len: 0 }, Array::new)
         }
 

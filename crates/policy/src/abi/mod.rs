@@ -6,12 +6,14 @@
 //!
 //! - No Rust type, allocation or unwinding crosses. The two sides may come from different
 //!   compilers and use different allocators.
-//! - [`Descriptor`] and the view begin with their size and grow only at their end. A side reads a
-//!   later field only if the size covers it. Any other change raises [`VERSION`].
+//! - [`Descriptor`] and the view begin with their size and grow only at their end. A side takes a
+//!   field that the other lacks for zero, and passes over one that it does not know itself. Any
+//!   other change raises [`VERSION`].
 #![allow(unsafe_code)]
 
 #[cfg(test)]
 mod frozen;
+mod growth;
 mod host;
 mod plugin;
 

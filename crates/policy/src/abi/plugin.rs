@@ -7,7 +7,7 @@ use std::ffi::c_void;
 
 use super::{
     AIM, Array, Bytes, Descriptor, Header, NO_ITEM, PANICKED, PASS, RawAnswer, RawSetting,
-    Reporter, SPLIT, VERSION, View,
+    Reporter, SPLIT, VERSION, View, growth,
 };
 use crate::definition::catch_making;
 use crate::fault::catch;
@@ -67,8 +67,13 @@ unsafe extern "C" fn choose<P: Plugin>(
     reporter: *const Reporter,
 ) -> RawAnswer {
     // SAFETY: `state` came from `create::<P>` and is not yet destroyed; `P` is `Sync`. The host
-    // lends the view for this call, and every host of this version fills all its fields.
-    let (policy, view) = unsafe { (&*state.cast::<P>(), &*view) };
+    // lends the view for this call, and it is as long as it says.
+    let (policy, view) = unsafe { (&*state.cast::<P>(), growth::copy(view)) };
+    let Some(view) = view.as_ref().map(|copied| &copied.known) else {
+        // SAFETY: the host lends the reporter for this call.
+        unsafe { report(reporter, "the host's view is too short; set its `size` field") };
+        return RawAnswer { tag: PANICKED, ..RawAnswer::default() };
+    };
     // SAFETY: the view's arrays are lent along with it.
     let (items, points) = unsafe { (view.items.get(), view.points.get()) };
     match catch(|| policy.choose(&SplitView::new(view.page(), items, points, view), aim)) {
@@ -120,5 +125,10 @@ impl Keys for View {
         assert!(!key.start.is_null(), "the host has no key for item {item}");
         // SAFETY: as above.
         unsafe { key.get() }
+    }
+
+    fn has_keys(&self) -> bool {
+        // SAFETY: `key` and `keys` belong together.
+        !unsafe { (self.key)(self.keys, 0) }.start.is_null()
     }
 }

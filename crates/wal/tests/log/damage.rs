@@ -1,7 +1,7 @@
 //! Bad bytes end the log only where it was not known to be synced.
 
 use highkey_core::{Error, test_seed};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::*;

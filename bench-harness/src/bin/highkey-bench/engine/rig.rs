@@ -9,7 +9,7 @@ use highkey::{Database, Index, Options, Tid};
 use highkey_bench_harness::peers::Keys;
 use highkey_bench_harness::workloads::Workload;
 use highkey_lab::statistics::{self, turns};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::TempDir;
 
