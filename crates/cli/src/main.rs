@@ -3,6 +3,7 @@
 //! Results go to standard output, and everything else to standard error, both through [`output`].
 //! The exit code is 0 on success, 1 on failure or when corruption is found, and 2 on wrong usage.
 
+mod caveats;
 mod check;
 mod compare;
 mod completions;

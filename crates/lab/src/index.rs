@@ -11,6 +11,7 @@ use highkey_core::{CountingLog, Disk, Error, FileId, OpenMode, OsDisk, Result, T
 use highkey_key::Schema;
 use highkey_nbtree::{CheckDepth, CheckReport, Shape, Tree, TreeOptions};
 use highkey_page::{Entry, NodeLayout, Packed, Postgres};
+use highkey_pgfile::Checksums;
 
 use crate::{Arm, Layout, Rows};
 
@@ -129,8 +130,13 @@ impl Index {
 
     /// Writes the index as a PostgreSQL file. The `packed` layout cannot be.
     pub fn export(&self, path: &Path) -> Result<()> {
+        self.export_with(path, Checksums::On)
+    }
+
+    /// Like [`export`](Self::export), for a cluster that may keep no checksums.
+    pub fn export_with(&self, path: &Path, checksums: Checksums) -> Result<()> {
         match &self.tree {
-            ByFormat::Postgres(tree) => highkey_pgfile::export(tree, &OsDisk, path),
+            ByFormat::Postgres(tree) => highkey_pgfile::export_with(tree, &OsDisk, path, checksums),
             ByFormat::Packed(_) => Err(Error::InvalidInput(
                 "a packed index cannot be exported; use the postgres layout".into(),
             )),

@@ -16,10 +16,34 @@ const SEEDS: [u32; LANES] = [
     0x783125BB, 0x6CA8EAA2, 0xE407EAC6, 0x4B5CFC3E, 0x9FBF8C76, 0x15CA20BE, 0xF2CA9FD3, 0x959BD756,
 ];
 
+/// Whether a cluster keeps page checksums, as `show data_checksums` tells.
+///
+/// One that does refuses a page without a checksum. One that does not never looks at the field, so
+/// a checksum that it finds there goes stale with the page's first change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checksums {
+    /// They are written, and verified where a page has one.
+    On,
+    /// They are neither written nor verified.
+    Off,
+}
+
+impl Checksums {
+    /// Clears the page's checksum, and fails if it was to be verified and is wrong.
+    pub(crate) fn take(self, page: &mut Page, id: PageId) -> Result<(), Damage> {
+        take_checksum(page, id)
+            .or_else(|bad| if self == Checksums::Off { Ok(()) } else { Err(bad) })
+    }
+}
+
 /// Stores PostgreSQL's checksum in a page that is to be block `id` of a file.
 pub fn set_checksum(page: &mut Page, id: PageId) {
     page.set_u16(CHECKSUM_AT, 0);
     page.set_u16(CHECKSUM_AT, checksum(page, id));
+}
+
+pub(crate) fn clear_checksum(page: &mut Page) {
+    page.set_u16(CHECKSUM_AT, 0);
 }
 
 pub(crate) fn has_checksum(page: &Page) -> bool {

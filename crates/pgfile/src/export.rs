@@ -9,7 +9,7 @@ use highkey_core::{Access, Disk, Error, Log, Lsn, Page, PageId, PageStore, Resul
 use highkey_nbtree::Tree;
 use highkey_page::{Flags, Links, NodeLayout, Postgres};
 
-use crate::checksum::set_checksum;
+use crate::checksum::{Checksums, clear_checksum, set_checksum};
 use crate::meta::{Meta, Root, blank_page};
 use crate::segments::SegmentWriter;
 
@@ -24,23 +24,40 @@ struct Siblings {
 ///
 /// Nothing may write to the tree meanwhile. An index that is at `path` already is replaced, with
 /// all its segments, once the new one is complete.
+///
+/// The file is valid for a table only if each row id is the `ctid` at which its row was inserted.
+/// After a HOT update a query shows another `ctid`, and an entry with that one finds no row.
 pub fn export<S: PageStore, G: Log>(
     tree: &Tree<Postgres, S, G>,
     disk: &dyn Disk,
     path: &Path,
 ) -> Result<()> {
+    export_with(tree, disk, path, Checksums::On)
+}
+
+/// Like [`export`], for a cluster that may keep no checksums.
+pub fn export_with<S: PageStore, G: Log>(
+    tree: &Tree<Postgres, S, G>,
+    disk: &dyn Disk,
+    path: &Path,
+    checksums: Checksums,
+) -> Result<()> {
     let (layout, (siblings, root)) = (tree.layout(), live_pages(tree)?);
     let version = if layout.orders_by_tid() { 4 } else { 3 };
     let meta = Meta { version, root, fast_root: root, can_deduplicate: layout.can_deduplicate() };
+    let deleted_pages = siblings.iter().skip(1).filter(|page| page.is_none()).count() as u32;
     let mut writer = SegmentWriter::create(disk, path)?;
     for (id, siblings) in (0..).map(PageId).zip(siblings) {
         let mut page = match siblings {
-            _ if id == PageId::META => meta.to_page(layout),
+            _ if id == PageId::META => meta.to_page(layout, deleted_pages),
             Some(siblings) => live_page(layout, &*tree.store().read(id, Access::Scan)?, siblings),
             // It names no transaction to wait for, so the next `VACUUM` offers it for reuse.
             None => blank_page(layout, Flags::DELETED | Flags::LEAF),
         };
-        set_checksum(&mut page, id);
+        match checksums {
+            Checksums::On => set_checksum(&mut page, id),
+            Checksums::Off => clear_checksum(&mut page),
+        }
         writer.push(&page)?;
     }
     writer.finish()

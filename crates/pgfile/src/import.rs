@@ -10,7 +10,7 @@ use highkey_page::{Entries, Entry, Links, NodeLayout, Position, Postgres};
 use crate::meta::{Meta, NOT_AN_INDEX, Root, is_postgres_index};
 use crate::segments::Segments;
 use crate::survey::survey;
-use crate::{FileStore, Summary};
+use crate::{Checksums, FileStore, Summary};
 
 /// A PostgreSQL B-tree index file of version 3 or 4, open for reading.
 ///
@@ -28,7 +28,21 @@ impl IndexFile {
     /// file is no such index, holds compressed values, or seems to have other columns or another
     /// order. Damage beyond the metapage is left for [`Tree::check`] to report in full.
     pub fn open(disk: &dyn Disk, path: &Path, schema: Schema) -> Result<IndexFile> {
-        let segments = Segments::open(disk, path)?;
+        IndexFile::open_with(disk, path, schema, Checksums::On)
+    }
+
+    /// Like [`open`](Self::open), for a cluster that may keep no checksums. A file in which some
+    /// page has none is taken to be from such a cluster anyway.
+    pub fn open_with(
+        disk: &dyn Disk,
+        path: &Path,
+        schema: Schema,
+        checksums: Checksums,
+    ) -> Result<IndexFile> {
+        let mut segments = Segments::open(disk, path)?;
+        if checksums == Checksums::Off || segments.lacks_a_checksum()? {
+            segments.checksums = Checksums::Off;
+        }
         let meta = read_meta(disk, &segments)?;
         let layout =
             if meta.version == 3 { Postgres::version3(schema) } else { Postgres::new(schema) };
@@ -156,6 +170,6 @@ fn read_meta(disk: &dyn Disk, segments: &Segments) -> Result<Meta> {
         }
         return Err(Error::Unsupported { file: path.to_owned(), what: NOT_AN_INDEX.into() });
     }
-    let meta = Meta::read(path, segments.read(PageId::META)?)?;
+    let meta = Meta::read(path, segments.read(PageId::META)?, segments.checksums)?;
     segments.check_length().map(|()| meta)
 }

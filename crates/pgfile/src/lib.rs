@@ -9,8 +9,8 @@ mod segments;
 mod store;
 mod survey;
 
-pub use checksum::set_checksum;
-pub use export::export;
+pub use checksum::{Checksums, set_checksum};
+pub use export::{export, export_with};
 pub use import::IndexFile;
 pub use meta::is_postgres_index;
 pub use store::FileStore;

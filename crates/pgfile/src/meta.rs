@@ -5,7 +5,8 @@
 //! | 24, 28 | magic number, version |
 //! | 32, 36 | root (0 in an empty index) and its level |
 //! | 40, 44 | fast root, the lowest page that is alone on its level, and that level |
-//! | 48, 56 | what the last `VACUUM` saw |
+//! | 48 | from PostgreSQL 14: deleted pages that the free space map does not list yet |
+//! | 56 | the rows that the last `VACUUM` saw |
 //! | 64 | version 4: whether the columns allow deduplication |
 
 use std::path::Path;
@@ -13,7 +14,7 @@ use std::path::Path;
 use highkey_core::{Error, Page, PageId, Result};
 use highkey_page::{Flags, Links, NodeLayout, Postgres};
 
-use crate::checksum::{has_checksum, take_checksum};
+use crate::checksum::{Checksums, has_checksum, take_checksum};
 
 const MAGIC: u32 = 0x05_3162;
 const META: Flags = Flags(8);
@@ -22,6 +23,7 @@ const MAGIC_AT: usize = 24;
 const VERSION_AT: usize = 28;
 const ROOT_AT: usize = 32;
 const FAST_ROOT_AT: usize = 40;
+const UNLISTED_PAGES_AT: usize = 48;
 const VACUUMED_ROWS_AT: usize = 56;
 const CAN_DEDUPLICATE_AT: usize = 64;
 
@@ -45,7 +47,7 @@ pub fn is_postgres_index(start: &[u8]) -> bool {
 }
 
 impl Meta {
-    pub(crate) fn read(path: &Path, mut page: Box<Page>) -> Result<Meta> {
+    pub(crate) fn read(path: &Path, mut page: Box<Page>, checksums: Checksums) -> Result<Meta> {
         let unsupported = |what: String| Err(Error::Unsupported { file: path.to_owned(), what });
         let damaged = |damage| Error::corrupt(path, PageId::META, damage);
         let is_meta = page.special() == Postgres::LINKS_AT
@@ -68,7 +70,7 @@ impl Meta {
             }
             _ => return Err(damaged("is not a whole metapage".into())),
         }
-        take_checksum(&mut page, PageId::META).map_err(damaged)?;
+        checksums.take(&mut page, PageId::META).map_err(damaged)?;
         let version = page.u32_at(VERSION_AT);
         if !matches!(version, 3 | 4) {
             return unsupported(format!(
@@ -83,7 +85,9 @@ impl Meta {
         Ok(Meta { version, root: root(ROOT_AT), fast_root: root(FAST_ROOT_AT), can_deduplicate })
     }
 
-    pub(crate) fn to_page(self, layout: &Postgres) -> Box<Page> {
+    /// A `VACUUM` that removes no rows reads the index only if it is told of `deleted_pages`.
+    /// PostgreSQL 13 takes the count for an old transaction to wait for, to the same end.
+    pub(crate) fn to_page(self, layout: &Postgres, deleted_pages: u32) -> Box<Page> {
         let mut page = blank_page(layout, META);
         page.set_u32(MAGIC_AT, MAGIC);
         page.set_u32(VERSION_AT, self.version);
@@ -91,6 +95,7 @@ impl Meta {
             page.set_u32(at, PageId::to_link(root.map(|root| root.page)));
             page.set_u32(at + 4, root.map_or(0, |root| root.level));
         }
+        page.set_u32(UNLISTED_PAGES_AT, deleted_pages);
         page.set_u64(VACUUMED_ROWS_AT, (-1_f64).to_bits());
         page.bytes_mut()[CAN_DEDUPLICATE_AT] = self.can_deduplicate.into();
         let end = CAN_DEDUPLICATE_AT + if self.version == 4 { 8 } else { 0 };

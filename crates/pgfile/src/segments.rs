@@ -6,6 +6,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use highkey_core::{Disk, DiskFile, Error, OpenMode, PAGE_SIZE, Page, PageId, Result};
+use highkey_page::{NodeLayout, Postgres};
+
+use crate::checksum::{Checksums, has_checksum};
 
 const SEGMENT_BYTES: u64 = 1 << 30;
 
@@ -26,6 +29,7 @@ pub(crate) struct Segments {
     /// More than [`SEGMENT_BYTES`] if the segments were joined, or the server built otherwise.
     segment_bytes: u64,
     last_bytes: u64,
+    pub(crate) checksums: Checksums,
 }
 
 impl Segments {
@@ -33,7 +37,8 @@ impl Segments {
         let first = disk.open(path, OpenMode::Read)?;
         let last_bytes = first.size()?;
         let segment_bytes = last_bytes.max(SEGMENT_BYTES);
-        let mut segments = Segments { files: vec![first], segment_bytes, last_bytes };
+        let checksums = Checksums::On;
+        let mut segments = Segments { files: vec![first], segment_bytes, last_bytes, checksums };
         while segments.last_bytes == segment_bytes {
             match disk.open(&segment_path(path, segments.files.len()), OpenMode::Read) {
                 Ok(file) => {
@@ -54,6 +59,17 @@ impl Segments {
     pub(crate) fn page_count(&self) -> u32 {
         let bytes = (self.files.len() as u64 - 1) * self.segment_bytes + self.last_bytes;
         (bytes / PAGE_SIZE as u64).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// Whether a page was written without a checksum, which no cluster that keeps them does.
+    pub(crate) fn lacks_a_checksum(&self) -> Result<bool> {
+        for id in (0..self.page_count()).map(PageId) {
+            let page = self.read(id)?;
+            if page.special() == Postgres::LINKS_AT && !has_checksum(&page) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Fails if the last segment ends inside a page.

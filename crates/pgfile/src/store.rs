@@ -14,7 +14,6 @@ use highkey_nbtree::TreeFormat;
 use highkey_page::{Flags, Links, NodeLayout, Postgres};
 use parking_lot::Mutex;
 
-use crate::checksum::take_checksum;
 use crate::meta::{Root, blank_page};
 use crate::segments::Segments;
 use crate::survey::Survey;
@@ -88,7 +87,8 @@ impl FileStore {
             return Ok(page);
         }
         let mut page = self.segments.read(id)?;
-        take_checksum(&mut page, id).map_err(|damage| Error::corrupt(self.path(), id, damage))?;
+        let verified = self.segments.checksums.take(&mut page, id);
+        verified.map_err(|damage| Error::corrupt(self.path(), id, damage))?;
         let links = layout.links(&page);
         layout.set_links(&mut page, Links { flags: self.our_flags(id, links.flags), ..links });
         Ok(page)

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use highkey_core::{Error, Page, PageId, Result};
 use highkey_page::{Entries, Flags, NodeLayout, PageProblem, Position, Postgres};
 
-use crate::checksum::{has_checksum, take_checksum};
+use crate::checksum::{Checksums, has_checksum, take_checksum};
 use crate::order::Disorder;
 use crate::segments::Segments;
 
@@ -22,6 +22,8 @@ pub struct Summary {
     pub pages: u32,
     /// Pages whose checksum was set, and verified.
     pub checksummed_pages: u32,
+    /// Pages whose checksum is wrong, in a file whose cluster does not keep checksums.
+    pub stale_checksums: u32,
     /// Pages that `VACUUM` has taken out of the tree.
     pub deleted_pages: u32,
     /// Leaves that an interrupted `VACUUM` had begun to take out.
@@ -64,10 +66,11 @@ impl Surveyor<'_> {
     fn visit(&mut self, id: PageId) -> Result<()> {
         let (mut page, summary) = (self.segments.read(id)?, &mut self.survey.summary);
         let checksummed = has_checksum(&page);
-        if take_checksum(&mut page, id).is_err() {
-            return Ok(());
+        match (take_checksum(&mut page, id), self.segments.checksums) {
+            (Ok(()), _) => summary.checksummed_pages += u32::from(checksummed),
+            (Err(_), Checksums::Off) => summary.stale_checksums += 1,
+            (Err(_), Checksums::On) => return Ok(()),
         }
-        summary.checksummed_pages += u32::from(checksummed);
         if id == PageId::META {
             return Ok(());
         }

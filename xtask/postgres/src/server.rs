@@ -95,6 +95,12 @@ impl Server {
         let path = self.file(relation)?;
         self.stop("fast")?;
         write(&path)?;
+        // The old free space map may name pages that the new file lacks.
+        let mut map = path.clone().into_os_string();
+        map.push("_fsm");
+        if Path::new(&map).exists() {
+            fs::remove_file(map)?;
+        }
         if let (Some((user, group)), Some(folder)) = (self.account, path.parent()) {
             for file in fs::read_dir(folder)? {
                 chown(file?.path(), Some(user), Some(group))?;

@@ -62,6 +62,7 @@ impl Trial<'_> {
             ours.vacuum()?;
             self.submit(&ours).context("the export after deletes and a vacuum")?;
             let free = ours.shape()?.free_pages;
+            self.expect_reusable(free, ours.shape()?.pages)?;
             writeln!(out, "  it accepts ours after the same deletes, with {free} deleted pages")?;
         }
         self.server.sql("vacuum t")?;
@@ -71,6 +72,19 @@ impl Trial<'_> {
         self.open_complete("ours")?;
         self.open_complete("inserted")?;
         Ok(writeln!(out, "  both accept both files once the server has filled them again")?)
+    }
+
+    /// A `VACUUM` with no rows to remove must offer an export's deleted pages for reuse. From 14 on
+    /// a server bothers only if they are over a twentieth of the index.
+    fn expect_reusable(&self, free: u32, pages: u32) -> Result<()> {
+        if self.server.version >= 14 && free > pages / 20 {
+            self.server.sql("create extension if not exists pg_freespacemap")?;
+            self.server.sql("vacuum t")?;
+            let listed =
+                self.server.sql("select count(*) from pg_freespace('ours') where avail > 0")?;
+            ensure!(listed == free.to_string(), "VACUUM offers {listed} of our {free} free pages");
+        }
+        Ok(())
     }
 
     /// The middle half of the index, which frees pages, and every seventh row besides.

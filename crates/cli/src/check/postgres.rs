@@ -9,6 +9,7 @@ use highkey_nbtree::{CheckDepth, Fault};
 use highkey_page::NodeLayout;
 use highkey_pgfile::{IndexFile, Summary};
 
+use crate::caveats::{self, ChecksumOption};
 use crate::options::{Key, TableOptions};
 use crate::output;
 
@@ -27,6 +28,8 @@ pub(crate) struct PostgresArgs {
     #[arg(long, value_name = "FILE")]
     rows: Option<PathBuf>,
     #[command(flatten)]
+    checksums: ChecksumOption,
+    #[command(flatten)]
     table: TableOptions,
 }
 
@@ -34,8 +37,12 @@ pub(crate) struct PostgresArgs {
 pub(super) fn check(args: &PostgresArgs, depth: CheckDepth) -> Result<bool> {
     let (path, key) = args.postgres.as_ref().zip(args.key.as_ref()).expect("the parser needs both");
     let schema = key.schema(args.include.as_deref())?;
-    let file = IndexFile::open(&OsDisk, path, schema)?;
+    let file = IndexFile::open_with(&OsDisk, path, schema, args.checksums.checksums())?;
     let report = file.tree().check(depth)?;
+    caveats::note_doubts(path, file.summary(), report.entries);
+    if report.faults.iter().any(|fault| fault.problem.contains("checksum")) {
+        output::note("if the cluster has data_checksums off, they go stale; add --no-checksums");
+    }
     let mut lines = vec![format!("{}: {}", path.display(), describe(file.summary()))];
     let mut faults = report.faults.clone();
     if report.is_sound() {

@@ -8,6 +8,7 @@ use clap::{ValueEnum, value_parser};
 use highkey_lab::{Arm, Layout};
 use highkey_plugin::Registry;
 
+use crate::caveats::ChecksumOption;
 use crate::options::{Key, PluginOptions, TableOptions, chain_error, parse_size};
 use crate::output::usage;
 
@@ -84,6 +85,8 @@ pub(crate) struct Args {
     /// Write the index as a PostgreSQL file; layout and policy then default to postgres
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(super) export: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) checksums: ChecksumOption,
 
     #[command(flatten)]
     pub(super) table: TableOptions,

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use highkey_lab::Run;
 use highkey_lab::report::{Report, TraceWriter, thousands};
+use highkey_lab::{Rows, Run};
 
 use super::Args;
+use crate::caveats::{self, AmbiguousFloats};
 use crate::output::{self, usage};
 
 /// Refuses, before any work, a file that has no folder to go in or would replace another in use.
@@ -61,14 +62,19 @@ impl<'a> Files<'a> {
     }
 
     /// Writes what needs a run's index or splits, so that those need not be kept.
-    pub(super) fn add(&mut self, run: &Run) -> Result<()> {
+    pub(super) fn add(&mut self, run: &Run, rows: &Rows) -> Result<()> {
         if let Some((path, writer)) = &mut self.trace {
             writer.add(&run.outcome, &run.trace).with_context(|| cannot_write(path))?;
         }
         if let Some(path) = &self.args.export {
-            run.index.export(path)?;
+            run.index.export_with(path, self.args.checksums.checksums())?;
             let pages = thousands(run.outcome.pages);
             output::note(format_args!("exported {pages} pages to {}", path.display()));
+            caveats::warn_of_export();
+            if let Some(mut floats) = AmbiguousFloats::of(rows.schema()) {
+                rows.sorted().for_each(|entry| floats.add(entry.key));
+                floats.warn();
+            }
         }
         Ok(())
     }

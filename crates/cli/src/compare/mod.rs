@@ -40,7 +40,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
             let mut run = run_arm(args, &rows, arm, &key.text)?;
             run.outcome.key.clone_from(&key.text);
             report_faults(&run.outcome);
-            files.add(&run)?;
+            files.add(&run, &rows)?;
             case.outcomes.push(run.outcome);
         }
         if args.advise {

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use highkey_core::{Error, OsDisk};
-use highkey_key::Schema;
+use highkey_input::KeySpec;
+use highkey_key::{ColumnSpec, ColumnType, Schema};
 use highkey_lab::report::thousands;
 use highkey_lab::{Admission, Layout, Rows};
 use highkey_nbtree::Sorter;
@@ -17,8 +18,9 @@ use highkey_page::Entry;
 use highkey_pgfile::{IndexFile, is_postgres_index};
 
 use super::Args;
+use crate::options::Key;
 use crate::output::{self, usage};
-use crate::progress;
+use crate::{caveats, progress};
 
 /// The memory for putting an index file's entries in row id order. More spills to disk.
 const SORT_BYTES: usize = 256 << 20;
@@ -78,11 +80,45 @@ fn is_index_file(path: &Path) -> bool {
 
 fn read_table(args: &Args) -> Result<Vec<Rows>> {
     let specs = args.keys.iter().map(|key| key.spec(args.include.as_deref()));
-    let table = args.table.open(&args.file, &specs.collect::<Result<Vec<_>>>()?)?;
-    let schemas = table.table.schemas().iter();
-    let mut keys: Vec<_> = schemas.map(|schema| Gathered::new(schema, args.layouts())).collect();
-    table.read(|key, entry| keys[key].push(entry))?;
+    let mut specs = specs.collect::<Result<Vec<_>>>()?;
+    if args.export.is_some() {
+        specs.extend(exact_floats(&args.keys[0])?);
+    }
+    let table = args.table.open(&args.file, &specs)?;
+    let schemas = table.table.schemas().to_vec();
+    let gather = |schema| Gathered::new(schema, args.layouts());
+    let mut keys: Vec<_> = schemas[..args.keys.len()].iter().map(gather).collect();
+    table.read(|key, entry| match keys.get_mut(key) {
+        Some(gathered) => gathered.push(entry),
+        None => refuse_negative_zero(&schemas[key], entry),
+    })?;
     Ok(keys.into_iter().map(|key| key.rows).collect())
+}
+
+/// Each key column that may be a float, as an included column, which keeps the sign of zero.
+fn exact_floats(key: &Key) -> Result<Vec<KeySpec>> {
+    let mut columns = ColumnSpec::parse_list(&key.text)?;
+    columns.retain(|it| {
+        matches!(it.column_type, None | Some(ColumnType::Float4 | ColumnType::Float8))
+    });
+    let spec = |column: &ColumnSpec| {
+        let column_type = column.column_type.map_or(String::new(), |it| format!(":{it}"));
+        let text = format!("\"{}\"{column_type}", column.name.replace('"', "\"\""));
+        Ok(text.parse::<KeySpec>()?.with_included(&text)?)
+    };
+    columns.iter().map(spec).collect()
+}
+
+fn refuse_negative_zero(schema: &Schema, entry: Entry<'_>) -> highkey_core::Result<()> {
+    let value = schema.decode_included(entry.included).flatten().next();
+    if value.and_then(|it| caveats::float(&it)).is_some_and(|it| it == 0.0 && it.is_sign_negative())
+    {
+        return Err(Error::InvalidInput(format!(
+            "column {:?} holds -0, which a key stores as 0, so the export would not match the table",
+            schema.key_columns()[0].name()
+        )));
+    }
+    Ok(())
 }
 
 fn read_index(args: &Args) -> Result<Rows> {
@@ -95,7 +131,7 @@ fn read_index(args: &Args) -> Result<Rows> {
     let schema = key.schema(args.include.as_deref())?;
     let counter = progress::counter("entries read");
     let mut gathered = Gathered::new(&schema, args.layouts());
-    let file = IndexFile::open(&OsDisk, &args.file, schema)?;
+    let file = IndexFile::open_with(&OsDisk, &args.file, schema, args.checksums.checksums())?;
     let spill = tempfile::tempdir().context("cannot make a temporary folder")?;
     let sorter = Sorter::new(SORT_BYTES, Arc::new(OsDisk), spill.path().join("runs"));
     file.entries_by_tid(sorter, |entry| {
@@ -111,5 +147,6 @@ fn read_index(args: &Args) -> Result<Rows> {
         summary.version,
         thousands(summary.pages)
     ));
+    caveats::note_doubts(&args.file, summary, gathered.rows.len() as u64);
     Ok(gathered.rows)
 }

@@ -8,6 +8,7 @@ use highkey::{Database, Index, Layout};
 use highkey_core::{OsDisk, PageStore};
 
 use super::{DatabaseArgs, counted, find_index};
+use crate::caveats::{self, AmbiguousFloats, ChecksumOption};
 use crate::output::{self, usage};
 use crate::progress;
 
@@ -17,7 +18,9 @@ Examples:
   highkey check --postgres orders.index --key shop:int4,id:int4
 
 An index in the postgres layout is written page for page. A packed one is first rebuilt in that
-layout, in TMPDIR. Past 1 GB the file goes on in FILE.1 and so on.";
+layout, in TMPDIR. Past 1 GB the file goes on in FILE.1 and so on.
+
+A server may use the file only if the row ids are ctids of a table without HOT updates.";
 
 /// Write an index as a PostgreSQL index file
 #[derive(clap::Args, Debug)]
@@ -29,6 +32,8 @@ pub(crate) struct Args {
     index: String,
     /// The file to write; one that exists is replaced
     file: PathBuf,
+    #[command(flatten)]
+    checksums: ChecksumOption,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
@@ -37,7 +42,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     check_destination(&db, &args.file)?;
     let spinner = progress::spinner("exporting");
     let pages = match index.options().layout() {
-        Layout::Postgres => write(&index, &args.file)?,
+        Layout::Postgres => write(&index, args)?,
         layout => {
             let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
             let copy = args.db.options().with_create(true).open(&scratch)?;
@@ -48,11 +53,22 @@ pub(super) fn run(args: &Args) -> Result<()> {
                     "the index is {layout}, so its entries were paged afresh"
                 ))
             });
-            write(&rebuilt, &args.file)?
+            write(&rebuilt, args)?
         }
     };
     drop(spinner);
     output::note(format_args!("exported {} to {}", counted(pages, "page"), args.file.display()));
+    caveats::warn_of_export();
+    warn_of_floats(&index)
+}
+
+fn warn_of_floats(index: &Index) -> Result<()> {
+    let Some(mut floats) = AmbiguousFloats::of(index.schema()) else { return Ok(()) };
+    let mut scan = index.scan()?;
+    while let Some(row) = scan.next_row()? {
+        floats.add(row.encoded().key);
+    }
+    floats.warn();
     Ok(())
 }
 
@@ -79,10 +95,10 @@ fn rebuild(index: &Index, into: &Database) -> Result<Index> {
 }
 
 /// Returns the number of pages.
-fn write(index: &Index, file: &Path) -> Result<u32> {
+fn write(index: &Index, args: &Args) -> Result<u32> {
     index.freeze(|structure| match structure {
         Structure::Postgres(tree) => {
-            highkey_pgfile::export(tree, &OsDisk, file)?;
+            highkey_pgfile::export_with(tree, &OsDisk, &args.file, args.checksums.checksums())?;
             Ok(tree.store().page_count())
         }
         _ => bail!("index {:?} is not a tree in PostgreSQL's layout", index.name()),

@@ -81,3 +81,59 @@ fn an_index_file_needs_its_own_columns_with_their_types() {
     rig.refuse("check --postgres index --key name:uuid", 1, &["columns"]);
     rig.refuse("check --postgres orders.csv --key id:int4", 1, &["orders.csv"]);
 }
+
+#[test]
+fn an_export_warns_of_hot_updates_and_of_floats_with_two_forms() {
+    let rig = Rig::new();
+    rig.write("plain.csv", "x,y\n1.5,0\n2.5,NaN\n3.5,2.5\n");
+    rig.succeed("load db i plain.csv --key x:float8,y:float4");
+    for line in ["export db i index", "compare plain.csv --key x:float8,y:float4 --export index"] {
+        let err = rig.succeed(line).err;
+        assert!(err.contains("(HOT)") && err.contains("\"y\" is 0 or NaN in 2 entries"), "{err}");
+        assert!(!err.contains("\"x\" is 0"), "{err}");
+    }
+    rig.write("signed.csv", "x,y\n1.5,1\n-0.0,2\n");
+    for key in ["y,x", "x:float4:desc"] {
+        let line = format!("compare signed.csv --key {key} --export other");
+        rig.refuse(&line, 1, &["line 3", "\"x\" holds -0"]);
+    }
+    assert!(!rig.path("other").exists());
+    rig.succeed("compare signed.csv --key y --include x --export other");
+}
+
+#[test]
+fn checksums_that_a_cluster_does_not_keep_are_no_fault() {
+    let rig = Rig::new();
+    rig.succeed("load db i orders.csv --key shop:int4,id:int4");
+    for line in ["export db i index", "compare orders.csv --key shop,id --export index"] {
+        rig.succeed(&format!("{line} --no-checksums"));
+        let bytes = fs::read(rig.path("index")).unwrap();
+        assert!(bytes.chunks(PAGE_SIZE).all(|page| page[8..10] == [0, 0]));
+    }
+    rig.succeed("compare orders.csv --key shop,id --export index");
+    // Such a server changes a page's log position and keeps the checksum.
+    let mut bytes = fs::read(rig.path("index")).unwrap();
+    bytes[5 * PAGE_SIZE] = 1;
+    rig.write("index", &bytes);
+    let ended = rig.run(CHECK);
+    assert!(ended.code == Some(1) && ended.err.contains("add --no-checksums"), "{}", ended.err);
+    rig.succeed(&format!("{CHECK} --no-checksums"));
+    // The pages that it splits have none, which gives it away.
+    bytes[6 * PAGE_SIZE + 8..][..2].fill(0);
+    rig.write("index", &bytes);
+    assert!(rig.succeed(CHECK).err.contains("1 pages have stale checksums"));
+}
+
+#[test]
+fn an_empty_or_unlogged_index_gets_a_note() {
+    let rig = Rig::new();
+    rig.write("none.csv", "shop,id\n");
+    rig.succeed("compare none.csv --key shop:int4,id:int4 --export index");
+    for line in [CHECK, "compare index --key shop:int4,id:int4"] {
+        assert!(rig.succeed(line).err.contains("holds no entries. If its table has rows: CHECK"));
+    }
+    rig.succeed("compare orders.csv --key shop,id --export index");
+    assert_eq!(rig.succeed(CHECK).err, "");
+    rig.write("index_init", "");
+    assert!(rig.succeed(CHECK).err.contains("this index is unlogged"));
+}

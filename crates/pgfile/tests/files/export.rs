@@ -59,7 +59,9 @@ fn an_interrupted_page_deletion_is_finished_in_the_copy() {
     tree.vacuum().unwrap_err();
     assert!(tree.check(CheckDepth::Parents).unwrap().unfinished > 0);
     assert_eq!(round_trip(&tree, &scratch, (0..ROWS).filter(|&n| !doomed(n))), 0);
-    assert!(scratch.open_sound().summary().deleted_pages > 20);
+    let deleted_pages = scratch.open_sound().summary().deleted_pages;
+    assert!(deleted_pages > 20);
+    assert_eq!(scratch.pages()[0].u32_at(48), deleted_pages, "what makes VACUUM look for them");
 }
 
 #[test]
