@@ -59,6 +59,11 @@ impl Member {
         self.0["publish"].is_null() && self.0["metadata"]["internal"] != true
     }
 
+    pub(crate) fn has_library(&self) -> bool {
+        let targets = self.0["targets"].as_array().into_iter().flatten();
+        targets.map(|target| &target["kind"][0]).any(|kind| kind == "lib")
+    }
+
     /// The name of the split policy that the package holds, if it is one.
     pub(crate) fn policy(&self) -> Option<&str> {
         self.name().strip_prefix("highkey-policy-")

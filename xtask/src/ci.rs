@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use crate::cargo::{cargo, root, succeed};
-use crate::installs;
+use crate::{installs, semver};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,6 +26,8 @@ enum Step {
     Fuzz,
     /// Package the published crates, then install and use them outside the checkout
     Installs,
+    /// cargo-semver-checks against the release, which it installs if need be
+    Semver,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
@@ -52,6 +54,7 @@ impl Step {
                 succeed(cargo().current_dir(&fuzz).args(["clippy", "--", "-D", "warnings"]))
             }
             Step::Installs => installs::run(),
+            Step::Semver => semver::run(&semver::Args::default()).map(drop),
         }
     }
 }

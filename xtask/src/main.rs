@@ -11,6 +11,7 @@ mod new_policy;
 mod postgres;
 #[cfg(test)]
 mod rules;
+mod semver;
 mod stress;
 mod workload;
 
@@ -29,6 +30,8 @@ enum Task {
     NewPolicy(new_policy::Args),
     /// Run the same rows through highkey and a throw-away PostgreSQL server
     Postgres(postgres::Args),
+    /// Compare the published crates' interfaces with the release's
+    Semver(semver::Args),
     /// Crash and race a database on a simulated disk, against a model
     Stress(stress::Args),
     /// Write a generated workload as CSV, or list the workloads
@@ -41,6 +44,7 @@ fn main() -> ExitCode {
         Task::Ci(args) => ci::run(&args),
         Task::NewPolicy(args) => new_policy::run(&args),
         Task::Postgres(args) => postgres::run(args),
+        Task::Semver(args) => semver::run(&args),
         Task::Stress(args) => stress::run(args),
         Task::Workload(args) => workload::run(args),
     };
