@@ -120,19 +120,14 @@ impl FromStr for Cache {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let bytes = |(unit, size): (&str, usize)| {
-            let bytes = text.strip_suffix(unit)?.trim().parse::<usize>().ok()?.checked_mul(size)?;
-            (bytes >= BufferPool::MIN_BYTES).then_some(Self::Bytes(bytes))
-        };
+        let size = parse_size::Config::new().with_binary().parse_size(text).ok();
+        let bytes =
+            size.and_then(|it| it.try_into().ok()).filter(|&it| it >= BufferPool::MIN_BYTES);
         let percent = || text.strip_suffix('%')?.parse().ok().filter(|&share| share > 0);
-        UNITS.into_iter().find_map(bytes).or_else(|| percent().map(Self::Percent)).with_context(
-            || {
-                let least = BufferPool::MIN_BYTES.div_ceil(1024);
-                format!(
-                    "bad cache size {text:?}; write it as 64MiB or 50%, and at least {least}KiB"
-                )
-            },
-        )
+        bytes.map(Self::Bytes).or_else(|| percent().map(Self::Percent)).with_context(|| {
+            let least = BufferPool::MIN_BYTES.div_ceil(1024);
+            format!("bad cache size {text:?}; write it as 64MiB or 50%, and at least {least}KiB")
+        })
     }
 }
 
@@ -142,7 +137,7 @@ impl fmt::Display for Cache {
             Self::Percent(percent) => write!(f, "{percent}%"),
             Self::Bytes(bytes) => {
                 let whole = UNITS.into_iter().find(|(_, size)| bytes.is_multiple_of(*size));
-                let (unit, size) = whole.unwrap_or(UNITS[2]);
+                let (unit, size) = whole.unwrap_or(("B", 1));
                 write!(f, "{}{unit}", bytes / size)
             }
         }

@@ -5,6 +5,8 @@
 
 use std::fmt;
 
+use crate::parse::{OUT_OF_RANGE, Parsed};
+
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
@@ -62,29 +64,36 @@ pub(crate) fn write_timestamp(f: &mut impl fmt::Write, micros: i64, zone: &str) 
     write!(f, "{zone}{era}")
 }
 
-pub(crate) fn parse_date(text: &str) -> Option<i32> {
-    match text {
-        "-infinity" => return Some(i32::MIN),
-        "infinity" => return Some(i32::MAX),
-        _ => {}
+pub(crate) fn parse_date(text: &str) -> Parsed<i32> {
+    let extremes = [i32::MIN, i32::MAX];
+    if let Some(infinite) = infinity(text, extremes) {
+        return Ok(infinite);
     }
-    let (days, rest) = Scanner::date(text)?;
-    rest.0.is_empty().then_some(days.try_into().ok()?)
+    let whole = Scanner::date(text).filter(|(_, rest)| rest.0.is_empty());
+    let (days, _) = whole.ok_or("expected a real date, written YYYY-MM-DD")?;
+    finite(days.into(), extremes)
 }
 
 /// Microseconds since 2000, and whether the text gave an offset from UTC.
-pub(crate) fn parse_timestamp(text: &str) -> Option<(i64, bool)> {
-    match text {
-        "-infinity" => return Some((i64::MIN, false)),
-        "infinity" => return Some((i64::MAX, false)),
-        _ => {}
+pub(crate) fn parse_timestamp(text: &str) -> Parsed<(i64, bool)> {
+    let extremes = [i64::MIN, i64::MAX];
+    if let Some(infinite) = infinity(text, extremes) {
+        return Ok((infinite, false));
     }
-    let (days, mut rest) = Scanner::date(text)?;
-    let time = if rest.eat(b"T") || rest.eat(b" ") { rest.time()? } else { 0 };
-    let zoned = !rest.0.is_empty();
-    let offset = if zoned { rest.offset()? } else { 0 };
-    let micros = i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(time - offset);
-    rest.0.is_empty().then_some((micros.try_into().ok()?, zoned))
+    let (micros, zoned) = Scanner::timestamp(text)
+        .ok_or("expected a real date and time, written YYYY-MM-DD HH:MM:SS")?;
+    Ok((finite(micros, extremes)?, zoned))
+}
+
+fn infinity<T>(text: &str, [lowest, highest]: [T; 2]) -> Option<T> {
+    let word = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let extreme = if text.starts_with('-') { lowest } else { highest };
+    word.eq_ignore_ascii_case("infinity").then_some(extreme)
+}
+
+/// A type's extremes stand for the infinities, so no day or time may have them.
+fn finite<T: TryFrom<i128> + PartialEq>(count: i128, extremes: [T; 2]) -> Parsed<T> {
+    T::try_from(count).ok().filter(|count| !extremes.contains(count)).ok_or(OUT_OF_RANGE)
 }
 
 struct Scanner<'a>(&'a [u8]);
@@ -92,14 +101,27 @@ struct Scanner<'a>(&'a [u8]);
 impl<'a> Scanner<'a> {
     /// The days of the date that `text` begins with, and what follows up to the era.
     fn date(text: &'a str) -> Option<(i64, Self)> {
-        let before_christ = text.strip_suffix(" BC");
-        let mut rest = Self(before_christ.unwrap_or(text).as_bytes());
+        let without = |era: &[u8; 3]| {
+            let (start, end) = text.as_bytes().split_last_chunk::<3>()?;
+            end.eq_ignore_ascii_case(era).then_some(start)
+        };
+        let before_christ = without(b" BC");
+        let mut rest = Self(before_christ.or(without(b" AD")).unwrap_or(text.as_bytes()));
         let year = rest.number(4, 7).filter(|&year| year > 0)?;
         let year = if before_christ.is_some() { 1 - year } else { year };
         let month = rest.after(b"-")?.number(1, 2).filter(|month| (1..=12).contains(month))?;
         let day = rest.after(b"-")?.number(1, 2).filter(|&day| day > 0)?;
         let days = month_start(year, month) + day - 1;
         (day <= 28 || days < month_start(year, month + 1)).then_some((days, rest))
+    }
+
+    fn timestamp(text: &'a str) -> Option<(i128, bool)> {
+        let (days, mut rest) = Self::date(text)?;
+        let time = if rest.eat(b"T") || rest.eat(b" ") { rest.time()? } else { 0 };
+        let zoned = !rest.0.is_empty();
+        let offset = if zoned { rest.offset()? } else { 0 };
+        let micros = i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(time - offset);
+        rest.0.is_empty().then_some((micros, zoned))
     }
 
     fn time(&mut self) -> Option<i64> {
@@ -114,6 +136,7 @@ impl<'a> Scanner<'a> {
                 let digits = self.number(1, 9)?;
                 let nanos = digits * 10_i64.pow(9 - (before - self.0.len()) as u32);
                 fraction = (nanos + 500) / 1000;
+                while self.number(1, 9).is_some() {}
             }
         }
         let time = (hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + fraction;
@@ -126,7 +149,10 @@ impl<'a> Scanner<'a> {
             return Some(0);
         }
         let sign = if self.eat(b"-") { -1 } else { self.after(b"+").map(|_| 1)? };
-        let mut seconds = self.number(2, 2).filter(|&hours| hours < 16)? * 3600;
+        // In `+5`, `+5:30` and `+530`, the hour has one digit.
+        let digits = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let hour_digits = if matches!(digits, 1 | 3) { 1 } else { 2 };
+        let mut seconds = self.number(hour_digits, hour_digits).filter(|&hours| hours < 16)? * 3600;
         for unit in [60, 1] {
             if self.eat(b":") || !self.0.is_empty() {
                 seconds += self.number(2, 2).filter(|&part| part < 60)? * unit;

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter, LowerExp, Write};
 
+use uuid::Uuid;
+
 use crate::encoding::read_string;
 use crate::{Column, ColumnType, Value, calendar};
 
@@ -31,13 +33,9 @@ impl Value<'_> {
             Self::Date(days) => calendar::write_date(f, *days),
             Self::Timestamp(micros) => calendar::write_timestamp(f, *micros, ""),
             Self::TimestampTz(micros) => calendar::write_timestamp(f, *micros, "+00"),
-            Self::Uuid(bytes) => {
-                let [a, b, c, d, e] =
-                    [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| Hex(&bytes[part]));
-                write!(f, "{a}-{b}-{c}-{d}-{e}")
-            }
+            Self::Uuid(bytes) => write!(f, "{}", Uuid::from_bytes(*bytes)),
             Self::Text(text) => f.write_str(text),
-            Self::Bytea(bytes) => write!(f, "\\x{}", Hex(bytes)),
+            Self::Bytea(bytes) => write!(f, "\\x{}", hex::encode(bytes)),
         }
     }
 }
@@ -53,14 +51,6 @@ where
         Some((digits, exponent)) => write!(f, "{digits}e{exponent:+03}"),
         None if value.into().is_nan() => f.write_str("NaN"),
         None => f.write_str(if value.into() < 0.0 { "-Infinity" } else { "Infinity" }),
-    }
-}
-
-struct Hex<'a>(&'a [u8]);
-
-impl Display for Hex<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
 }
 
@@ -80,7 +70,7 @@ impl Display for Brief<'_> {
                 write!(f, "{start:?}{dots}")
             }
             Value::Bytea(bytes) if bytes.len() > BRIEF_BYTES => {
-                write!(f, "\\x{}...", Hex(&bytes[..BRIEF_BYTES]))
+                write!(f, "\\x{}...", hex::encode(&bytes[..BRIEF_BYTES]))
             }
             value => write!(f, "{value}"),
         }

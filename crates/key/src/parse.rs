@@ -3,18 +3,23 @@
 use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 
+use uuid::Uuid;
+
 use crate::display::abbreviate;
 use crate::{ColumnType, KeyError, Value, calendar};
 
 /// A value, or what was expected in its place.
-type Parsed<T> = Result<T, &'static str>;
+pub(crate) type Parsed<T> = Result<T, &'static str>;
+
+pub(crate) const OUT_OF_RANGE: &str = "it is out of range";
 
 impl<'a> Value<'a> {
     /// Reads whatever `Display` prints for a value of this type, except NULL, whose spelling is the
     /// caller's choice. Spaces around a value are ignored, except in `text` and `bytea`.
     ///
     /// Dates and times are ISO 8601. A `timestamptz` without an offset is in UTC. A `timestamp`
-    /// with one is refused, where PostgreSQL would drop the offset.
+    /// with one is refused, where PostgreSQL would drop the offset. Times are rounded to the
+    /// microsecond, and numbers to the nearest float; what is out of range is refused.
     pub fn parse(column_type: ColumnType, text: &'a str) -> Result<Self, KeyError> {
         parse(column_type, text).map_err(|reason| {
             let (start, dots) = abbreviate(text);
@@ -29,7 +34,6 @@ impl<'a> Value<'a> {
 }
 
 fn parse(column_type: ColumnType, whole: &str) -> Parsed<Value<'_>> {
-    const TIMESTAMP: &str = "expected a real date and time, written YYYY-MM-DD HH:MM:SS";
     let text = whole.trim_ascii();
     Ok(match column_type {
         ColumnType::Bool => Value::Bool(boolean(text)?),
@@ -38,16 +42,12 @@ fn parse(column_type: ColumnType, whole: &str) -> Parsed<Value<'_>> {
         ColumnType::Int8 => Value::Int8(integer(text)?),
         ColumnType::Float4 => Value::Float4(float(text)?),
         ColumnType::Float8 => Value::Float8(float(text)?),
-        ColumnType::Date => Value::Date(
-            calendar::parse_date(text).ok_or("expected a real date, written YYYY-MM-DD")?,
-        ),
-        ColumnType::Timestamp => match calendar::parse_timestamp(text).ok_or(TIMESTAMP)? {
+        ColumnType::Date => Value::Date(calendar::parse_date(text)?),
+        ColumnType::Timestamp => match calendar::parse_timestamp(text)? {
             (micros, false) => Value::Timestamp(micros),
             (_, true) => return Err("it has a time zone, which needs the type timestamptz"),
         },
-        ColumnType::TimestampTz => {
-            Value::TimestampTz(calendar::parse_timestamp(text).ok_or(TIMESTAMP)?.0)
-        }
+        ColumnType::TimestampTz => Value::TimestampTz(calendar::parse_timestamp(text)?.0),
         ColumnType::Uuid => Value::Uuid(uuid(text).ok_or("expected 32 hexadecimal digits")?),
         ColumnType::Text => Value::Text(whole.into()),
         ColumnType::Bytea if !whole.contains('\\') => Value::Bytea(whole.as_bytes().into()),
@@ -70,7 +70,7 @@ fn boolean(text: &str) -> Parsed<bool> {
 
 fn integer<T: FromStr<Err = ParseIntError>>(text: &str) -> Parsed<T> {
     text.parse().map_err(|error: ParseIntError| match error.kind() {
-        IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => "it is out of range",
+        IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => OUT_OF_RANGE,
         _ => "expected a whole number",
     })
 }
@@ -81,28 +81,18 @@ fn float<T: FromStr + Copy + Into<f64>>(text: &str) -> Parsed<T> {
     let rounded = value.into().is_infinite() || value.into() == 0.0;
     let mut mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
     if rounded && mantissa.any(|byte| matches!(byte, b'1'..=b'9')) {
-        return Err("it is out of range");
+        return Err(OUT_OF_RANGE);
     }
     Ok(value)
 }
 
-fn hex_byte(high: u8, low: u8) -> Option<u8> {
-    Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8)
-}
-
+/// PostgreSQL takes hyphens in other places than the usual ones.
 fn uuid(text: &str) -> Option<[u8; 16]> {
     let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
-    let mut digits = bare.bytes().filter(|&byte| byte != b'-');
-    let mut bytes = [0; 16];
-    for byte in &mut bytes {
-        *byte = hex_byte(digits.next()?, digits.next()?)?;
-    }
-    digits.next().is_none().then_some(bytes)
+    let parsed = Uuid::try_parse(bare).or_else(|_| Uuid::try_parse(&bare.replace('-', "")));
+    parsed.ok().map(Uuid::into_bytes)
 }
 
 fn hexadecimal(text: &str) -> Option<Vec<u8>> {
-    match text.strip_prefix("\\x")?.as_bytes().as_chunks() {
-        (pairs, []) => pairs.iter().map(|&[high, low]| hex_byte(high, low)).collect(),
-        _ => None,
-    }
+    hex::decode(text.strip_prefix("\\x")?).ok()
 }

@@ -70,6 +70,7 @@ fn zeros_and_nans_are_one_key_each_but_keep_their_bits_when_included() {
 
 #[test]
 fn values_print_as_in_postgresql() {
+    const UUID: &str = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
     for (column_type, text, printed) in [
         ("bool", "YES", "t"),
         ("float8", "1e15", "1e+15"),
@@ -81,6 +82,21 @@ fn values_print_as_in_postgresql() {
         ("date", "0044-03-15 BC", "0044-03-15 BC"),
         ("timestamp", "1999-12-31T23:59:59.250", "1999-12-31 23:59:59.25"),
         ("timestamptz", "2013-01-01T00:00+05:30", "2012-12-31 18:30:00+00"),
+        ("timestamptz", "2013-01-01 00:00 +5:30", "2012-12-31 18:30:00+00"),
+        ("timestamptz", "2013-01-01 00:00+530", "2012-12-31 18:30:00+00"),
+        ("timestamptz", "2013-01-01 00:00-8", "2013-01-01 08:00:00+00"),
+        ("timestamptz", "9999-12-31 23:59:59.5-05", "10000-01-01 04:59:59.5+00"),
+        ("timestamp", "2024-03-01 09:30:00.123456789012", "2024-03-01 09:30:00.123457"),
+        ("timestamp", "-INFINITY", "-infinity"),
+        ("timestamptz", "+Infinity", "infinity"),
+        ("date", "Infinity", "infinity"),
+        ("date", "0044-03-15 bc", "0044-03-15 BC"),
+        ("date", "0044-03-15 AD", "0044-03-15"),
+        ("date", "5881610-07-10", "5881610-07-10"),
+        ("bytea", "\\x00Ff", "\\x00ff"),
+        ("uuid", "A0EEBC999C0B4EF8BB6D6BB9BD380A11", UUID),
+        ("uuid", "{a0eebc99-9c0b4ef8-bb6d6bb9-bd380a11}", UUID),
+        ("uuid", "a0ee-bc99-9c0b-4ef8-bb6d-6bb9-bd38-0a11", UUID),
     ] {
         assert_eq!(Value::parse(column_type.parse().unwrap(), text).unwrap().to_string(), printed);
     }
@@ -102,6 +118,30 @@ fn impossible_values_are_refused() {
         ("bytea", "\\x1"),
     ] {
         assert!(Value::parse(column_type.parse().unwrap(), text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn no_day_or_time_is_taken_for_an_infinity() {
+    for (value, last, beyond) in [
+        (Value::Date(i32::MAX - 1), "5881610-07-10", "5881610-07-11"),
+        (Value::Date(i32::MIN + 1), "5877612-06-23 BC", "5877612-06-22 BC"),
+        (
+            Value::Timestamp(i64::MAX - 1),
+            "294277-01-09 04:00:54.775806",
+            "294277-01-09 04:00:54.775807",
+        ),
+        (
+            Value::Timestamp(i64::MIN + 1),
+            "290279-12-22 19:59:05.224193 BC",
+            "290279-12-22 19:59:05.224192 BC",
+        ),
+    ] {
+        let is_date = matches!(value, Value::Date(_));
+        let column_type = if is_date { ColumnType::Date } else { ColumnType::Timestamp };
+        assert_eq!(Value::parse(column_type, last), Ok(value));
+        let refusal = Value::parse(column_type, beyond).unwrap_err().to_string();
+        assert!(refusal.ends_with("out of range"), "{refusal}");
     }
 }
 

@@ -42,17 +42,11 @@ impl Key {
 
 /// Parses a number of bytes such as `65536`, `512K`, `64MB` or `1.5GiB`. Units are powers of 1024.
 pub(crate) fn parse_size(text: &str) -> Result<usize, String> {
-    let lower = text.trim().to_ascii_lowercase();
-    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| {
-        unit.strip_prefix(prefix).is_some_and(|rest| matches!(rest, "" | "b" | "ib"))
-    });
-    match (number.trim().parse::<f64>(), power) {
-        (Ok(number), Some(power)) if number >= 0.0 => {
-            Ok((number * 1024_f64.powi(power as i32)) as usize)
-        }
-        _ => Err("write a size as 512KB, 64MB or 2GB".into()),
-    }
+    let size = text.trim().trim_start_matches('+');
+    // The parser wants a digit before the point.
+    let size = if size.starts_with('.') { &format!("0{size}") } else { size };
+    let bytes = parse_size::Config::new().with_binary().parse_size(size).ok();
+    bytes.and_then(|it| it.try_into().ok()).ok_or("write a size as 512KB, 64MB or 2GB".into())
 }
 
 #[cfg(test)]
@@ -61,8 +55,8 @@ mod tests {
 
     #[test]
     fn sizes_take_the_usual_units() {
-        let sizes = ["8192", "8k", "8 KB", "64MB", "1.5GiB"].map(|text| parse_size(text).unwrap());
-        assert_eq!(sizes, [8192, 8192, 8192, 64 << 20, 3 << 29]);
-        assert!(["", "MB", "-1M", "3 pages", "1e3"].iter().all(|text| parse_size(text).is_err()));
+        let sizes = ["8192", "8k", "+8 KB", "64MB", "1.5GiB", ".5g", "1e3"].map(parse_size);
+        assert_eq!(sizes, [8192, 8192, 8192, 64 << 20, 3 << 29, 1 << 29, 1000].map(Ok));
+        assert!(["", "MB", "-1M", "3 pages", "1,5G"].iter().all(|text| parse_size(text).is_err()));
     }
 }
