@@ -135,9 +135,12 @@ fn run_all(rows: &Rows, arms: &[Arm], on_run: &(impl Fn() + Sync)) -> Result<Vec
     };
     let workers = thread::available_parallelism().map_or(1, NonZero::get).min(arms.len());
     let mut outcomes = thread::scope(|scope| {
-        let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-        let shares = workers.into_iter().map(|worker| worker.join().expect("a run does not panic"));
-        shares.collect::<Result<Vec<_>>>()
+        // This thread works too, so the runs are all done however few others can start.
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let others: Vec<_> = (1..workers).map_while(spawn).collect();
+        let own = work();
+        let shares = others.into_iter().map(|other| other.join().expect("a run does not panic"));
+        shares.chain([own]).collect::<Result<Vec<_>>>()
     })?
     .concat();
     outcomes.sort_by_key(|&(index, _)| index);

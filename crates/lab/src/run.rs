@@ -228,7 +228,15 @@ fn timed<T: Send>(
 ) -> Result<(Vec<T>, Duration)> {
     let (work, start) = (&work, Instant::now());
     let results = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|thread| scope.spawn(move || work(thread))).collect();
+        let spawn = |thread| {
+            thread::Builder::new().spawn_scoped(scope, move || work(thread)).map_err(|cause| {
+                let number = thread + 1;
+                Error::InvalidInput(format!(
+                    "cannot start thread {number} of {threads}: {cause}; use fewer threads"
+                ))
+            })
+        };
+        let others = (1..threads).map(spawn).collect::<Result<Vec<_>>>()?;
         let first = work(0);
         let others = others.into_iter().map(|other| other.join().expect("the tree does not panic"));
         std::iter::once(first).chain(others).collect::<Result<Vec<T>>>()

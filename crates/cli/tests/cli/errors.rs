@@ -1,6 +1,6 @@
 //! Each mistake gets one message that names its cause, and the right exit code.
 
-use crate::rig::Rig;
+use crate::rig::{Ended, Rig};
 
 #[test]
 fn a_missing_file_or_column_is_named() {
@@ -68,4 +68,21 @@ fn a_table_without_rows_is_compared_with_a_warning() {
     let ended = rig.succeed("compare empty.csv --key a,b --explain --advise --html report.html");
     assert!(ended.err.contains("warning: empty.csv has no rows"), "{}", ended.err);
     assert!(!ended.out.contains("NaN") && !rig.read("report.html").contains("NaN"));
+}
+
+#[test]
+fn threads_that_cannot_start_are_an_error_only_where_they_were_asked_for() {
+    let rig = Rig::new();
+    // No machine has room for such a stack.
+    let run = |line| {
+        let output = rig.command(line).env("RUST_MIN_STACK", (1_u64 << 60).to_string()).output();
+        Ended::from(output.unwrap())
+    };
+    let refused = run("compare orders.csv --key id --threads 1024");
+    assert_eq!(refused.code, Some(1), "{}", refused.err);
+    assert!(refused.err.contains("error: cannot start thread 2 of 1024"), "{}", refused.err);
+
+    rig.write("t.csv", "id\n1\n");
+    let advised = run("compare t.csv --key id --advise");
+    assert_eq!(advised.code, Some(0), "{}", advised.err);
 }
