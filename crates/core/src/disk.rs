@@ -4,6 +4,7 @@
 //! name that was created, renamed or removed by [`Disk::sync_dir`] on its folder.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::Result;
@@ -28,7 +29,8 @@ pub enum LockMode {
     Exclusive,
 }
 
-/// A file system. Failures are [`Error::Io`](crate::Error::Io), with the path.
+/// A file system. Failures are [`Error::Io`](crate::Error::Io), with the path. The action of a
+/// failed sync starts with "sync", which tells it from a [shortage](crate::Error::is_shortage).
 pub trait Disk: Debug + Send + Sync {
     /// A path that names the same place whatever the working directory becomes. Whoever keeps a
     /// folder's path for later keeps this one. The default suits a disk with no working directory.
@@ -39,8 +41,24 @@ pub trait Disk: Debug + Send + Sync {
     /// Opens a file.
     fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>>;
 
+    /// As [`open`](Self::open), and sees that nobody may use the file who may not use `model`. If
+    /// `model` is missing, only the owner may. The default suits a disk with no permissions.
+    fn open_like(&self, path: &Path, mode: OpenMode, _model: &Path) -> Result<Box<dyn DiskFile>> {
+        self.open(path, mode)
+    }
+
     /// Creates a folder in one that exists, unless it is there already.
     fn create_dir(&self, path: &Path) -> Result<()>;
+
+    /// As [`create_dir`](Self::create_dir), with a `model` as in [`open_like`](Self::open_like).
+    fn create_dir_like(&self, path: &Path, _model: &Path) -> Result<()> {
+        self.create_dir(path)
+    }
+
+    /// Removes an empty folder, to tidy up after a failure. The default leaves it.
+    fn remove_dir(&self, _path: &Path) -> Result<()> {
+        Ok(())
+    }
 
     /// The names in a folder, sorted.
     fn list(&self, dir: &Path) -> Result<Vec<String>>;
@@ -75,6 +93,12 @@ pub trait DiskFile: Debug + Send + Sync {
 
     /// Cuts the file, or extends it with zeros.
     fn set_size(&self, bytes: u64) -> Result<()>;
+
+    /// Sets disk space aside for these bytes, so that writing them later does not run out of it. The
+    /// file's length stays as it is. The default, for a disk that cannot, does nothing.
+    fn reserve(&self, _bytes: Range<u64>) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes the file's bytes and length durable. After an error the unsynced bytes may be lost for
     /// good, even if a later call succeeds.

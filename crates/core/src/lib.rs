@@ -14,11 +14,13 @@ mod os;
 mod page;
 mod record;
 mod seed;
+mod shortage;
 mod snapshot;
 mod store;
 mod table;
 #[doc(hidden)]
 pub mod varint;
+mod version;
 mod visibility;
 
 pub use change::{Logged, change_pages, replay};
@@ -37,10 +39,14 @@ pub use record::{
 };
 #[doc(hidden)]
 pub use seed::test_seed;
+#[doc(hidden)]
+pub use shortage::wait_out_shortage;
 pub use snapshot::Epoch;
 #[doc(hidden)]
 pub use snapshot::{SnapshotBudget, SnapshotCell};
 pub use store::{Access, MAX_RECORD_PAGES, PageFormat, PageStore, WholePages, WriteGuard};
 #[doc(hidden)]
 pub use table::PageTable;
+#[doc(hidden)]
+pub use version::Format;
 pub use visibility::Visibility;

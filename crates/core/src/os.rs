@@ -1,11 +1,17 @@
 //! The operating system's files.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{
+    DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown,
+};
 use std::path::{Path, PathBuf};
 
 use crate::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
+
+/// The most permissions that anything new gets, before the process's mask narrows them.
+const FILE_BITS: u32 = 0o666;
+const FOLDER_BITS: u32 = 0o777;
 
 /// The real file system.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,18 +28,28 @@ impl Disk for OsDisk {
     }
 
     fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>> {
-        let create = mode == OpenMode::Create;
-        let mut options = OpenOptions::new();
-        options.read(true).write(mode != OpenMode::Read).create(create).truncate(create);
-        let file = at(if create { "create" } else { "open" }, path, options.open(path))?;
-        Ok(Box::new(OsFile { file, path: path.to_owned() }))
+        Ok(Box::new(open(path, mode, FILE_BITS)?))
+    }
+
+    fn open_like(&self, path: &Path, mode: OpenMode, model: &Path) -> Result<Box<dyn DiskFile>> {
+        let model = Access::of(model, 0o600)?;
+        let opened = open(path, mode, model.bits & FILE_BITS)?;
+        model.impose(&opened.file, path)?;
+        Ok(Box::new(opened))
     }
 
     fn create_dir(&self, path: &Path) -> Result<()> {
-        match fs::create_dir(path) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
-            result => at("create the folder", path, result),
-        }
+        create_dir(path, FOLDER_BITS)
+    }
+
+    fn create_dir_like(&self, path: &Path, model: &Path) -> Result<()> {
+        let model = Access::of(model, 0o700)?;
+        create_dir(path, model.bits)?;
+        model.impose(&at("open", path, File::open(path))?, path)
+    }
+
+    fn remove_dir(&self, path: &Path) -> Result<()> {
+        at("remove the folder", path, fs::remove_dir(path))
     }
 
     fn list(&self, dir: &Path) -> Result<Vec<String>> {
@@ -65,6 +81,69 @@ impl Disk for OsDisk {
             Ok(()) => Ok(Box::new(OsLock(file))),
             Err(TryLockError::WouldBlock) => Err(Error::Locked { path: path.to_owned() }),
             Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, cause)),
+        }
+    }
+}
+
+fn open(path: &Path, mode: OpenMode, bits: u32) -> Result<OsFile> {
+    let create = mode == OpenMode::Create;
+    let mut options = OpenOptions::new();
+    options.read(true).write(mode != OpenMode::Read).create(create).truncate(create).mode(bits);
+    let file = at(if create { "create" } else { "open" }, path, options.open(path))?;
+    Ok(OsFile { file, path: path.to_owned() })
+}
+
+fn create_dir(path: &Path, bits: u32) -> Result<()> {
+    match DirBuilder::new().mode(bits).create(path) {
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+        result => at("create the folder", path, result),
+    }
+}
+
+/// Who may use a file or folder.
+struct Access {
+    bits: u32,
+    /// The user and the group.
+    owner: Option<(u32, u32)>,
+}
+
+impl Access {
+    /// That of `model`, with the bits that its owner needs: a copy of a read-only file is written.
+    fn of(model: &Path, needed: u32) -> Result<Access> {
+        let found = match fs::metadata(model) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => None,
+            found => Some(at("examine", model, found)?),
+        };
+        let bits = found.as_ref().map_or(0, |found| found.mode() & FOLDER_BITS) | needed;
+        Ok(Access { bits, owner: found.map(|found| (found.uid(), found.gid())) })
+    }
+
+    /// Gives `file` this owner where the process may, and takes away any further permissions.
+    fn impose(&self, file: &File, path: &Path) -> Result<()> {
+        let found = at("examine", path, file.metadata())?;
+        let mut allowed = self.bits;
+        if let Some((user, group)) = self.owner {
+            if found.gid() != group && fchown(file, None, Some(group)).is_err() {
+                // Its group's members are strangers to the model.
+                allowed &= 0o707 | (allowed & 0o007) << 3;
+            }
+            if found.uid() != user {
+                // Only root may, and would otherwise lock the owner out of their own database.
+                let _ = fchown(file, Some(user), None);
+            }
+        }
+        let excess = found.mode() & FOLDER_BITS & !allowed;
+        if excess == 0 {
+            return Ok(());
+        }
+        match file.set_permissions(Permissions::from_mode(found.mode() & !excess)) {
+            // It is somebody else's, or on a file system with fixed permissions.
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported) =>
+            {
+                Ok(())
+            }
+            result => at("set the permissions of", path, result),
         }
     }
 }
@@ -103,6 +182,20 @@ impl DiskFile for OsFile {
 
     fn set_size(&self, bytes: u64) -> Result<()> {
         at("resize", &self.path, self.file.set_len(bytes))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn reserve(&self, bytes: std::ops::Range<u64>) -> Result<()> {
+        use rustix::fs::{FallocateFlags, fallocate};
+        use rustix::io::{Errno, retry_on_intr};
+
+        let len = bytes.end.saturating_sub(bytes.start);
+        let reserve = || fallocate(&self.file, FallocateFlags::KEEP_SIZE, bytes.start, len);
+        match retry_on_intr(reserve) {
+            // The file system cannot, or the range is empty.
+            Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => Ok(()),
+            result => at("make room in", &self.path, result.map_err(io::Error::from)),
+        }
     }
 
     fn sync(&self) -> Result<()> {

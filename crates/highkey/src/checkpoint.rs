@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use highkey_core::{Lsn, Result, inject};
+use highkey_core::{Format, Lsn, Result, inject};
 use highkey_wal::Wal;
 use parking_lot::Mutex;
 
@@ -99,11 +99,15 @@ impl Checkpointer {
         self.last.lock().quiet_at = Some(self.files.journal().end());
     }
 
+    /// Records the folder's role, and upgrades it to this release's version. It comes before
+    /// anything is added to the log.
     pub(crate) fn assume_role(&self, role: Role) -> Result<()> {
         let control = &mut self.last.lock().control;
-        if std::mem::replace(&mut control.role, role) == role {
+        let wanted = (role, Format::CONTROL.current());
+        if (control.role, control.version) == wanted {
             return Ok(());
         }
+        (control.role, control.version) = wanted;
         self.files.journal().stop_on_error(control.write(self.files.folder()))
     }
 
@@ -158,8 +162,9 @@ impl Checkpointer {
         wal.check_running()?;
         inject!("db.checkpoint.flushed")?;
         let RestartPoint { scan_from, redo, listings } = point;
-        let (role, log_id) = (last.control.role, last.control.log_id.clone());
-        let control = Control { role, log_id, scan_from, redo, synced: wal.synced(), listings };
+        let Control { version, role, .. } = last.control;
+        let (log_id, synced) = (last.control.log_id.clone(), wal.synced());
+        let control = Control { version, role, log_id, scan_from, redo, synced, listings };
         control.write(self.files.folder())?;
         last.control = control;
         self.files.counts().checkpoints.fetch_add(1, Relaxed);

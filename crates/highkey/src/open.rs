@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use highkey_core::{FileId, FileLock, LockMode, Lsn, Result};
+use highkey_core::{FileId, FileLock, Format, LockMode, Lsn, Result};
 use highkey_wal::{Reader, Wal};
 
 use crate::engine::Engine;
@@ -122,6 +122,7 @@ fn create(folder: &Folder, options: &Options) -> Result<(Control, Wal)> {
         return Err(remains());
     }
     let control = Control {
+        version: Format::CONTROL.current(),
         role: Role::Primary,
         log_id: wal.id().to_string(),
         scan_from: Lsn(0),

@@ -10,14 +10,13 @@
 
 use std::path::Path;
 
-use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result};
+use highkey_core::{Damage, Error, Format, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result};
 use highkey_key::Column;
 use highkey_page::NodeLayout;
 
 use crate::{TreeOptions, Uniqueness};
 
 const MAGIC: &[u8; 16] = b"highkey btree\0\0\0";
-const FORMAT_VERSION: u32 = 1;
 
 const VERSION_AT: usize = 40;
 const STATE_AT: usize = 44;
@@ -100,7 +99,7 @@ impl Meta {
 pub(crate) fn image(layout: &impl NodeLayout, options: TreeOptions, meta: Meta) -> Box<Page> {
     let (mut page, description) = (Page::boxed(), describe(layout));
     page.put(PAGE_HEADER_SIZE, MAGIC);
-    page.set_u32(VERSION_AT, FORMAT_VERSION);
+    page.set_u32(VERSION_AT, Format::TREE.current());
     meta.write(&mut page);
     page.put(FILL_FACTOR_AT, &[options.fill_factor, options.uniqueness as u8]);
     page.put(DESCRIPTION_AT, description.as_bytes());
@@ -113,7 +112,7 @@ pub(crate) fn image(layout: &impl NodeLayout, options: TreeOptions, meta: Meta) 
 pub(crate) fn validate(page: &Page) -> Result<(), Damage> {
     let magic = page.bytes()[PAGE_HEADER_SIZE..].starts_with(MAGIC);
     Damage::unless(magic, "is not the metapage of a highkey B-tree")?;
-    if page.u32_at(VERSION_AT) != FORMAT_VERSION {
+    if !Format::TREE.reads(page.u32_at(VERSION_AT)) {
         return Ok(());
     }
     let sound = page.has_sound_hole()
@@ -126,7 +125,7 @@ pub(crate) fn validate(page: &Page) -> Result<(), Damage> {
 
 /// How many pages the file must have, if `page` is a sound metapage that this release reads.
 pub fn pages_claimed(page: &Page) -> Option<u32> {
-    let is_ours = validate(page).is_ok() && page.u32_at(VERSION_AT) == FORMAT_VERSION;
+    let is_ours = validate(page).is_ok() && Format::TREE.reads(page.u32_at(VERSION_AT));
     is_ours.then(|| Meta::read(page).page_count)
 }
 
@@ -134,12 +133,7 @@ pub fn pages_claimed(page: &Page) -> Option<u32> {
 pub(crate) fn options(page: &Page, layout: &impl NodeLayout, file: &Path) -> Result<TreeOptions> {
     validate(page).map_err(|damage| Error::corrupt(file, PageId::META, damage))?;
     let unsupported = |what| Err(Error::Unsupported { file: file.to_owned(), what });
-    let version = page.u32_at(VERSION_AT);
-    if version != FORMAT_VERSION {
-        return unsupported(format!(
-            "its format version is {version} and this release reads {FORMAT_VERSION}; upgrade highkey"
-        ));
-    }
+    Format::TREE.check(page.u32_at(VERSION_AT), file)?;
     let stored = String::from_utf8_lossy(&page.bytes()[DESCRIPTION_AT..page.hole().start]);
     let given = describe(layout);
     if stored != given {

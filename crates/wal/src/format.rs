@@ -14,9 +14,9 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use crc32c::{crc32c, crc32c_append};
-use highkey_core::{Damage, Error, Lsn, Result};
+use highkey_core::{Damage, Error, Format, Lsn, Result};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = Format::LOG.current();
 
 /// A log's random identity, which its backups and standbys share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result};
+use highkey_core::{Damage, Error, Format, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result};
 
 use super::{META, blank, chain};
 use crate::HashOptions;
 use crate::address::MAX_BUCKETS;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"hkhs");
-const VERSION: u32 = 1;
 
 const MAGIC_AT: usize = PAGE_HEADER_SIZE;
 const VERSION_AT: usize = 28;
@@ -105,7 +104,7 @@ pub(crate) fn default_entries_per_bucket(entry_size: u32) -> u32 {
 pub(crate) fn new(options: HashOptions, count: u64, space: Space) -> Box<Page> {
     let mut page = blank(META, END);
     page.set_u32(MAGIC_AT, MAGIC);
-    page.set_u32(VERSION_AT, VERSION);
+    page.set_u32(VERSION_AT, Format::HASH.current());
     page.set_u64(SEED_AT, options.seed);
     page.set_u32(LOSSY_AT, options.lossy.into());
     page.set_u32(ENTRIES_PER_BUCKET_AT, options.entries_per_bucket.unwrap_or(0));
@@ -117,14 +116,7 @@ pub(crate) fn new(options: HashOptions, count: u64, space: Space) -> Box<Page> {
 /// The settings, unless the file is of another version.
 pub(crate) fn options(page: &Page, file: &Path) -> Result<HashOptions> {
     validate(page).map_err(|damage| Error::corrupt(file, PageId::META, damage))?;
-    let version = page.u32_at(VERSION_AT);
-    if version != VERSION {
-        let what = format!(
-            "the hash index has format version {version}, and this release reads {VERSION}; \
-             use the release that wrote it"
-        );
-        return Err(Error::Unsupported { file: file.to_owned(), what });
-    }
+    Format::HASH.check(page.u32_at(VERSION_AT), file)?;
     Ok(HashOptions {
         entries_per_bucket: Some(page.u32_at(ENTRIES_PER_BUCKET_AT)).filter(|&fixed| fixed > 0),
         lossy: page.u32_at(LOSSY_AT) == 1,
@@ -166,14 +158,14 @@ pub(crate) fn is_overfull(page: &Page) -> bool {
 
 /// How many pages the file must have, if `page` is a sound metapage that this release reads.
 pub fn pages_claimed(page: &Page) -> Option<u32> {
-    let is_ours = validate(page).is_ok() && page.u32_at(VERSION_AT) == VERSION;
+    let is_ours = validate(page).is_ok() && Format::HASH.reads(page.u32_at(VERSION_AT));
     is_ours.then(|| Space::of(page).page_count)
 }
 
 pub(super) fn validate(page: &Page) -> Result<(), Damage> {
     let ours = page.tag() == META && page.u32_at(MAGIC_AT) == MAGIC;
     Damage::unless(ours, "is not the metapage of a hash index")?;
-    if page.u32_at(VERSION_AT) != VERSION {
+    if !Format::HASH.reads(page.u32_at(VERSION_AT)) {
         // Not damage: opening the index says which release it needs.
         return Ok(());
     }

@@ -14,7 +14,7 @@
 
 use std::path::Path;
 
-use highkey_core::{Error, Lsn, OpenMode, Result};
+use highkey_core::{Error, Format, Lsn, OpenMode, Result};
 
 use super::folder::{Folder, if_found};
 use super::listings::Listings;
@@ -22,8 +22,6 @@ use super::wire::{Put, Take};
 use crate::invalid;
 
 const MAGIC: &[u8; 16] = b"highkey control\0";
-/// Also the version of the records in [`super::record`].
-const FORMAT_VERSION: u32 = 1;
 /// Far more than any catalog, and little enough to allocate.
 const MAX_BYTES: u64 = 1 << 28;
 
@@ -39,6 +37,8 @@ const ROLES: [Role; 3] = [Role::Primary, Role::Backup, Role::Standby];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Control {
+    /// Of this file, and of the [records](super::record) that the log may hold.
+    pub(crate) version: u32,
     pub(crate) role: Role,
     pub(crate) log_id: String,
     /// At or before the intent of every batch that may be unfinished, and no later than `redo`.
@@ -87,7 +87,7 @@ impl Control {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let mut out = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &[self.role as u8]].concat();
+        let mut out = [&MAGIC[..], &self.version.to_le_bytes(), &[self.role as u8]].concat();
         out.put_bytes(self.log_id.as_bytes());
         [self.scan_from, self.redo, self.synced].iter().for_each(|lsn| out.put_number(lsn.0));
         self.listings.encode(&mut out);
@@ -109,19 +109,17 @@ impl Control {
         match parts() {
             None => Err(corrupt("it does not start as a highkey control file does")),
             Some((_, _, false)) => Err(corrupt("the file fails its checksum")),
-            Some((FORMAT_VERSION, body, true)) => Control::decode(body).ok_or_else(|| {
-                unsupported(
-                    "it lists an index that this release cannot read; upgrade highkey".into(),
-                )
-            }),
-            Some((version, ..)) => Err(unsupported(format!(
-                "its format version is {version} and this release reads {FORMAT_VERSION}; upgrade highkey"
-            ))),
+            Some((version, body, true)) => {
+                Format::CONTROL.check(version, path)?;
+                let what = "it lists an index that this release cannot read; upgrade highkey";
+                Control::decode(version, body).ok_or_else(|| unsupported(what.into()))
+            }
         }
     }
 
-    fn decode(mut input: &[u8]) -> Option<Control> {
+    fn decode(version: u32, mut input: &[u8]) -> Option<Control> {
         let control = Control {
+            version,
             role: *ROLES.get(usize::from(input.take_byte()?))?,
             log_id: input.take_text()?.to_owned(),
             scan_from: Lsn(input.take_number()?),

@@ -117,8 +117,8 @@ fn a_newer_format_a_lost_control_file_and_no_database_are_told_apart() {
     drop(bench.wide(&bench.open(), 0..3));
 
     let newer = bench.fork(0);
-    edit_control(&newer, |bytes| bytes[16] = 2);
-    expect_error(newer.options.open(FOLDER), "format version is 2 and this release reads 1");
+    edit_control(&newer, |bytes| bytes[16] = 99);
+    expect_error(newer.options.open(FOLDER), "format version is 99 and this release reads 1 to 2");
     bench.disk.remove("/db/control".as_ref()).unwrap();
     expect_error(bench.options.open(FOLDER), "/db/control is missing");
 }

@@ -195,3 +195,20 @@ fn what_this_release_stores_reads_whole() {
         copy(folder.path(), &kept);
     }
 }
+
+#[test]
+fn a_version_1_folder_is_upgraded_by_a_writer_and_left_alone_by_readers() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [folder, backup, standby] = ["db", "backup", "standby"].map(|it| scratch.path().join(it));
+    let version = |folder: &Path| fs::read(folder.join("control")).unwrap()[16];
+    copy(&stored_folders().join("version-1"), &folder);
+    drop(Options::new().open_read_only(&folder).unwrap());
+    highkey::Source::new(&folder).backup(&backup).unwrap();
+    copy(&backup, &standby);
+    assert_eq!([version(&folder), version(&backup)], [1, 1]);
+
+    expect_contents(&Database::open(&folder).unwrap());
+    expect_contents(&Database::open(&backup).unwrap());
+    drop(highkey::Standby::open(&standby).unwrap());
+    assert_eq!([version(&folder), version(&backup), version(&standby)], [2, 2, 2]);
+}
