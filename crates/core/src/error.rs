@@ -66,6 +66,25 @@ pub enum Error {
     #[error("the database is closed; open it again")]
     Closed,
 
+    /// Another writer changed what a transaction had read. Nothing of the transaction has happened,
+    /// and it may succeed if it is run again. There is no key if the whole index may have changed.
+    #[error(
+        "{} index {index:?} changed after the transaction began; run the transaction again",
+        key.as_ref().map_or_else(|| "the".into(), |key| format!("the key {key} of"))
+    )]
+    Conflict { index: String, key: Option<String> },
+
+    /// The old pages that a snapshot needs could not be kept.
+    #[error("the snapshot is too old: {cause}; take a new one")]
+    SnapshotTooOld { cause: String },
+
+    /// A transaction's reads and writes no longer fit in the memory that one may take.
+    #[error(
+        "the transaction would take more than its limit of {limit} bytes; commit in smaller parts, \
+         or raise the limit"
+    )]
+    TransactionTooLarge { limit: usize },
+
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
     InvalidInput(String),

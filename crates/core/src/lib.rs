@@ -10,6 +10,7 @@ mod ids;
 pub mod inject;
 mod log;
 mod memory;
+mod moment;
 mod os;
 mod page;
 mod record;
@@ -32,10 +33,11 @@ pub use fault::Fault;
 pub use ids::{FileId, Lsn, PageId, Tid};
 pub use log::{CountingLog, Log};
 pub use memory::MemoryStore;
+pub use moment::{AsOf, Moment, Now, PageAsOf, PageVersions};
 pub use os::OsDisk;
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 pub use record::{
-    Edit, Label, LoggedChange, LoggedRecord, PageChange, PageImage, Record, RecordKind,
+    Edit, KeySpan, Label, LoggedChange, LoggedRecord, PageChange, PageImage, Record, RecordKind,
 };
 #[doc(hidden)]
 pub use seed::test_seed;

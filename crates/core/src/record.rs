@@ -33,19 +33,55 @@ pub struct Label<'a> {
     pub file: FileId,
     /// Bytes that are logged atomically with the change and mean something only to the caller.
     pub note: &'a [u8],
+    /// The keys whose entries the record adds or removes, for a log that tells transactions of
+    /// them. They are not logged. A record that only moves entries has none.
+    pub keys: Option<KeySpan<'a>>,
+}
+
+/// The keys from one to another, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeySpan<'a> {
+    /// The lowest.
+    pub first: &'a [u8],
+    /// The highest. Keys that start with it are within the span too.
+    pub last: &'a [u8],
+}
+
+impl<'a> KeySpan<'a> {
+    /// Every key.
+    pub const ALL: KeySpan<'static> = KeySpan::of(&[]);
+
+    /// From `first` to `last`.
+    #[inline(always)]
+    pub const fn new(first: &'a [u8], last: &'a [u8]) -> KeySpan<'a> {
+        KeySpan { first, last }
+    }
+
+    /// One key.
+    #[inline(always)]
+    pub const fn of(key: &'a [u8]) -> KeySpan<'a> {
+        KeySpan::new(key, key)
+    }
 }
 
 impl<'a> Label<'a> {
     /// A label without a note.
     #[inline]
     pub fn new(kind: RecordKind, file: FileId) -> Label<'a> {
-        Label { kind, file, note: &[] }
+        Label { kind, file, note: &[], keys: None }
     }
 
     /// Attaches a note.
     #[inline]
     pub fn with_note(self, note: &'a [u8]) -> Label<'a> {
         Label { note, ..self }
+    }
+
+    /// Says which entries the record adds or removes.
+    #[inline]
+    pub fn with_keys(self, keys: Option<KeySpan<'a>>) -> Label<'a> {
+        Label { keys, ..self }
     }
 }
 
@@ -273,7 +309,7 @@ impl<'a> LoggedRecord<'a> {
             }
             changes.push(change);
         }
-        Some(LoggedRecord { label: Label { kind, file, note }, changes })
+        Some(LoggedRecord { label: Label::new(kind, file).with_note(note), changes })
     }
 }
 

@@ -98,6 +98,19 @@ pub trait PageFormat: Send + Sync {
     /// Applies an [`Edit::Patch`](crate::Edit::Patch) to a valid page, in the writer and in replay
     /// alike. It must not panic, whatever the bytes.
     fn patch(&self, id: PageId, page: &mut Page, patch: &[u8]) -> Result<(), Damage>;
+
+    /// Appends to `undo` what [`revert`](Self::revert) needs to take `patch` back, given the page
+    /// before it. Returns false if there is no short way; then whoever needs the page as it was
+    /// keeps a copy, and ignores what was appended. It must not panic, whatever the bytes.
+    fn invert(&self, _id: PageId, _page: &Page, _patch: &[u8], _undo: &mut Vec<u8>) -> bool {
+        false
+    }
+
+    /// Takes a patch back. The page must then read as it did before, but its bytes may be arranged
+    /// otherwise. By default `undo` is another patch.
+    fn revert(&self, id: PageId, page: &mut Page, undo: &[u8]) -> Result<(), Damage> {
+        self.patch(id, page, undo)
+    }
 }
 
 /// The format of pages that may hold anything and are only ever replaced whole.

@@ -7,12 +7,12 @@
 
 use std::ops::{ControlFlow, Deref};
 
-use highkey_core::{Access, Error, Log, Page, PageId, PageStore, Result};
+use highkey_core::{Access, Error, Log, Moment, Now, Page, PageId, PageStore, Result};
 
-use crate::HashIndex;
 use crate::address::bucket_for;
 use crate::page::chain::Links;
 use crate::page::{BUCKET, OVERFLOW};
+use crate::{HashFormat, HashIndex};
 
 /// A bucket whose page is latched by a `P`.
 pub(crate) struct Bucket<P> {
@@ -25,42 +25,48 @@ pub(crate) struct Bucket<P> {
 
 impl<S: PageStore, G: Log> HashIndex<S, G> {
     #[inline(always)]
-    pub(crate) fn read_bucket(&self, address: u32, access: Access) -> Result<Bucket<S::Read<'_>>> {
-        self.find_bucket(address, |id| self.store.read(id, access))
+    pub(crate) fn read_bucket<M: Moment>(
+        &self,
+        moment: M,
+        address: u32,
+        access: Access,
+    ) -> Result<Bucket<M::Page<'_, S>>> {
+        self.find_bucket(moment, address, |id| moment.read(&self.store, &HashFormat, id, access))
     }
 
     #[inline(always)]
     pub(crate) fn write_bucket(&self, address: u32) -> Result<Bucket<S::Write<'_>>> {
-        self.find_bucket(address, |id| self.store.write(id))
+        self.find_bucket(Now, address, |id| self.store.write(id))
     }
 
     #[inline(always)]
     fn find_bucket<P: Deref<Target = Page>>(
         &self,
+        moment: impl Moment,
         address: u32,
         latch: impl Fn(PageId) -> Result<P>,
     ) -> Result<Bucket<P>> {
         loop {
-            let number = bucket_for(address, self.mapping.buckets());
+            let number = bucket_for(address, self.buckets_at(moment)?);
             let id = self.mapping.page(number);
             let bucket = self.as_bucket(id, latch(id)?, number)?;
             if bucket.links.covers(address) {
                 return Ok(bucket);
             }
             drop(bucket);
-            self.catch_up(address, number)?;
+            self.catch_up(moment, address, number)?;
         }
     }
 
     /// Makes sure that the mapping no longer sends `address` to a bucket that has given it away.
     #[cold]
-    fn catch_up(&self, address: u32, stale: u32) -> Result<()> {
-        let is_stale = || bucket_for(address, self.mapping.buckets()) == stale;
+    fn catch_up(&self, moment: impl Moment, address: u32, stale: u32) -> Result<()> {
+        let is_stale = || self.buckets_at(moment).map(|all| bucket_for(address, all) == stale);
         // A split updates the mapping under the bucket's latch, but a replay only after it.
-        if is_stale() {
+        if is_stale()? {
             self.refresh_mapping()?;
         }
-        if is_stale() {
+        if is_stale()? {
             let id = self.mapping.page(stale);
             return Err(self.corrupt(id, "has split into a bucket that the directory lacks"));
         }
@@ -147,14 +153,15 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     }
 
     /// Shows `visit` every page after the bucket's first, then those of its heir if `with_heir`.
-    pub(crate) fn read_rest<'a, B>(
+    pub(crate) fn read_rest<'a, M: Moment, B>(
         &'a self,
-        bucket: &Bucket<S::Read<'a>>,
+        moment: M,
+        bucket: &Bucket<M::Page<'a, S>>,
         with_heir: bool,
         access: Access,
         mut visit: impl FnMut(&Page) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        let latch = |id| self.store.read(id, access);
+        let latch = |id| moment.read(&self.store, &HashFormat, id, access);
         let found = self.walk_overflow(bucket, latch, |page| visit(&page))?;
         if found.is_some() || !with_heir {
             return Ok(found);

@@ -11,7 +11,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 
-use highkey_core::{Access, Edit, Log, Page, PageId, PageStore, Result, inject};
+use highkey_core::{Access, Edit, Label, Log, Now, Page, PageId, PageStore, Result, inject};
 
 use crate::HashIndex;
 use crate::format::Kind;
@@ -61,8 +61,7 @@ impl Pending {
 /// The insert or delete of one entry.
 #[derive(Clone, Copy)]
 pub(crate) struct Write<'a> {
-    pub(crate) kind: Kind,
-    pub(crate) note: &'a [u8],
+    pub(crate) label: Label<'a>,
     pub(crate) op: Op<'a>,
     pub(crate) bucket: u32,
     pub(crate) rows: i64,
@@ -151,7 +150,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             (Some(metapage), _) => metapage,
             (None, None) => self.wait_for_metapage()?,
             (None, Some(era)) => {
-                self.change(write.kind, write.note, &mut [(page, Edit::Patch(&patch))])?;
+                self.change(write.label, &mut [(page, Edit::Patch(&patch))])?;
                 (pending.rows, pending.era) = (pending.in_era(era) + write.rows, era);
                 self.counters.deferred.add(1);
                 return Ok(Growth::NotDue);
@@ -160,7 +159,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let mut count = Patch::new();
         Op::Count(write.rows + self.tally.owed(pending)).write(&mut count);
         let edits = &mut [(page, Edit::Patch(&patch)), (&mut metapage, Edit::Patch(&count))];
-        self.change(write.kind, write.note, edits)?;
+        self.change(write.label, edits)?;
         self.tally.settle(pending, &write);
         Ok(Growth::of(&metapage))
     }
@@ -203,7 +202,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             let id = self.mapping.page(number);
             let bucket = self.as_bucket(id, self.store.read(id, Access::Scan)?, number)?;
             found += chain::len(&bucket.page);
-            self.read_rest(&bucket, false, Access::Scan, |page| {
+            self.read_rest(Now, &bucket, false, Access::Scan, |page| {
                 found += chain::len(page);
                 std::ops::ControlFlow::<()>::Continue(())
             })?;
@@ -220,7 +219,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     ) -> Result<()> {
         let mut patch = Patch::new();
         op.write(&mut patch);
-        self.change(kind, &[], &mut [(metapage, Edit::Patch(&patch))])
+        self.change(self.label(kind), &mut [(metapage, Edit::Patch(&patch))]).map(drop)
     }
 
     pub(crate) fn write_metapage(&self) -> Result<S::Write<'_>> {

@@ -5,7 +5,9 @@
 //! chain, so no crash or error loses a page or leaves it in both. Pages enter the record in the
 //! order in which they were latched, which is the order in which a replay latches them.
 
-use highkey_core::{Edit, Error, Log, Page, PageId, PageStore, Result, WriteGuard};
+use highkey_core::{
+    Edit, Error, KeySpan, Label, Log, Lsn, Page, PageId, PageStore, Result, WriteGuard,
+};
 
 use crate::HashIndex;
 use crate::format::Kind;
@@ -32,11 +34,13 @@ pub(crate) struct Draft<'a, S: PageStore, G> {
     index: &'a HashIndex<S, G>,
     parts: Vec<Part<S::Write<'a>>>,
     metapage: Option<Held>,
+    /// Whether entries leave the index, and not only their page.
+    pub(crate) removes_entries: bool,
 }
 
 impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
     pub(crate) fn new(index: &'a HashIndex<S, G>) -> Self {
-        Draft { index, parts: Vec::new(), metapage: None }
+        Draft { index, parts: Vec::new(), metapage: None, removes_entries: false }
     }
 
     pub(crate) fn hold(&mut self, guard: S::Write<'a>) -> Held {
@@ -186,9 +190,14 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
 
     /// Logs the changes, if there are any, and makes them. The latches last until the draft is
     /// dropped.
-    pub(crate) fn commit(&mut self, kind: Kind, note: &[u8]) -> Result<()> {
+    pub(crate) fn commit(&mut self, kind: Kind) -> Result<Option<Lsn>> {
+        let keys = self.removes_entries.then_some(KeySpan::ALL);
+        self.commit_as(self.index.label(kind).with_keys(keys))
+    }
+
+    pub(crate) fn commit_as(&mut self, label: Label<'_>) -> Result<Option<Lsn>> {
         if self.parts.iter().all(|part| part.after.is_none()) {
-            return Ok(());
+            return Ok(None);
         }
         let mut edits = Vec::with_capacity(self.parts.len());
         for Part { guard, after, patch, .. } in &mut self.parts {
@@ -200,7 +209,7 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
                 _ => {}
             }
         }
-        self.index.change(kind, note, &mut edits)
+        self.index.change(label, &mut edits).map(Some)
     }
 
     fn replace(&mut self, held: Held, image: Box<Page>) {

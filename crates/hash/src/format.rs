@@ -74,4 +74,17 @@ impl PageFormat for HashFormat {
         }
         Ok(())
     }
+
+    /// Only what a lone insert or delete does. Splits and sweeps change much of a page anyway.
+    fn invert(&self, _id: PageId, page: &Page, mut patch: &[u8], undo: &mut Vec<u8>) -> bool {
+        if patch.is_empty() {
+            return true;
+        }
+        let only = Op::take(&mut patch).filter(|_| patch.is_empty());
+        only.is_some_and(|op| op.invert(page, undo))
+    }
+
+    fn revert(&self, _id: PageId, page: &mut Page, undo: &[u8]) -> Result<(), Damage> {
+        if undo.is_empty() { Ok(()) } else { Op::revert(page, undo) }
+    }
 }

@@ -127,16 +127,19 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         self.options.hashing()
     }
 
+    #[inline(always)]
+    pub(crate) fn label(&self, kind: Kind) -> Label<'static> {
+        Label::new(kind.into(), self.store.file())
+    }
+
     /// Logs one record and applies it.
     #[inline]
     pub(crate) fn change<'a>(
         &'a self,
-        kind: Kind,
-        note: &[u8],
+        label: Label<'_>,
         edits: &mut [(&mut S::Write<'a>, Edit<'_>)],
-    ) -> Result<()> {
-        let label = Label::new(kind.into(), self.store.file()).with_note(note);
-        change_pages(&self.log, label, &HashFormat, edits).map(drop)
+    ) -> Result<Lsn> {
+        change_pages(&self.log, label, &HashFormat, edits)
     }
 
     /// Refuses a count of pages that leaves some out, since the next new page would replace one.

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU16, AtomicU32};
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
-use highkey_core::{Access, Log, Page, PageId, PageStore, PageTable, Result};
+use highkey_core::{Access, Log, Lsn, Page, PageId, PageStore, PageTable, Result};
 
 use crate::HashIndex;
 use crate::page::meta::Space;
@@ -16,6 +16,8 @@ use crate::page::{chain, directory};
 #[derive(Default)]
 pub(crate) struct Mapping {
     buckets: AtomicU32,
+    /// A log position by which there were that many. It is raised first.
+    grown_at: AtomicU64,
     /// Indexed by bucket, and filled before `buckets` covers it.
     pages: PageTable<Cached>,
 }
@@ -75,10 +77,22 @@ impl Mapping {
         self.pages.get(PageId(bucket)).expect("the bucket is cached")
     }
 
-    /// Adds the next bucket.
-    pub(crate) fn publish(&self, bucket: u32, page: PageId) {
+    #[inline(always)]
+    pub(crate) fn grown_at(&self) -> Lsn {
+        Lsn(self.grown_at.load(Acquire))
+    }
+
+    /// Adds the next bucket, which the record at `lsn` has listed.
+    pub(crate) fn publish(&self, bucket: u32, page: PageId, lsn: Lsn) {
         self.set_page(bucket, page);
-        self.buckets.fetch_max(bucket + 1, Release);
+        self.grow_to(bucket + 1, lsn);
+    }
+
+    fn grow_to(&self, buckets: u32, lsn: Lsn) {
+        if buckets > self.buckets() {
+            self.grown_at.fetch_max(lsn.0, Release);
+            self.buckets.fetch_max(buckets, Release);
+        }
     }
 
     fn set_page(&self, bucket: u32, page: PageId) {
@@ -108,7 +122,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             }
             (end, from, next) = (listed.start, id, directory::previous(&page));
         }
-        self.mapping.buckets.fetch_max(space.buckets, Release);
+        self.mapping.grow_to(space.buckets, metapage.lsn());
         Ok(())
     }
 }

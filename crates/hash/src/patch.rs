@@ -102,6 +102,34 @@ impl<'a> Op<'a> {
         }
         Ok(())
     }
+
+    /// Appends what [`revert`](Self::revert) needs: whether to take the operation's entry out, and
+    /// an operation. An entry that is put back may get another slot, so slots are never named.
+    pub(crate) fn invert(self, page: &Page, undo: &mut Vec<u8>) -> bool {
+        let (take_out, op) = match (self, page.tag()) {
+            (Op::Add(_), BUCKET | OVERFLOW) => (true, self),
+            (Op::Remove(slot), BUCKET | OVERFLOW) if slot < chain::len(page) => {
+                (false, Op::Add(chain::item_at(page, slot)))
+            }
+            (Op::Count(_), META) => (false, Op::SetCount(meta::count(page))),
+            _ => return false,
+        };
+        let mut bytes = Patch::new();
+        op.write(&mut bytes);
+        undo.push(take_out.into());
+        undo.extend_from_slice(&bytes);
+        true
+    }
+
+    pub(crate) fn revert(page: &mut Page, mut undo: &[u8]) -> Result<(), Damage> {
+        let take_out = undo.split_off_first() == Some(&1);
+        match Op::take(&mut undo).ok_or("is given a malformed change")? {
+            Op::Add(item) if take_out && matches!(page.tag(), BUCKET | OVERFLOW) => {
+                chain::remove(page, chain::position(page, item).ok_or("lacks an added entry")?)
+            }
+            op => op.apply(page),
+        }
+    }
 }
 
 fn take_array<'a, const N: usize>(input: &mut &'a [u8]) -> Option<&'a [u8; N]> {

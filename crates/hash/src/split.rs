@@ -88,7 +88,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let heir = draft.allocate(chain::new(BUCKET, links))?;
         draft.apply(head, Op::SetLinks(Links { heir: Some(draft.id(heir)), ..old }))?;
         draft.sample_size(head)?;
-        draft.commit(Kind::SplitStart, &[])?;
+        draft.commit(Kind::SplitStart)?;
         Ok(true)
     }
 
@@ -132,8 +132,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let space = draft.space()?;
         draft.set_space(Space { buckets: number + 1, directory: newest, ..space })?;
         let metapage = draft.metapage()?;
-        draft.commit(Kind::SplitFinish, &[])?;
-        self.mapping.publish(number, heir);
+        let lsn = draft.commit(Kind::SplitFinish)?.expect("the record changes pages");
+        self.mapping.publish(number, heir, lsn);
         self.counters.splits.add(1);
         Ok(Growth::of(draft.page(metapage)))
     }

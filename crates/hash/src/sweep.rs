@@ -41,7 +41,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
                 None if kept >= self.store.page_count() => return Err(self.cycle(draft.id(page))),
                 None => (last_kept, kept) = (Some(draft.id(page)), kept + 1),
             }
-            draft.commit(kind, &[])?;
+            draft.commit(kind)?;
             if is_last {
                 return Ok(freed);
             }

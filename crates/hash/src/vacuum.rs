@@ -7,7 +7,7 @@ use highkey_core::{Access, Log, PageStore, Result, Tid};
 
 use crate::HashIndex;
 use crate::format::Kind;
-use crate::page::chain;
+use crate::page::chain::{self, Item};
 use crate::patch::Op;
 
 /// What a vacuum did.
@@ -40,7 +40,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let _alone = self.reshaping.0.lock();
         self.resume_split()?;
         while bucket < self.mapping.buckets() {
-            self.compact(bucket, &mut doomed, &mut report)?;
+            self.compact(bucket, &mut |item| doomed(item.key, item.tid), &mut report)?;
             // Writers cannot split meanwhile. Half the sweep's pace lets the sweep end.
             self.split_while_due(bucket % 2)?;
             bucket += 1;
@@ -51,18 +51,19 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(report)
     }
 
-    fn compact(
+    pub(crate) fn compact(
         &self,
         bucket: u32,
-        doomed: &mut impl FnMut(&[u8], Tid) -> bool,
+        doomed: &mut impl FnMut(Item<'_>) -> bool,
         report: &mut VacuumReport,
     ) -> Result<()> {
         // Brings the page in as a scan would, so that a vacuum does not flush the cache.
         drop(self.store.read(self.mapping.page(bucket), Access::Scan)?);
         report.pages_freed += self.sweep(bucket, Kind::Compact, |draft, _, page| {
-            let dead = chain::mark(draft.page(page), |item| doomed(item.key, item.tid));
+            let dead = chain::mark(draft.page(page), &mut *doomed);
             let Some(marks) = dead else { return Ok(()) };
             let removed: u32 = marks.iter().map(|byte| byte.count_ones()).sum();
+            draft.removes_entries = true;
             report.entries_removed += u64::from(removed);
             draft.apply(page, Op::RemoveMarked(&marks))?;
             let metapage = draft.metapage()?;

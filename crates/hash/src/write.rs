@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use highkey_core::{Log, PageStore, Result, Tid};
+use highkey_core::{KeySpan, Label, Log, PageStore, Result, Tid};
 
 use crate::HashIndex;
 use crate::bucket::Bucket;
@@ -58,7 +58,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         if bucket.links.gives_away(probe.address()) {
             bucket = self.write_heir(&bucket)?;
         }
-        let growth = self.add(bucket, probe.item(tid), note, pending)?;
+        let label = self.label(Kind::Insert).with_note(note).with_keys(Some(KeySpan::of(key)));
+        let growth = self.add(bucket, probe.item(tid), label, pending)?;
         self.grow(growth);
         Ok(())
     }
@@ -68,11 +69,11 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         &'a self,
         mut bucket: Bucket<S::Write<'a>>,
         item: Item<'_>,
-        note: &[u8],
+        label: Label<'_>,
         pending: &mut Pending,
     ) -> Result<Growth> {
         let (size, number) = (item.size(), bucket.links.bucket);
-        let write = Write { kind: Kind::Insert, note, op: Op::Add(item), bucket: number, rows: 1 };
+        let write = Write { label, op: Op::Add(item), bucket: number, rows: 1 };
         if size <= chain::free_bytes(&bucket.page) {
             return self.change_counted(&mut bucket.page, write, pending);
         }
@@ -104,7 +105,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         draft.sample_size(tail)?;
         let metapage = draft.metapage()?;
         draft.apply(metapage, Op::Count(write.rows + self.tally.owed(pending)))?;
-        draft.commit(Kind::Overflow, write.note)?;
+        let Label { note, keys, .. } = write.label;
+        draft.commit_as(self.label(Kind::Overflow).with_note(note).with_keys(keys))?;
         self.tally.settle(pending, &write);
         Ok(Growth::of(draft.page(metapage)))
     }
@@ -118,10 +120,11 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     ) -> Result<bool> {
         let probe = self.hashing().probe(key);
         let mut bucket = self.write_bucket(probe.address())?;
-        let mut outcome = self.remove(&mut bucket, probe.item(tid), note, pending)?;
+        let label = self.label(Kind::Delete).with_note(note).with_keys(Some(KeySpan::of(key)));
+        let mut outcome = self.remove(&mut bucket, probe.item(tid), label, pending)?;
         if outcome.is_none() && bucket.links.gives_away(probe.address()) {
             outcome =
-                self.remove(&mut self.write_heir(&bucket)?, probe.item(tid), note, pending)?;
+                self.remove(&mut self.write_heir(&bucket)?, probe.item(tid), label, pending)?;
         }
         drop(bucket);
         // The inserts that were pending have been counted with it.
@@ -132,13 +135,13 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         &'a self,
         bucket: &mut Bucket<S::Write<'a>>,
         item: Item<'_>,
-        note: &[u8],
+        label: Label<'_>,
         pending: &mut Pending,
     ) -> Result<Option<Growth>> {
         let number = bucket.links.bucket;
         let mut try_page = |page: &mut S::Write<'a>| {
             let op = Op::Remove(chain::position(page, item)?);
-            let write = Write { kind: Kind::Delete, note, op, bucket: number, rows: -1 };
+            let write = Write { label, op, bucket: number, rows: -1 };
             Some(self.change_counted(page, write, pending))
         };
         if let Some(outcome) = try_page(&mut bucket.page) {

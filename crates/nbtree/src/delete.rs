@@ -1,10 +1,10 @@
 //! Removes entries from a leaf. Pages that this empties stay until a vacuum.
 
-use highkey_core::{Edit, Log, Page, PageStore, Result, Tid};
+use highkey_core::{Edit, KeySpan, Log, Page, PageStore, Result, Tid};
 use highkey_page::{Entries, Entry, NodeLayout, Patch, Position, Target, with_cpu};
 
 use crate::Tree;
-use crate::format::Kind;
+use crate::format::{Kind, Note};
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Removes one entry, in a single descent however many share its key. Returns whether it was
@@ -24,7 +24,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         let mut patch = Patch::new();
         self.layout().remove_patch(&leaf.page, leaf.found.position, &mut patch);
-        self.change(Kind::Delete, note, &mut [(&mut leaf.page, Edit::Patch(&patch))])?;
+        let note = Note::new(note, KeySpan::of(key));
+        self.change_noted(Kind::Delete, note, &mut [(&mut leaf.page, Edit::Patch(&patch))])?;
         Ok(true)
     }
 
@@ -42,14 +43,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leaf: &mut S::Write<'a>,
         doomed: impl FnMut(Entry<'_>) -> bool,
     ) -> Result<usize> {
-        let doomed: Vec<bool> = self.leaf_entries(leaf).iter().map(doomed).collect();
-        let count = doomed.iter().filter(|&&doomed| doomed).count();
-        if count > 0 {
-            let mut image = Page::boxed();
-            self.layout().retain(leaf, |number| !doomed[number], &mut image);
-            self.change(Kind::Prune, &[], &mut [(leaf, Edit::Replace(&image))])?;
-        }
-        Ok(count)
+        let entries = self.leaf_entries(leaf);
+        let doomed: Vec<bool> = entries.iter().map(doomed).collect();
+        let mut keys = entries.iter().zip(&doomed).filter(|(_, doomed)| **doomed);
+        let Some((first, _)) = keys.next() else { return Ok(0) };
+        let last = keys.next_back().map_or(first, |(last, _)| last);
+        let note = Note::new(&[], KeySpan::new(first.key, last.key));
+        let mut image = Page::boxed();
+        self.layout().retain(leaf, |number| !doomed[number], &mut image);
+        self.change_noted(Kind::Prune, note, &mut [(leaf, Edit::Replace(&image))])?;
+        Ok(doomed.iter().filter(|&&doomed| doomed).count())
     }
 
     pub(crate) fn leaf_entries(&self, leaf: &Page) -> Entries {

@@ -5,11 +5,13 @@
 //! thing it cannot recover from is the page's reuse: it checks for that after reaching each page,
 //! and starts again.
 //!
-//! Above its goal it reads snapshots, and so writes to nothing that other threads read.
+//! Above its goal it reads the store's unlatched copies, and so writes to nothing that other threads read.
 
 use std::ops::Deref;
 
-use highkey_core::{Access, Counter, Epoch, Log, Lsn, Page, PageId, PageStore, Result, inject};
+use highkey_core::{
+    Access, Counter, Epoch, Log, Lsn, Moment, Now, Page, PageId, PageStore, Result, inject,
+};
 use highkey_page::{Cpu, Flags, Found, Links, NodeLayout};
 
 use crate::Tree;
@@ -98,6 +100,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn descend(
         &self,
+        moment: impl Moment,
         cpu: impl Cpu,
         trip: &mut Trip,
         probe: &L::Probe<'_>,
@@ -106,16 +109,15 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let epoch = Epoch::enter();
         'again: loop {
             let stamp = self.reuses.stamp();
-            let fast_root = self.fast_root.get().filter(|fast_root| fast_root.level >= level);
-            let start = fast_root.unwrap_or_else(|| self.true_root());
+            let start = self.start_at(moment, level)?;
             let (mut link, mut height) = (Link { page: start.page, stamp }, start.level);
             while height > level {
                 self.count_visit(trip, link.page)?;
                 let latched;
                 let page = match self.store.snapshot(link.page, &epoch) {
-                    Some(snapshot) => snapshot,
-                    None => {
-                        latched = self.store.read(link.page, Access::Snapshot)?;
+                    Some(copy) if moment.includes(copy.lsn()) => copy,
+                    _ => {
+                        latched = self.read_page(moment, link.page, Access::Snapshot)?;
                         &*latched
                     }
                 };
@@ -131,6 +133,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
             return Ok(link);
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn read_page<M: Moment>(
+        &self,
+        moment: M,
+        id: PageId,
+        access: Access,
+    ) -> Result<M::Page<'_, S>> {
+        moment.read(&self.store, &self.format, id, access)
     }
 
     /// The links of the page that `link` led to, or `None` if it may have been reused.
@@ -186,26 +198,27 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Latches, for reading, the leaf on which the target lies. A `start` at or left of that leaf
     /// spares the descent.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn read_leaf(
+    pub(crate) fn read_leaf<M: Moment>(
         &self,
+        moment: M,
         cpu: impl Cpu,
         trip: &mut Trip,
         probe: &L::Probe<'_>,
         mut start: Option<Link>,
         access: Access,
-    ) -> Result<Landing<S::Read<'_>, Found>> {
+    ) -> Result<Landing<M::Page<'_, S>, Found>> {
         let mut descended = false;
         loop {
             let link = match start {
                 Some(link) => link,
                 None => {
                     descended = true;
-                    self.descend(cpu, trip, probe, 0)?
+                    self.descend(moment, cpu, trip, probe, 0)?
                 }
             };
             inject!("nbtree.before-leaf")?;
             self.count_visit(trip, link.page)?;
-            let page = self.store.read(link.page, access)?;
+            let page = self.read_page(moment, link.page, access)?;
             start = match self.arrive(
                 link,
                 page,
@@ -238,7 +251,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         loop {
             let link = match next.take() {
                 Some(link) => link,
-                None => self.descend(cpu, trip, probe, level)?,
+                None => self.descend(Now, cpu, trip, probe, level)?,
             };
             inject!("nbtree.before-write")?;
             self.count_visit(trip, link.page)?;

@@ -1,7 +1,8 @@
 //! A tree's pages and log records, as a store and a replay see them.
 
-use highkey_core::{Damage, Page, PageFormat, PageId, RecordKind};
+use highkey_core::{Damage, KeySpan, Page, PageFormat, PageId, RecordKind, varint};
 use highkey_page::{Flags, Links, NodeLayout};
+use smallvec::SmallVec;
 
 use crate::TreeOptions;
 use crate::meta::{self, MAX_LEVEL, Meta, Root};
@@ -9,6 +10,28 @@ use crate::meta::{self, MAX_LEVEL, Meta, Root};
 /// The patches that are the same in every layout: an operation, then the new bytes.
 const SET_LINKS: u8 = 0x80;
 const SET_META: u8 = 0x81;
+/// Several of the layout's patches, each after its length as a varint.
+const SEQUENCE: u8 = 0x82;
+
+/// Inverting a longer sequence than this would take longer than copying the page.
+const LONGEST_INVERTED: usize = 8;
+
+/// What a record says to the tree's owner.
+#[derive(Clone, Copy)]
+pub(crate) struct Note<'a> {
+    pub(crate) logged: &'a [u8],
+    pub(crate) keys: Option<KeySpan<'a>>,
+}
+
+impl<'a> Note<'a> {
+    /// For a record that neither adds nor removes an entry.
+    pub(crate) const NONE: Note<'static> = Note { logged: &[], keys: None };
+
+    #[inline(always)]
+    pub(crate) fn new(logged: &'a [u8], keys: KeySpan<'a>) -> Note<'a> {
+        Note { logged, keys: Some(keys) }
+    }
+}
 
 /// What a tree's log record does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,9 +49,11 @@ pub(crate) enum Kind {
     HalfDead,
     Unlink,
     Build,
+    /// Several changes to one leaf, or one of a list.
+    Apply,
 }
 
-const KINDS: [(Kind, &str); 11] = [
+const KINDS: [(Kind, &str); 12] = [
     (Kind::Create, "btree/create"),
     (Kind::Insert, "btree/insert"),
     (Kind::Rewrite, "btree/rewrite"),
@@ -40,6 +65,7 @@ const KINDS: [(Kind, &str); 11] = [
     (Kind::HalfDead, "btree/half-dead"),
     (Kind::Unlink, "btree/unlink"),
     (Kind::Build, "btree/build"),
+    (Kind::Apply, "btree/apply"),
 ];
 
 impl Kind {
@@ -92,9 +118,40 @@ impl<L: NodeLayout> TreeFormat<L> {
                 validate_links(id, new)?;
                 self.layout.set_links(page, new);
             }
+            [SEQUENCE, rest @ ..] if self.holds_items(id, page) => {
+                let mut rest = rest;
+                while !rest.is_empty() {
+                    self.layout.patch(page, take_patch(&mut rest).ok_or(MISFIT)?)?;
+                }
+            }
             _ => return Err(MISFIT.into()),
         }
         Ok(())
+    }
+
+    /// Whether the layout can read the page.
+    #[inline(always)]
+    fn holds_items(&self, id: PageId, page: &Page) -> bool {
+        id != PageId::META && !self.layout.links(page).flags.has(Flags::DELETED)
+    }
+
+    /// The inverses of a sequence's patches, last first.
+    fn invert_sequence(&self, page: &Page, mut rest: &[u8], undo: &mut Vec<u8>) -> Option<()> {
+        let mut patches = SmallVec::<[&[u8]; LONGEST_INVERTED]>::new();
+        while !rest.is_empty() {
+            (patches.len() < LONGEST_INVERTED).then_some(())?;
+            patches.push(take_patch(&mut rest)?);
+        }
+        let (mut page, mut inverses) = (page.clone(), Vec::new());
+        let mut ends = SmallVec::<[usize; LONGEST_INVERTED + 1]>::from_slice(&[0]);
+        for patch in patches {
+            self.layout.invert(&page, patch, &mut inverses).then_some(())?;
+            self.layout.patch(&mut page, patch).ok()?;
+            ends.push(inverses.len());
+        }
+        undo.push(SEQUENCE);
+        ends.windows(2).rev().for_each(|span| put_patch(undo, &inverses[span[0]..span[1]]));
+        Some(())
     }
 }
 
@@ -111,14 +168,48 @@ impl<L: NodeLayout> PageFormat for TreeFormat<L> {
     #[inline]
     fn patch(&self, id: PageId, page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
         let for_layout = patch.first().is_some_and(|&operation| operation < L::PATCH_OPS)
-            && id != PageId::META
-            && !self.layout.links(page).flags.has(Flags::DELETED);
+            && self.holds_items(id, page);
         if for_layout {
             self.layout.patch(page, patch)
         } else {
             self.patch_structure(id, page, patch)
         }
     }
+
+    fn invert(&self, id: PageId, page: &Page, patch: &[u8], undo: &mut Vec<u8>) -> bool {
+        match patch {
+            [SET_META, ..] if id == PageId::META => undo.extend(meta_patch(Meta::read(page))),
+            [SET_LINKS, ..] if id != PageId::META => {
+                undo.extend(links_patch(self.layout.links(page)));
+            }
+            _ if !self.holds_items(id, page) => return false,
+            [SEQUENCE, rest @ ..] => return self.invert_sequence(page, rest, undo).is_some(),
+            _ => return self.layout.invert(page, patch, undo),
+        }
+        true
+    }
+}
+
+/// Adds one of the layout's patches to a sequence, which may be empty.
+#[inline(always)]
+pub(crate) fn extend_sequence(sequence: &mut Vec<u8>, patch: &[u8]) {
+    if sequence.is_empty() {
+        sequence.reserve(512);
+        sequence.push(SEQUENCE);
+    }
+    put_patch(sequence, patch);
+}
+
+#[inline(always)]
+fn put_patch(out: &mut Vec<u8>, patch: &[u8]) {
+    varint::write(patch.len() as u64, |byte| out.push(byte));
+    out.extend_from_slice(patch);
+}
+
+#[inline(always)]
+fn take_patch<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let len = usize::try_from(varint::read(input)?).ok()?;
+    input.split_off(..len)
 }
 
 fn validate_links(id: PageId, links: Links) -> Result<(), Damage> {

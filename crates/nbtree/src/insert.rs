@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use highkey_core::{Edit, Log, PageId, PageStore, Result, WriteGuard};
+use highkey_core::{Edit, KeySpan, Log, PageId, PageStore, Result, WriteGuard};
 use highkey_page::{Cpu, Entry, Found, NewItem, NodeLayout, Patch, Position, Target, with_cpu};
 
 use crate::descent::Trip;
-use crate::format::Kind;
+use crate::format::{Kind, Note};
 use crate::split::Placement;
 use crate::unique::Claim;
 use crate::{Tree, Uniqueness};
@@ -70,9 +70,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         entry: Entry<'_>,
         note: &[u8],
     ) -> Result<bool> {
-        let mut patch = Patch::new();
+        let (mut patch, note) = (Patch::new(), Note::new(note, KeySpan::of(entry.key)));
         if self.layout().insert_patch(&leaf, at, NewItem::Entry(entry), &mut patch) {
-            self.change(Kind::Insert, note, &mut [(&mut leaf, Edit::Patch(&patch))])?;
+            self.change_noted(Kind::Insert, note, &mut [(&mut leaf, Edit::Patch(&patch))])?;
             return Ok(true);
         }
         self.add_to_full_leaf(leaf, at, entry, note)
@@ -84,9 +84,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leaf: S::Write<'a>,
         at: Position,
         entry: Entry<'_>,
-        note: &[u8],
+        note: Note<'_>,
     ) -> Result<bool> {
-        match self.overflow(leaf, at, NewItem::Entry(entry), None, note)? {
+        self.finish_placement(self.overflow(leaf, at, NewItem::Entry(entry), None, note)?)
+    }
+
+    /// Completes any split that an entry has caused, and says whether the entry is in.
+    pub(crate) fn finish_placement(&self, placement: Placement) -> Result<bool> {
+        match placement {
             Placement::Placed => Ok(true),
             Placement::Pruned => Ok(false),
             Placement::Split { split, placed: false } => self.finish_split(&split).map(|()| false),

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod allocate;
+mod apply;
 mod bulk;
 mod check;
 mod cursor;
@@ -11,6 +12,7 @@ mod insert;
 mod lookup;
 mod meta;
 mod options;
+mod past;
 mod shape;
 mod split;
 mod stats;
@@ -20,9 +22,10 @@ mod unlink;
 mod vacuum;
 mod version3;
 
+pub use apply::Change;
 pub use bulk::{BulkLoader, Sorter};
 pub use check::{CheckDepth, CheckReport, RowCheck};
-pub use cursor::{Cursor, KeyRange, Leaves, MultiCursor};
+pub use cursor::{Cursor, Direction, KeyRange, Leaves, MultiCursor};
 #[doc(hidden)]
 pub use cursor::{End as ScanEnd, Scan as ScanState};
 pub use format::{TreeFormat, record_name};
@@ -30,6 +33,7 @@ pub use highkey_core::Fault;
 #[doc(hidden)]
 pub use meta::pages_claimed;
 pub use options::{TreeOptions, Uniqueness};
+pub use past::PastTree;
 pub use shape::Shape;
 pub use stats::{SplitEvent, TreeStats};
 pub use tree::Tree;

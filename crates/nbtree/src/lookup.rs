@@ -1,6 +1,6 @@
 //! Lookups that need no cursor, and allocate nothing.
 
-use highkey_core::{Access, Epoch, Log, Page, PageStore, Result, Tid};
+use highkey_core::{Access, Epoch, Log, Moment, Now, Page, PageStore, Result, Tid};
 use highkey_page::{Cpu, Entries, NodeLayout, Position, Target, with_cpu};
 
 use crate::Tree;
@@ -15,7 +15,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// The row id of the first entry with these leading columns, which may be the whole key.
     #[inline]
     pub fn first(&self, leading: &[u8]) -> Result<Option<Tid>> {
-        self.with_first(leading, |_, _| ())
+        self.first_at(Now, leading)
+    }
+
+    #[inline(always)]
+    pub(crate) fn first_at(&self, moment: impl Moment, leading: &[u8]) -> Result<Option<Tid>> {
+        self.with_first(moment, leading, |_, _| ())
     }
 
     /// Appends the result of [`first`](Self::first) for each key. It finds the leaves of several
@@ -42,7 +47,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let (mut leaves, epoch) = ([None; GROUP], Epoch::enter());
         for (key, leaf) in group.iter().zip(&mut leaves) {
             let probe = self.layout().probe(Target::Before(key.as_ref()))?;
-            self.store.prefetch(leaf.insert(self.descend(cpu, trip, &probe, 0)?).page, LEAF_TOP);
+            self.store
+                .prefetch(leaf.insert(self.descend(Now, cpu, trip, &probe, 0)?).page, LEAF_TOP);
         }
         drop(epoch);
         for (key, link) in group.iter().zip(leaves.iter().flatten()) {
@@ -56,23 +62,39 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
         }
         for (key, leaf) in group.iter().zip(leaves) {
-            out.push(self.find_first(cpu, trip, key.as_ref(), leaf, |_, _| ())?);
+            out.push(self.find_first(Now, cpu, trip, key.as_ref(), leaf, |_, _| ())?);
         }
         Ok(())
     }
 
     /// Like [`first`](Self::first), and also appends the whole entry to `out`.
     pub fn first_entry(&self, leading: &[u8], out: &mut Entries) -> Result<Option<Tid>> {
+        self.first_entry_at(Now, leading, out)
+    }
+
+    pub(crate) fn first_entry_at(
+        &self,
+        moment: impl Moment,
+        leading: &[u8],
+        out: &mut Entries,
+    ) -> Result<Option<Tid>> {
         let layout = self.layout();
-        self.with_first(leading, |page, at| layout.read(page, at..layout.advance(page, at, 1), out))
+        self.with_first(moment, leading, |page, at| {
+            layout.read(page, at..layout.advance(page, at, 1), out)
+        })
     }
 
     /// Whether the tree holds this entry.
     pub fn contains(&self, key: &[u8], tid: Tid) -> Result<bool> {
+        self.contains_at(Now, key, tid)
+    }
+
+    pub(crate) fn contains_at(&self, moment: impl Moment, key: &[u8], tid: Tid) -> Result<bool> {
         self.require_tid_order("looking up a row id")?;
         let probe = self.layout().probe(Target::Entry(key, tid))?;
         self.travel(|trip| {
-            let leaf = with_cpu!(cpu => self.read_leaf(cpu, trip, &probe, None, Access::Normal))?;
+            let leaf =
+                with_cpu!(cpu => self.read_leaf(moment, cpu, trip, &probe, None, Access::Normal))?;
             Ok(leaf.found.matched == Some(tid))
         })
     }
@@ -80,18 +102,20 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[inline(always)]
     fn with_first(
         &self,
+        moment: impl Moment,
         leading: &[u8],
         visit: impl FnOnce(&Page, Position),
     ) -> Result<Option<Tid>> {
         self.travel(
             #[inline(always)]
-            |trip| with_cpu!(cpu => self.find_first(cpu, trip, leading, None, visit)),
+            |trip| with_cpu!(cpu => self.find_first(moment, cpu, trip, leading, None, visit)),
         )
     }
 
     #[inline(always)]
     fn find_first(
         &self,
+        moment: impl Moment,
         cpu: impl Cpu,
         trip: &mut Trip,
         leading: &[u8],
@@ -100,7 +124,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     ) -> Result<Option<Tid>> {
         let probe = self.layout().probe(Target::Before(leading))?;
         loop {
-            let leaf = self.read_leaf(cpu, trip, &probe, start, Access::Normal)?;
+            let leaf = self.read_leaf(moment, cpu, trip, &probe, start, Access::Normal)?;
             if let Some(tid) = leaf.found.matched {
                 visit(&leaf.page, leaf.found.position);
                 return Ok(Some(tid));

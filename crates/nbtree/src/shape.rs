@@ -1,6 +1,6 @@
 //! Walks a tree page by page, to measure or show it.
 
-use highkey_core::{Access, Log, Page, PageId, PageStore, Result};
+use highkey_core::{Access, Log, Now, Page, PageId, PageStore, Result};
 use highkey_page::{Entries, NodeLayout, Portable, Position, Target};
 
 use crate::Tree;
@@ -71,7 +71,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         if level >= self.levels() {
             return Ok(());
         }
-        let mut next = Some(self.descend(Portable, trip, &start, level)?.page);
+        let mut next = Some(self.descend(Now, Portable, trip, &start, level)?.page);
         while let Some(id) = next {
             self.count_visit(trip, id)?;
             let page = self.store.read(id, Access::Scan)?;

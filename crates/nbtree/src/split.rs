@@ -21,12 +21,12 @@ use smallvec::SmallVec;
 
 use crate::allocate::Allocation;
 use crate::descent::Trip;
-use crate::format::{Kind, links_patch, meta_patch};
+use crate::format::{Kind, Note, links_patch, meta_patch};
 use crate::meta::{MAX_LEVEL, Root};
 use crate::{SplitEvent, Tree};
 
 /// Enough for most pages, so that a split asks the allocator once.
-const SCRATCH_BYTES: usize = 120 << 10;
+pub(crate) const SCRATCH_BYTES: usize = 120 << 10;
 
 /// A split that may still lack its downlink.
 pub(crate) struct PendingSplit {
@@ -55,7 +55,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         at: Position,
         item: NewItem<'_>,
         mut child: Option<S::Write<'a>>,
-        note: &[u8],
+        note: Note<'_>,
     ) -> Result<Placement> {
         // The plan reads this copy, which leaves the latched page free to be changed.
         let old = Box::new(page.clone());
@@ -65,7 +65,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let mut edits = Edits::new();
             edits.push((&mut page, Edit::Replace(&rewritten)));
             edits.extend(child.as_mut().zip(complete.as_ref().map(|patch| Edit::Patch(patch))));
-            return self.change(Kind::Rewrite, note, &mut edits).map(|()| Placement::Placed);
+            return self.change_noted(Kind::Rewrite, note, &mut edits).map(|()| Placement::Placed);
         };
         if child.is_none() && self.prune_dead(&mut page)? > 0 {
             return Ok(Placement::Pruned);
@@ -74,17 +74,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             Some(_) => self.split(page, &plan, child, note),
             None => {
                 drop(child);
-                self.split(page, &plan, None, &[])
+                self.split(page, &plan, None, Note::NONE)
             }
         }
     }
 
-    fn split<'a>(
+    pub(crate) fn split<'a>(
         &'a self,
         mut page: S::Write<'a>,
         plan: &impl SplitPlan,
         child: Option<S::Write<'a>>,
-        note: &[u8],
+        note: Note<'_>,
     ) -> Result<Placement> {
         let (id, links) = (page.id(), self.layout().links(&page));
         if plan.points().is_empty() {
@@ -126,7 +126,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         page: &mut S::Write<'a>,
         [left, right]: &mut [Box<Page>; 2],
         mut child: Option<S::Write<'a>>,
-        note: &[u8],
+        note: Note<'_>,
     ) -> Result<PageId> {
         let (id, links) = (page.id(), self.layout().links(page));
         let mut held: SmallVec<[PageId; 3]> = child.iter().map(|c| c.id()).chain([id]).collect();
@@ -151,7 +151,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         edits.extend(child.as_mut().zip(complete.as_ref().map(|patch| Edit::Patch(patch))));
         edits.extend(sibling.as_mut().zip(relink.as_ref().map(|patch| Edit::Patch(patch))));
         edits.extend([(&mut metapage, Edit::Patch(&meta)), (&mut new, Edit::Replace(right))]);
-        self.change(Kind::Split, note, &mut edits)?;
+        self.change_noted(Kind::Split, note, &mut edits)?;
         if self.fast_root.get().is_some_and(|fast_root| fast_root.page == id) {
             self.fast_root.set(None);
         }
@@ -235,7 +235,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         let mut patch = Patch::new();
         if !self.layout().insert_patch(&parent, at, item, &mut patch) {
-            return match self.overflow(parent, at, item, Some(child), &[])? {
+            return match self.overflow(parent, at, item, Some(child), Note::NONE)? {
                 Placement::Split { split, placed } => self.finish_split(&split).map(|()| placed),
                 Placement::Placed => Ok(true),
                 Placement::Pruned => unreachable!("only leaves have entries to prune"),
@@ -243,7 +243,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         let complete = self.completion(&child);
         let edits = &mut [(&mut parent, Edit::Patch(&patch)), (&mut child, Edit::Patch(&complete))];
-        self.change(Kind::Downlink, &[], edits)?;
+        self.change(Kind::Downlink, edits)?;
         Ok(true)
     }
 
@@ -270,8 +270,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             (&mut metapage, Edit::Patch(&meta_patch)),
             (&mut new, Edit::Replace(&image)),
         ];
-        self.change(Kind::NewRoot, &[], edits)?;
-        self.root.set(Some(meta.root));
+        self.change(Kind::NewRoot, edits)?;
+        self.set_root(meta.root, metapage.lsn());
         Ok(true)
     }
 

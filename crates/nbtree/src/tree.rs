@@ -14,7 +14,7 @@ use highkey_policy::Chain;
 use parking_lot::Mutex;
 
 use crate::allocate::Reuses;
-use crate::format::Kind;
+use crate::format::{Kind, Note};
 use crate::meta::{self, Meta, Root};
 use crate::stats::Counters;
 use crate::{BulkLoader, SplitEvent, TreeFormat, TreeOptions, TreeStats};
@@ -35,6 +35,8 @@ pub struct Tree<L, S, G> {
     pub(crate) observer: Option<Observer>,
     /// A copy of the metapage's root, changed under the old root's latch.
     pub(crate) root: RootCell,
+    /// A log position from which that page has been the root. It is set first.
+    pub(crate) root_since: AtomicU64,
     /// A page below the root that is alone on its level, set and cleared under that page's latch.
     pub(crate) fast_root: RootCell,
     /// The leaf that the last insert appended to, if it was the rightmost. Only a hint.
@@ -69,6 +71,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             visibility: None,
             observer: None,
             root: RootCell::default(),
+            root_since: AtomicU64::new(0),
             fast_root: RootCell::default(),
             rightmost: AtomicU32::new(0),
             reuses: Reuses::default(),
@@ -144,9 +147,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             self.reuses.after_free();
         }
         if record.changes().iter().any(|change| change.id == PageId::META) {
-            self.root.set(Some(self.meta()?.root));
+            let root = self.meta()?.root;
+            if root != self.true_root() {
+                self.set_root(root, lsn);
+            }
         }
         Ok(())
+    }
+
+    pub(crate) fn set_root(&self, root: Root, since: Lsn) {
+        self.root_since.store(since.0, Ordering::Release);
+        self.root.set(Some(root));
     }
 
     pub(crate) fn meta(&self) -> Result<Meta> {
@@ -158,15 +169,26 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.root.get().expect("an open tree has a root")
     }
 
-    /// Logs one record and applies it.
+    /// Logs one record that neither adds nor removes an entry, and applies it.
     #[inline]
     pub(crate) fn change<'a>(
         &'a self,
         kind: Kind,
-        note: &[u8],
         edits: &mut [(&mut S::Write<'a>, Edit<'_>)],
     ) -> Result<()> {
-        let label = Label::new(RecordKind(kind as u8), self.store.file()).with_note(note);
+        self.change_noted(kind, Note::NONE, edits)
+    }
+
+    /// Logs one record and applies it.
+    #[inline]
+    pub(crate) fn change_noted<'a>(
+        &'a self,
+        kind: Kind,
+        note: Note<'_>,
+        edits: &mut [(&mut S::Write<'a>, Edit<'_>)],
+    ) -> Result<()> {
+        let label = Label::new(RecordKind(kind as u8), self.store.file());
+        let label = label.with_note(note.logged).with_keys(note.keys);
         change_pages(&self.log, label, &self.format, edits).map(drop)
     }
 

@@ -63,7 +63,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut edits = vec![(&mut parent, Edit::Replace(&image))];
         edits.extend(branch.iter_mut().zip(patches.iter().map(|patch| Edit::Patch(patch))));
         edits.push((&mut metapage, Edit::Patch(&meta)));
-        self.change(Kind::HalfDead, &[], &mut edits)
+        self.change(Kind::HalfDead, &mut edits)
     }
 
     /// Latches from `top` down to `leaf`. `None` if the leaf has been filled, or a page on the way
@@ -144,7 +144,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         edits.push((&mut page, Edit::Replace(&deleted)));
         edits.push((&mut right, Edit::Patch(&relink)));
         edits.push((&mut metapage, Edit::Patch(&meta)));
-        self.change(Kind::Unlink, &[], &mut edits)?;
+        self.change(Kind::Unlink, &mut edits)?;
         self.reuses.after_free();
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! One sweep runs at a time, and only a sweep frees pages, so the right link that it remembers
 //! between leaves cannot go stale. A split behind it moves only entries that it has seen.
 
-use highkey_core::{Access, Log, PageId, PageStore, Result, inject};
+use highkey_core::{Access, Log, Now, PageId, PageStore, Result, inject};
 use highkey_page::{Entry, Flags, Links, NodeLayout, Portable};
 
 use crate::descent::Trip;
@@ -48,7 +48,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut report = VacuumReport { pages_freed: self.unlink_half_dead()?, entries_removed: 0 };
         let (layout, trip) = (self.layout(), &mut Trip::new());
         let (start, end) = (layout.probe(range.start.target())?, layout.probe(range.end.target())?);
-        let mut next = Some(self.read_leaf(Portable, trip, &start, None, Access::Scan)?.link.page);
+        let mut next =
+            Some(self.read_leaf(Now, Portable, trip, &start, None, Access::Scan)?.link.page);
         let mut last_helped = None;
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;

@@ -151,6 +151,10 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
     /// Applies a patch, leaving the page valid. Any other bytes are an error.
     fn patch(&self, page: &mut Page, patch: &[u8]) -> Result<(), Damage>;
 
+    /// Appends the patch that takes `patch` back, given the page before it, and returns true, if
+    /// there is one. Any bytes are allowed.
+    fn invert(&self, page: &Page, patch: &[u8], undo: &mut Vec<u8>) -> bool;
+
     /// Handles an item for which [`insert_patch`](Self::insert_patch) found no room. If the page
     /// holds it once written afresh, fills `rewritten`, links included, and returns `None`.
     /// Otherwise returns the ways to split it.

@@ -174,6 +174,10 @@ pub(crate) fn items(page: &Page) -> impl Iterator<Item = Item<'_>> {
 }
 
 #[inline(always)]
+pub(crate) fn item_at(page: &Page, slot: usize) -> Item<'_> {
+    item(page, &slots(page)[slot])
+}
+
 fn window_start(slots: usize, tag: u16) -> usize {
     let expected = (usize::from(tag) * slots) >> 16;
     expected.saturating_sub(WINDOW / 2).min(slots.saturating_sub(WINDOW))

@@ -1,6 +1,6 @@
 //! Checks the items of one page against each other and against its bounds.
 
-use highkey_core::{Access, Log, Page, PageId, PageStore, Result};
+use highkey_core::{Access, Log, Now, Page, PageId, PageStore, Result};
 use highkey_page::{Entry, NodeLayout, Pivot, Portable, Target};
 
 use super::{CheckDepth, Checker, Child};
@@ -95,7 +95,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
             return Ok(tree.first(entry.key)?.is_some());
         }
         let Ok(probe) = layout.probe(Target::Entry(entry.key, entry.tid)) else { return Ok(false) };
-        let leaf = tree.read_leaf(Portable, &mut Trip::new(), &probe, None, Access::Scan)?;
+        let leaf = tree.read_leaf(Now, Portable, &mut Trip::new(), &probe, None, Access::Scan)?;
         Ok(leaf.link.page == id && leaf.found.matched == Some(entry.tid))
     }
 

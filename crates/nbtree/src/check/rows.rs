@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use highkey_core::{Access, Log, PageId, PageStore, Result};
+use highkey_core::{Access, Log, Now, PageId, PageStore, Result};
 use highkey_page::{Entries, Entry, NodeLayout, Portable, Position, Target};
 
 use super::Fault;
@@ -40,7 +40,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> RowCheck<'_, L, S, G> {
         let (probe, mut start) = (layout.probe(target)?, None);
         // With row id order the first entry looked at settles it. Without, all of the key's may.
         let page = 'search: loop {
-            let leaf = tree.read_leaf(Portable, trip, &probe, start, Access::Normal)?;
+            let leaf = tree.read_leaf(Now, Portable, trip, &probe, start, Access::Normal)?;
             let mut at = leaf.found.position;
             loop {
                 let after = layout.advance(&leaf.page, at, 1);

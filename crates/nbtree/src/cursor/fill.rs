@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use highkey_core::{Access, Error, Log, Lsn, Page, PageId, PageStore, Result, inject};
+use highkey_core::{
+    Access, Error, Log, Lsn, Moment, Now, Page, PageId, PageStore, Result, Tid, inject,
+};
 use highkey_key::Schema;
-use highkey_page::{Cpu, Flags, NodeLayout, Position, with_cpu};
+use highkey_page::{Cpu, Flags, NodeLayout, Position, Target, with_cpu};
 
 use super::range::Side;
 use super::{CHUNK_GROWTH, End, FIRST_CHUNK, LARGEST_CHUNK, Leaves, Next, Scan};
-use crate::Tree;
 use crate::descent::{Arrival, Link, Trip};
+use crate::{Tree, Uniqueness};
 
 /// How often the left sibling may have split before a descent is the quicker way to it.
 const STEPS_TO_LEFT_SIBLING: usize = 4;
@@ -22,34 +24,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Leaves for Tree<L, S, G> {
     }
 
     fn fill_front(&self, scan: &mut Scan) -> Result<()> {
-        self.travel(|trip| with_cpu!(cpu => self.copy_forwards(cpu, trip, scan)))?;
-        let front = &mut scan.front;
-        let Some(last) = front.chunk.iter().next_back() else { return Ok(()) };
-        if !self.layout().orders_by_tid() {
-            // No gap lies within a key, so whole leaves are read, and the next is searched for the
-            // scan's start again.
-            front.leaves += 1;
-            let ends = front.leaves < self.store.page_count();
-            return if ends { Ok(()) } else { Err(self.endless(front, "is part of a cycle")) };
-        }
-        if !front.gap.precedes(last) {
-            return Err(self.endless(front, DISORDER));
-        }
-        front.gap.set(last.key, Side::AfterRow(last.tid));
-        Ok(())
+        self.fill_front_at(Now, scan)
     }
 
     fn fill_back(&self, scan: &mut Scan) -> Result<()> {
-        self.require_tid_order("backward scans")?;
-        self.travel(|trip| with_cpu!(cpu => self.copy_backwards(cpu, trip, scan)))?;
-        let back = &mut scan.back;
-        if let Some(first) = back.chunk.get(0) {
-            if back.gap.precedes(first) {
-                return Err(self.endless(back, DISORDER));
-            }
-            back.gap.set(first.key, Side::BeforeRow(first.tid));
-        }
-        Ok(())
+        self.fill_back_at(Now, scan)
     }
 
     #[inline]
@@ -90,6 +69,61 @@ impl End {
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    #[inline(always)]
+    pub(crate) fn fill_front_at(&self, moment: impl Moment, scan: &mut Scan) -> Result<()> {
+        let ends_key =
+            self.travel(|trip| with_cpu!(cpu => self.copy_forwards(moment, cpu, trip, scan)))?;
+        let front = &mut scan.front;
+        let Some(last) = front.chunk.iter().next_back() else { return Ok(()) };
+        if !self.layout().orders_by_tid() {
+            // No gap lies within a key, so whole leaves are read, and the next is searched for the
+            // scan's start again.
+            front.leaves += 1;
+            let ends = front.leaves < self.store.page_count();
+            return if ends { Ok(()) } else { Err(self.endless(front, "is part of a cycle")) };
+        }
+        if !front.gap.precedes(last) {
+            return Err(self.endless(front, DISORDER));
+        }
+        front.gap.set(last.key, Side::AfterRow(if ends_key { Tid(u64::MAX) } else { last.tid }));
+        Ok(())
+    }
+
+    pub(crate) fn fill_back_at(&self, moment: impl Moment, scan: &mut Scan) -> Result<()> {
+        self.require_tid_order("backward scans")?;
+        let starts_key =
+            self.travel(|trip| with_cpu!(cpu => self.copy_backwards(moment, cpu, trip, scan)))?;
+        let back = &mut scan.back;
+        if let Some(first) = back.chunk.get(0) {
+            if back.gap.precedes(first) {
+                return Err(self.endless(back, DISORDER));
+            }
+            back.gap.set(first.key, Side::BeforeRow(if starts_key { Tid(0) } else { first.tid }));
+        }
+        Ok(())
+    }
+
+    /// Whether an entry may be replaced by one of another row between two chunks. The scan then
+    /// passes over the whole of its last key if it can, so that it does not meet that key again.
+    #[inline(always)]
+    fn may_meet_replacement(&self, moment: impl Moment) -> bool {
+        moment.position().is_none() && self.options.uniqueness != Uniqueness::None
+    }
+
+    /// Whether no entry of the leaf lies between `place` and the target, which is on the leaf too.
+    fn is_next_to(
+        &self,
+        cpu: impl Cpu,
+        leaf: &Page,
+        place: Position,
+        target: Target<'_>,
+    ) -> Result<bool> {
+        let layout = self.layout();
+        let found = layout.seek(cpu, leaf, &layout.probe(target)?);
+        let settle = |place| layout.advance(leaf, place, 0);
+        Ok(found.is_some_and(|found| settle(found.position) == settle(place)))
+    }
+
     /// Refuses a chunk that does not take the scan further, since it could come again for ever.
     #[cold]
     fn endless(&self, end: &mut End, damage: &'static str) -> Error {
@@ -98,9 +132,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.corrupt(leaf.page, damage)
     }
 
-    /// Fills the front's chunk with at least one entry, unless the ends meet.
+    /// Fills the front's chunk with at least one entry, unless the ends meet. Returns true only if
+    /// the tree has no more entries with the chunk's last key.
     #[inline(always)]
-    fn copy_forwards(&self, cpu: impl Cpu, trip: &mut Trip, scan: &mut Scan) -> Result<()> {
+    fn copy_forwards(
+        &self,
+        moment: impl Moment,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        scan: &mut Scan,
+    ) -> Result<bool> {
         let (layout, Scan { front, back, met }) = (self.layout(), scan);
         front.discard_chunk();
         let from = layout.probe(front.gap.target())?;
@@ -110,13 +151,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         } else {
             usize::MAX / 2
         };
+        let mut ends_key = false;
         while front.chunk.is_empty() && !*met {
             let start = match front.next {
                 Some(Next::At(link)) => Some(link),
-                Some(Next::Jump) => self.leaf_for_jump(cpu, trip, &from, &mut front.parent)?,
+                Some(Next::Jump) => {
+                    self.leaf_for_jump(moment, cpu, trip, &from, &mut front.parent)?
+                }
                 _ => None,
             };
-            let leaf = self.read_leaf(cpu, trip, &from, start, front.access())?;
+            let leaf = self.read_leaf(moment, cpu, trip, &from, start, front.access())?;
             let last = match &to {
                 Some(to) => layout.seek(cpu, &leaf.page, to).map(|found| found.position),
                 None => None,
@@ -137,10 +181,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             front.next = next.map(|page| Next::At(Link { page, ..leaf.link }));
             front.source = Some((leaf.link, leaf.page.lsn()));
             *met = next.is_none();
+            if self.may_meet_replacement(moment)
+                && let (false, Some(last)) = (*met, front.chunk.iter().next_back())
+            {
+                let past_key = Target::AfterEntry(last.key, Tid(u64::MAX));
+                ends_key = self.is_next_to(cpu, &leaf.page, stop, past_key)?;
+            }
         }
         drop(from);
         front.took_chunk();
-        Ok(())
+        Ok(ends_key)
     }
 
     /// The leaf of a target that lies right of all earlier ones, if it is under `parent` or a new
@@ -148,18 +198,19 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[inline(never)]
     fn leaf_for_jump(
         &self,
+        moment: impl Moment,
         cpu: impl Cpu,
         trip: &mut Trip,
         probe: &L::Probe<'_>,
         parent: &mut Option<Link>,
     ) -> Result<Option<Link>> {
-        if self.fast_root.get().unwrap_or_else(|| self.true_root()).level < 2 {
+        if self.start_at(moment, 0)?.level < 2 {
             return Ok(None);
         }
         for remembered in parent.take().map(Some).into_iter().chain([None]) {
-            let link = remembered.map_or_else(|| self.descend(cpu, trip, probe, 1), Ok)?;
+            let link = remembered.map_or_else(|| self.descend(moment, cpu, trip, probe, 1), Ok)?;
             self.count_visit(trip, link.page)?;
-            let page = self.store.read(link.page, Access::Normal)?;
+            let page = self.read_page(moment, link.page, Access::Normal)?;
             let route = |page: &Page| self.layout().route(cpu, page, probe);
             if let Arrival::Landed(landing) = self.arrive(link, page, 1, route)? {
                 *parent = Some(link);
@@ -169,26 +220,33 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(None)
     }
 
-    /// Fills the back's chunk with at least one entry, unless the ends meet.
+    /// Fills the back's chunk with at least one entry, unless the ends meet. Returns true only if
+    /// the tree has no more entries with the chunk's first key.
     #[inline(always)]
-    fn copy_backwards(&self, cpu: impl Cpu, trip: &mut Trip, scan: &mut Scan) -> Result<()> {
+    fn copy_backwards(
+        &self,
+        moment: impl Moment,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        scan: &mut Scan,
+    ) -> Result<bool> {
         let (layout, Scan { front, back, met }) = (self.layout(), scan);
         back.discard_chunk();
         let (from, to) = (layout.probe(front.gap.target())?, layout.probe(back.gap.target())?);
-        let mut last_miss = None;
+        let (mut last_miss, mut starts_key) = (None, false);
         while back.chunk.is_empty() && !*met {
             let (access, mut start, mut sibling) = (back.access(), None, None);
             match back.next {
                 Some(Next::At(link)) => start = Some(link),
                 Some(Next::LeftOf { of, lsn, left }) => {
-                    sibling = self.step_left(trip, (of, lsn), left, &mut last_miss)?;
+                    sibling = self.step_left(moment, trip, (of, lsn), left, &mut last_miss)?;
                 }
                 Some(Next::Jump) | None => {}
             }
             let (page, link) = match sibling {
                 Some(sibling) => sibling,
                 None => self
-                    .read_leaf(cpu, trip, &to, start, access)
+                    .read_leaf(moment, cpu, trip, &to, start, access)
                     .map(|leaf| (leaf.page, leaf.link))?,
             };
             let links = layout.links(&page);
@@ -212,10 +270,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             };
             back.source = Some((link, page.lsn()));
             *met = back.next.is_none();
+            // At a leaf's start the scan goes on to the left sibling, and does not come back.
+            if self.may_meet_replacement(moment)
+                && let (true, Some(first)) = (stop > range.start, back.chunk.get(0))
+            {
+                starts_key = self.is_next_to(cpu, &page, stop, Target::Entry(first.key, Tid(0)))?;
+            }
         }
         drop(to);
         back.took_chunk();
-        Ok(())
+        Ok(starts_key)
     }
 
     /// The part of a leaf between two targets. `None` if the first lies beyond the leaf.
@@ -239,17 +303,18 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// Latches the page that now links to `of`, starting from the one that did. `None` if it is not
     /// near: then it has split many times, or one of the two is gone, and the caller descends.
-    fn step_left(
+    fn step_left<M: Moment>(
         &self,
+        moment: M,
         trip: &mut Trip,
         of: (PageId, Lsn),
         mut link: Link,
         last_miss: &mut Option<(PageId, Lsn)>,
-    ) -> Result<Option<(S::Read<'_>, Link)>> {
+    ) -> Result<Option<(M::Page<'_, S>, Link)>> {
         inject!("nbtree.before-left-sibling")?;
         for _ in 0..STEPS_TO_LEFT_SIBLING {
             self.count_visit(trip, link.page)?;
-            let page = self.store.read(link.page, Access::Scan)?;
+            let page = self.read_page(moment, link.page, Access::Scan)?;
             let Some(links) = self.trusted_links(link, &page, 0)? else { return Ok(None) };
             match links.right {
                 Some(right) if right != of.0 => link.page = right,

@@ -5,6 +5,7 @@
 //! and deletions in between can neither repeat an entry nor hide one. The page that it remembers
 //! only spares the descent.
 
+mod amend;
 mod fill;
 mod multi;
 mod range;
@@ -17,6 +18,7 @@ use highkey_core::{Log, Lsn, PageId, PageStore, Result};
 use highkey_key::Schema;
 use highkey_page::{Entries, Entry, NodeLayout};
 
+pub use self::amend::Direction;
 pub use self::multi::MultiCursor;
 pub use self::range::KeyRange;
 use self::range::{Gap, Side};
@@ -192,8 +194,22 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
     /// at the end. It is faster, and copies no more out of the tree than is asked for.
     #[inline]
     pub fn next_chunk(&mut self, most: usize) -> Result<impl ExactSizeIterator<Item = Entry<'_>>> {
+        self.take_chunk(most, most.clamp(1, LARGEST_CHUNK))
+    }
+
+    /// As [`next_chunk`](Self::next_chunk), for all that the range has on the next leaf.
+    pub fn next_leaf(&mut self) -> Result<impl ExactSizeIterator<Item = Entry<'_>>> {
+        self.take_chunk(usize::MAX, usize::MAX / 2)
+    }
+
+    #[inline(always)]
+    fn take_chunk(
+        &mut self,
+        most: usize,
+        copied: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Entry<'_>>> {
         if self.scan.front.unread.is_empty() {
-            self.scan.front.asked = Some(most.clamp(1, LARGEST_CHUNK));
+            self.scan.front.asked = Some(copied);
             self.refill_front()?;
         }
         let (end, yielded): (_, fn(u32) -> Yielded) = match self.scan.front.unread.is_empty() {

@@ -1,5 +1,6 @@
 //! The part of an index that a scan covers.
 
+use std::cmp::Ordering;
 use std::ops::Bound;
 
 use highkey_core::Tid;
@@ -46,6 +47,29 @@ impl KeyRange {
         self.start.precedes(entry) && !self.end.precedes(entry)
     }
 
+    /// The entries from `first` to `last`, both included.
+    pub fn between(first: Entry<'_>, last: Entry<'_>) -> KeyRange {
+        KeyRange {
+            start: Gap::new(first.key, Side::BeforeRow(first.tid)),
+            end: Gap::new(last.key, Side::AfterRow(last.tid)),
+        }
+    }
+
+    /// Where the entry lies: before the range, in it, or after it.
+    #[inline]
+    pub fn locate(&self, entry: Entry<'_>) -> Ordering {
+        match self.start.precedes(entry) {
+            false => Ordering::Less,
+            true if self.end.precedes(entry) => Ordering::Greater,
+            true => Ordering::Equal,
+        }
+    }
+
+    /// Bounds, as [`new`](Self::new) takes them, around every key that has an entry in the range.
+    pub fn key_bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
+        (self.start.bound(Side::After), self.end.bound(Side::Before))
+    }
+
     /// The same range of later columns, under one value of the leading ones.
     pub(super) fn under(&self, leading: &[u8]) -> KeyRange {
         let extend = |gap: &Gap| {
@@ -58,7 +82,7 @@ impl KeyRange {
 }
 
 /// A place between entries that stays the same however pages change.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Gap {
     key: KeyBuf,
     side: Side,
@@ -96,6 +120,10 @@ impl Gap {
             Side::AfterRow(tid) => Target::AfterEntry(&self.key, tid),
             Side::After => Target::After(&self.key),
         }
+    }
+
+    fn bound(&self, excluding: Side) -> Bound<&[u8]> {
+        if self.side == excluding { Bound::Excluded(&self.key) } else { Bound::Included(&self.key) }
     }
 
     /// Whether nothing can follow this gap.

@@ -1,5 +1,6 @@
 //! The tree, tested through its public API on every layout that orders by row id.
 
+mod apply;
 mod bulk;
 mod checker;
 mod concurrency;

@@ -97,6 +97,35 @@ pub(super) fn apply(page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
     }
 }
 
+/// The four operations undo one another, byte for byte.
+pub(super) fn invert(node: Node<'_>, patch: &[u8], undo: &mut Vec<u8>) -> bool {
+    let Some((&[operation, low, high], rest)) = patch.split_first_chunk() else { return false };
+    let (slot, bytes) = (usize::from(u16::from_le_bytes([low, high])), node.page.bytes());
+    match (operation, rest) {
+        (INSERT_ITEM, _) => undo.extend_from_slice(&[REMOVE_ITEM, low, high]),
+        (INSERT_ROW, &[row_low, row_high, ..]) => {
+            undo.extend_from_slice(&[REMOVE_ROW, low, high, row_low, row_high]);
+        }
+        (REMOVE_ITEM, []) if slot < node.count => {
+            undo.extend_from_slice(&[INSERT_ITEM, low, high]);
+            undo.extend_from_slice(&node.head(slot).to_le_bytes());
+            undo.extend_from_slice(&bytes[node.top(slot + 1)..node.top(slot)]);
+        }
+        (REMOVE_ROW, &[row_low, row_high]) if slot < node.count => {
+            let row = usize::from(u16::from_le_bytes([row_low, row_high]));
+            if row >= node.rows(slot) {
+                return false;
+            }
+            let width = node.encoding.tid_width;
+            let top = node.body(slot).tids_top - row * width;
+            undo.extend_from_slice(&[INSERT_ROW, low, high, row_low, row_high]);
+            undo.extend_from_slice(&bytes[top - width..top]);
+        }
+        _ => return false,
+    }
+    true
+}
+
 #[inline]
 fn insert_item(page: &mut Page, slot: usize, head: [u8; HEAD], body: &[u8]) -> Result<(), Damage> {
     let node = Node::of(page);

@@ -221,6 +221,10 @@ impl NodeLayout for Postgres {
         patch::apply(self, page, patch)
     }
 
+    fn invert(&self, page: &Page, patch: &[u8], undo: &mut Vec<u8>) -> bool {
+        patch::invert(Node::of(page), patch, undo)
+    }
+
     fn overflow<'a>(
         &'a self,
         page: &'a Page,

@@ -55,6 +55,21 @@ pub(super) fn apply(layout: &Postgres, page: &mut Page, patch: &[u8]) -> Result<
     }
 }
 
+/// A change to a posting list has no short inverse, and nor has one to an inner page.
+pub(super) fn invert(node: Node<'_>, patch: &[u8], undo: &mut Vec<u8>) -> bool {
+    let Some((&[operation, a, b, 0, 0], _)) = patch.split_first_chunk() else { return false };
+    let slot = u16::from_le_bytes([a, b]).into();
+    match operation {
+        INSERT if node.is_leaf => undo.extend_from_slice(&[REMOVE, a, b, 0, 0]),
+        REMOVE if has_row(node, slot, 0) && node.item(slot).posting_len().is_none() => {
+            undo.extend_from_slice(&[INSERT, a, b, 0, 0]);
+            undo.extend_from_slice(node.item(slot).0);
+        }
+        _ => return false,
+    }
+    true
+}
+
 fn insert(
     layout: &Postgres,
     page: &mut Page,

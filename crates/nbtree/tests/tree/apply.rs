@@ -1,0 +1,195 @@
+//! Lists of changes, replacing an entry, and taking patches back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use highkey_core::*;
+use highkey_nbtree::{Change, CheckDepth, KeyRange, TreeFormat, TreeOptions, Uniqueness};
+use highkey_page::{Entries, Entry, NodeLayout, Position};
+use rand::prelude::*;
+
+use crate::support::*;
+
+on_each_layout!(
+    lists_of_changes_agree_with_a_map_and_every_patch_can_be_taken_back,
+    sorted_changes_take_a_record_for_each_leaf,
+    no_record_ends_between_the_halves_of_a_replacement,
+    a_scan_meets_a_replaced_key_once,
+);
+
+/// A log that shows `inspect` each record.
+struct Watched<F>(CountingLog, F);
+
+impl<F: Fn(&Record<'_>) + Send + Sync> Log for Watched<F> {
+    fn append(&self, record: &Record<'_>) -> Result<Lsn> {
+        self.1(record);
+        self.0.append(record)
+    }
+
+    fn flush(&self, _through: Lsn) -> Result<()> {
+        Ok(())
+    }
+}
+
+type Owned = (Vec<u8>, Tid, Vec<u8>);
+
+fn owned(entry: Entry<'_>) -> Owned {
+    (entry.key.to_vec(), entry.tid, entry.included.to_vec())
+}
+
+fn entries_on<L: NodeLayout>(layout: &L, id: PageId, page: &Page) -> Vec<Owned> {
+    let mut entries = Entries::default();
+    if id != PageId::META && page.lsn() > Lsn(0) && layout.links(page).level == 0 {
+        layout.read(page, Position::START..Position::before(layout.item_count(page)), &mut entries);
+    }
+    entries.iter().map(owned).collect()
+}
+
+fn after<L: NodeLayout>(format: &TreeFormat<L>, change: &PageChange<'_>) -> Page {
+    let mut page = change.before.clone();
+    match change.edit {
+        Edit::Replace(image) => page.clone_from(image),
+        Edit::Patch(patch) => format.patch(change.id, &mut page, patch).unwrap(),
+    }
+    page.set_lsn(Lsn(1));
+    page
+}
+
+fn lists_of_changes_agree_with_a_map_and_every_patch_can_be_taken_back<L: Layout>() {
+    for schema in ["n:int4,pad:text", "n:int4,pad:text;value:text"] {
+        let (layout, inverted) = (L::parse(schema), Arc::new(AtomicUsize::new(0)));
+        let (format, seen, reader) =
+            (TreeFormat::new(layout.clone()), inverted.clone(), layout.clone());
+        let log = Watched(CountingLog::new(), move |record: &Record<'_>| {
+            for change in record.changes() {
+                let (Edit::Patch(patch), mut undo) = (change.edit, Vec::new()) else { continue };
+                if format.invert(change.id, change.before, patch, &mut undo) {
+                    let mut page = after(&format, change);
+                    format.revert(change.id, &mut page, &undo).unwrap();
+                    format.validate(change.id, &page).unwrap();
+                    assert_eq!(page.hole(), change.before.hole());
+                    let read = |page| entries_on(&reader, change.id, page);
+                    assert_eq!(read(&page), read(change.before));
+                    seen.fetch_add(1, Relaxed);
+                }
+            }
+        });
+        let tree = tree_with::<L, _>(schema, TreeOptions::new(), log);
+        let (mut random, mut model) = (rng(), BTreeMap::new());
+        for round in 0..300 {
+            let mut list: Vec<(bool, Owned)> = Vec::new();
+            for _ in 0..1 << random.random_range(0..9) {
+                let n: i32 = random.random_range(0..1500);
+                let key =
+                    key(layout.schema(), (n, "p".repeat(n as usize % 7 * 30).as_str())).to_vec();
+                // A far row id widens all those of a packed page.
+                let far = if random.random_ratio(1, 300) { L::MAX_TID - 3 } else { 0 };
+                let (tid, mut included) =
+                    (Tid(far + random.random_range(0..3)), Default::default());
+                if schema.contains(';') {
+                    let value = "v".repeat(random.random_range(0..200));
+                    layout.schema().encode_included(value.as_str(), &mut included).unwrap();
+                }
+                if random.random_ratio(1, 3) {
+                    list.push((false, (key.clone(), Tid(random.random_range(0..3)), Vec::new())));
+                }
+                list.push((random.random_ratio(3, 4), (key, tid, included.to_vec())));
+            }
+            if round % 4 > 0 {
+                list.sort_by_key(|(_, (key, tid, _))| (key.clone(), *tid));
+            }
+            let mut changes = Vec::new();
+            for (is_insert, (key, tid, included)) in &list {
+                if *is_insert {
+                    model.entry((key.clone(), *tid)).or_insert(included.clone());
+                    changes.push(Change::Insert(Entry { key, tid: *tid, included }));
+                } else {
+                    model.remove(&(key.clone(), *tid));
+                    changes.push(Change::Delete(key, *tid));
+                }
+            }
+            let mut rest = &changes[..];
+            while !rest.is_empty() {
+                rest = &rest[tree.apply(rest.iter().copied(), |_| []).unwrap()..];
+            }
+        }
+        let (mut cursor, mut found) = (tree.scan(KeyRange::all()), BTreeMap::new());
+        while let Some((key, tid, included)) = cursor.next().unwrap().map(owned) {
+            found.insert((key, tid), included);
+        }
+        assert!(found == model && tree.check(CheckDepth::Entries).unwrap().is_sound());
+        assert!(inverted.load(Relaxed) > 1000);
+    }
+}
+
+fn sorted_changes_take_a_record_for_each_leaf<L: Layout>() {
+    let records = Arc::new(AtomicUsize::new(0));
+    let (count, log) = (records.clone(), CountingLog::new());
+    let log = Watched(log, move |_: &Record<'_>| _ = count.fetch_add(1, Relaxed));
+    let tree = tree_with::<L, _>("n:int8", TreeOptions::new(), log);
+    let keys: Vec<_> = (0..20_000_i64).map(|n| key(tree.layout().schema(), n)).collect();
+    let changes: Vec<_> = keys.iter().map(|key| Change::Insert(Entry::new(key, Tid(1)))).collect();
+    let mut rest = &changes[..];
+    while !rest.is_empty() {
+        rest = &rest[tree.apply(rest.iter().copied(), |_| []).unwrap()..];
+    }
+    // A split and its downlink for each page, and now and then a page written afresh.
+    let report = tree.check(CheckDepth::Entries).unwrap();
+    assert!(report.entries == 20_000 && records.load(Relaxed) <= 4 * report.pages as usize + 8);
+}
+
+fn no_record_ends_between_the_halves_of_a_replacement<L: Layout>() {
+    let schema = "n:int4;value:text";
+    let (layout, format) = (L::parse(schema), TreeFormat::new(L::parse(schema)));
+    let log = Watched(CountingLog::new(), move |record: &Record<'_>| {
+        let keys = |page: &dyn Fn(&PageChange<'_>) -> Page| {
+            let pages =
+                record.changes().iter().flat_map(|it| entries_on(&layout, it.id, &page(it)));
+            let mut keys: Vec<_> = pages.map(|(key, ..)| key).collect();
+            keys.sort();
+            keys
+        };
+        let (before, after) = (keys(&|it| it.before.clone()), keys(&|it| after(&format, it)));
+        assert!(before.iter().all(|key| after.binary_search(key).is_ok()), "a key has gone");
+        assert!(after.windows(2).all(|pair| pair[0] != pair[1]), "a key is there twice");
+    });
+    let options = TreeOptions::new().with_uniqueness(Uniqueness::NullsDistinct);
+    let (tree, mut random) = (tree_with::<L, _>(schema, options, log), rng());
+    let mut rows = BTreeMap::new();
+    for _ in 0..3000 {
+        let (key, mut included) =
+            (key(tree.layout().schema(), random.random_range(0..400)), Default::default());
+        let value = "v".repeat(1 << random.random_range(0..11));
+        tree.layout().schema().encode_included(value.as_str(), &mut included).unwrap();
+        let tid = Tid(L::MAX_TID >> random.random_range(0..40));
+        let (entry, old) =
+            (Entry { key: &key, tid, included: &included }, rows.insert(key.to_vec(), tid));
+        if random.random() || !tree.replace(entry).unwrap() {
+            let changes =
+                old.map(|old| Change::Delete(&key, old)).into_iter().chain([Change::Insert(entry)]);
+            assert_eq!(tree.apply(changes.clone(), |_| []).unwrap(), changes.count());
+        }
+        assert_eq!(tree.first(&key).unwrap(), Some(tid));
+    }
+    assert_eq!(tree.check(CheckDepth::Entries).unwrap().entries, rows.len() as u64);
+}
+
+fn a_scan_meets_a_replaced_key_once<L: Layout>() {
+    let options = TreeOptions::new().with_uniqueness(Uniqueness::NullsDistinct);
+    for backwards in [false, true] {
+        let tree = tree_with::<L, _>("n:int4", options, CountingLog::new());
+        let keys: Vec<_> = (0..2000).map(|n| key(tree.layout().schema(), n)).collect();
+        keys.iter().for_each(|key| _ = tree.insert(Entry::new(key, Tid(5))).unwrap());
+        let (mut cursor, mut seen) = (tree.scan(KeyRange::all()), 0);
+        while let Some(entry) = if backwards { cursor.next_back() } else { cursor.next() }.unwrap()
+        {
+            // The new row lies where the scan has still to go.
+            let new = Entry::new(entry.key, Tid(if backwards { 1 } else { 9 }));
+            let changes = [Change::Delete(entry.key, Tid(5)), Change::Insert(new)];
+            tree.apply(changes.into_iter(), |_| []).unwrap();
+            seen += 1;
+        }
+        assert_eq!(seen, keys.len());
+    }
+}
