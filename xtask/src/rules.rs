@@ -7,7 +7,7 @@ use crate::cargo::{Member, cargo, output, root};
 
 /// The parts that each part may depend on. `policies` stands for the crates under `policies/`.
 /// `nbtree`, `hash`, `buffer` and `wal` meet only in `core`, and only `highkey` joins them all.
-const MAY_USE: [(&str, &str); 16] = [
+const MAY_USE: [(&str, &str); 18] = [
     ("core", ""),
     ("key", ""),
     ("policy", ""),
@@ -16,13 +16,15 @@ const MAY_USE: [(&str, &str); 16] = [
     ("plugin", "policy policies"),
     ("buffer", "core"),
     ("wal", "core"),
+    ("history", "core"),
+    ("conflict", ""),
     ("page", "core key policy"),
     ("nbtree", "core key page policy"),
     ("hash", "core dynahash key"),
     ("input", "key"),
     ("pgfile", "core key nbtree page"),
     ("lab", "buffer core key nbtree page pgfile plugin policy"),
-    ("highkey", "buffer core hash key nbtree page plugin policy wal"),
+    ("highkey", "buffer conflict core hash history key nbtree page plugin policy wal"),
     ("cli", "core highkey input key lab nbtree page pgfile plugin"),
 ];
 

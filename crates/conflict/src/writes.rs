@@ -1,0 +1,176 @@
+//! What has been written since the oldest watcher began.
+//!
+//! Invariant: for each watcher and space, either every later write is listed, or
+//! [`RecentWrites::is_complete`] says that some are not.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::span::Key;
+
+/// The keys of a commit, in order.
+pub trait SortedKeys: Debug + Send + Sync {
+    /// The lowest key that is not below `start`.
+    fn first_from(&self, start: &[u8]) -> Option<&[u8]>;
+
+    /// The memory that is kept for as long as these keys are.
+    fn bytes(&self) -> usize;
+}
+
+/// The keys that one write changed.
+#[derive(Clone, Debug)]
+pub enum Keys {
+    /// One key.
+    One(SmallVec<[u8; 24]>),
+    /// Any from the first to the last, and those that start with the last.
+    Range(Box<(Vec<u8>, Vec<u8>)>),
+    /// These.
+    Sorted(Arc<dyn SortedKeys>),
+}
+
+impl Keys {
+    /// One key.
+    pub fn one(key: &[u8]) -> Keys {
+        Keys::One(Key::from_slice(key))
+    }
+
+    /// The keys from `first` to `last`. If both are empty, that is every key.
+    pub fn range(first: &[u8], last: &[u8]) -> Keys {
+        match first == last && !first.is_empty() {
+            true => Keys::one(first),
+            false => Keys::Range(Box::new((first.to_vec(), last.to_vec()))),
+        }
+    }
+}
+
+/// A change to some keys of one space.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Write<S> {
+    /// The space.
+    pub space: S,
+    /// The keys.
+    pub keys: Keys,
+}
+
+impl<S> Write<S> {
+    /// About how much memory it keeps, which is also a measure of the time to check it.
+    pub fn bytes(&self) -> usize {
+        // The list has up to twice the room that it uses.
+        2 * size_of::<Self>()
+            + match &self.keys {
+                Keys::One(key) => usize::from(key.spilled()) * key.len(),
+                Keys::Range(ends) => size_of_val(&**ends) + ends.0.len() + ends.1.len(),
+                Keys::Sorted(keys) => keys.bytes(),
+            }
+    }
+}
+
+/// A place in the order of writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(u64);
+
+impl Mark {
+    /// The place `writes` further on.
+    #[must_use]
+    pub fn after(self, writes: usize) -> Mark {
+        Mark(self.0 + writes as u64)
+    }
+}
+
+/// The writes that open transactions must still be checked against, in their order.
+#[derive(Debug)]
+pub struct RecentWrites<S> {
+    writes: VecDeque<Write<S>>,
+    /// The place before the first of them.
+    start: Mark,
+    /// Ascending.
+    watchers: VecDeque<Mark>,
+    /// For each space, the place after the last write that was dropped for want of room.
+    forgotten: BTreeMap<S, Mark>,
+    bytes: usize,
+    budget_bytes: usize,
+}
+
+impl<S: Copy + Ord> RecentWrites<S> {
+    /// An empty list, which forgets its oldest writes rather than keep more than `budget_bytes`.
+    pub fn new(budget_bytes: usize) -> RecentWrites<S> {
+        RecentWrites {
+            writes: VecDeque::new(),
+            start: Mark(0),
+            watchers: VecDeque::new(),
+            forgotten: BTreeMap::new(),
+            bytes: 0,
+            budget_bytes,
+        }
+    }
+
+    /// Has writes kept from now until [`unwatch`](Self::unwatch).
+    pub fn watch(&mut self) -> Mark {
+        self.watchers.push_back(self.end());
+        self.end()
+    }
+
+    /// Ends one [`watch`](Self::watch), and drops the writes that no other needs.
+    pub fn unwatch(&mut self, mark: Mark) {
+        if let Ok(place) = self.watchers.binary_search(&mark) {
+            self.watchers.remove(place);
+        }
+        let oldest = self.watchers.front().copied().unwrap_or(self.end());
+        while self.start < oldest {
+            self.pop();
+        }
+        if self.watchers.is_empty() {
+            self.forgotten.clear();
+            self.writes.shrink_to(1024);
+        }
+    }
+
+    /// Whether anyone needs to be told of writes.
+    pub fn is_watched(&self) -> bool {
+        !self.watchers.is_empty()
+    }
+
+    /// Adds a write, if anyone is watching.
+    pub fn push(&mut self, space: S, keys: Keys) {
+        if !self.is_watched() {
+            return;
+        }
+        let write = Write { space, keys };
+        self.bytes += write.bytes();
+        self.writes.push_back(write);
+        while self.bytes > self.budget_bytes {
+            let space = self.pop();
+            self.forgotten.insert(space, self.start);
+        }
+    }
+
+    /// The place before the oldest write that is listed.
+    pub fn start(&self) -> Mark {
+        self.start
+    }
+
+    /// The place after the newest.
+    pub fn end(&self) -> Mark {
+        self.start.after(self.writes.len())
+    }
+
+    /// The listed writes after `mark`, oldest first.
+    pub fn since(&self, mark: Mark) -> impl ExactSizeIterator<Item = &Write<S>> {
+        self.writes.range(mark.0.saturating_sub(self.start.0) as usize..)
+    }
+
+    /// Whether [`since`](Self::since) has every write to this space after a watched `mark`.
+    pub fn is_complete(&self, space: S, mark: Mark) -> bool {
+        mark >= self.start || self.forgotten.get(&space).is_none_or(|&through| through <= mark)
+    }
+
+    fn pop(&mut self) -> S {
+        let write = self.writes.pop_front().expect("there is a write to drop");
+        (self.start, self.bytes) = (self.start.after(1), self.bytes - write.bytes());
+        write.space
+    }
+}
