@@ -28,11 +28,12 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
-    pub(crate) fn new(len: u32) -> io::Result<Arena> {
+    /// `len` frames, of which the first `budget` are likely to be used.
+    pub(crate) fn new(len: u32, budget: u32) -> io::Result<Arena> {
         let map = MmapMut::map_anon(len as usize * FRAME_BYTES)?;
         // Only a hint: a kernel without huge pages refuses it and the pool works the same.
         #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
+        let _ = map.advise_range(memmap2::Advice::HugePage, 0, budget as usize * FRAME_BYTES);
         Ok(Arena { map: map.into(), len })
     }
 

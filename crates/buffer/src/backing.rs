@@ -85,6 +85,11 @@ impl Backing {
         self.page_count.fetch_max(id.0 + 1, AcqRel);
     }
 
+    pub(crate) fn reserve_through(&self, id: PageId) -> Result<()> {
+        let new = offset(PageId(self.page_count()))..offset(id) + PAGE_SIZE as u64;
+        if new.is_empty() { Ok(()) } else { self.disk.reserve(new) }
+    }
+
     pub(crate) fn read_page(&self, pool: &Pool, id: PageId, page: &mut Page) -> Result<()> {
         let count = self.disk.read_at(offset(id), page.bytes_mut())?;
         // Writes that a failed sync lost leave older pages behind, with sound checksums.

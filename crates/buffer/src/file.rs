@@ -26,14 +26,16 @@ const TOP_BYTES: usize = 192;
 /// The pages of one file, cached in a [`BufferPool`](crate::BufferPool).
 ///
 /// A page that is not in memory needs a frame. Getting one may mean writing another page, of any
-/// file, and gives that write's error if it fails. If every frame stays latched for two seconds,
-/// the result is [`Error::PoolExhausted`].
+/// file, and gives that write's error if it fails. If every frame is latched, it waits its turn. The
+/// result is [`Error::PoolExhausted`] only if the holders keep them for two seconds while waiting for
+/// nothing in the pool, or if the pool has [grown](crate::BufferPool::new) all that it may.
 ///
 /// Dropping it discards its pages **unwritten**; call [`flush`](Self::flush) first to keep them.
 pub struct PoolFile {
     pub(crate) pool: Arc<Pool>,
     pub(crate) backing: Arc<Backing>,
     format: Arc<dyn PageFormat>,
+    reserves_space: bool,
 }
 
 enum Found<'a, const M: Mode> {
@@ -43,7 +45,15 @@ enum Found<'a, const M: Mode> {
 
 impl PoolFile {
     pub(crate) fn new(pool: Arc<Pool>, backing: Arc<Backing>) -> PoolFile {
-        PoolFile { pool, backing, format: Arc::new(WholePages) }
+        PoolFile { pool, backing, format: Arc::new(WholePages), reserves_space: false }
+    }
+
+    /// Has each new page [reserve](highkey_core::DiskFile::reserve) its disk space, so that a full
+    /// disk fails the call that adds the page, and no later eviction or flush.
+    #[must_use]
+    pub fn reserving_space(mut self) -> PoolFile {
+        self.reserves_space = true;
+        self
     }
 
     /// Makes durable every change that was marked dirty before this call: writes the dirty pages in
@@ -211,6 +221,9 @@ impl PageStore for PoolFile {
 
     fn overwrite(&self, id: PageId) -> Result<PoolWriteGuard<'_>> {
         let slot = self.slot_below(self.backing.overwrite_limit(), id)?;
+        if self.reserves_space {
+            self.backing.reserve_through(id)?;
+        }
         match self.find(id, slot, Access::Normal)? {
             Found::Cached(held) => Ok(PoolWriteGuard::cached(held, slot)),
             Found::Unfilled(mut guard) => {

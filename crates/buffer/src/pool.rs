@@ -1,5 +1,6 @@
 //! The pool: its budget, its open files and its statistics.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -9,10 +10,13 @@ use parking_lot::RwLock;
 use crate::PoolFile;
 use crate::arena::{Arena, FRAME_BYTES};
 use crate::backing::{Backing, count_pages};
+use crate::evict::Seekers;
 use crate::protocol::FileKey;
 use crate::replacement::Replacement;
 
 const MIN_FRAMES: usize = 16;
+/// The most frames by which a pool outgrows its budget to end deadlocks.
+const EXTRA_FRAMES: u32 = 2048;
 /// One part in this many is for snapshots. Each takes as much memory as a frame.
 const SNAPSHOT_SHARE: usize = 32;
 
@@ -52,14 +56,28 @@ pub(crate) struct Pool {
     pub(crate) snapshots: SnapshotBudget,
     pub(crate) log: Arc<dyn Log>,
     pub(crate) counts: Counts,
+    pub(crate) seekers: Seekers,
     files: Files,
     failed_sync: OnceLock<String>,
 }
 
-/// The open files, each at its key less one. Aligned away from what hits read.
+/// Aligned away from what hits read.
 #[derive(Default)]
 #[repr(align(128))]
-struct Files(RwLock<Vec<Option<Arc<Backing>>>>);
+struct Files(RwLock<OpenFiles>);
+
+#[derive(Default)]
+struct OpenFiles {
+    /// Each at its key less one.
+    by_key: Vec<Option<Arc<Backing>>>,
+    by_id: BTreeMap<FileId, Arc<Backing>>,
+    /// The keys of the gaps in `by_key`.
+    free_keys: Vec<FileKey>,
+}
+
+fn place(key: FileKey) -> usize {
+    usize::from(key.get()) - 1
+}
 
 impl BufferPool {
     /// The smallest budget: sixteen frames and one snapshot.
@@ -69,7 +87,8 @@ impl BufferPool {
     /// `log` has made its last change durable. Memory is taken from the system as it is first used.
     ///
     /// Outside the budget are a few bytes for each frame and the page tables, at 16 to 32 bytes for
-    /// each page of an open file.
+    /// each page of an open file. If threads hold every frame between them and all need more, the
+    /// pool grows by just enough for them to go on, up to 16 MiB.
     pub fn new(bytes: usize, log: Arc<dyn Log>) -> Result<BufferPool> {
         let refuse = |why| Error::InvalidInput(format!("a cache of {bytes} bytes {why}"));
         if bytes < Self::MIN_BYTES {
@@ -80,13 +99,16 @@ impl BufferPool {
         };
         let pages = bytes / FRAME_BYTES;
         let snapshots = (pages / SNAPSHOT_SHARE).max(1);
-        let frames = u32::try_from(pages - snapshots).map_err(|_| too_large(&"too many pages"))?;
+        let frames =
+            u32::try_from(pages - snapshots).ok().filter(|&it| it < u32::MAX - EXTRA_FRAMES);
+        let frames = frames.ok_or_else(|| too_large(&"too many pages"))?;
         Ok(BufferPool(Arc::new(Pool {
-            frames: Arena::new(frames).map_err(|cause| too_large(&cause))?,
+            frames: Arena::new(frames + EXTRA_FRAMES, frames).map_err(|cause| too_large(&cause))?,
             replacement: Replacement::new(frames),
             snapshots: SnapshotBudget::new(snapshots),
             log,
             counts: Counts::default(),
+            seekers: Seekers::default(),
             files: Files::default(),
             failed_sync: OnceLock::new(),
         })))
@@ -100,26 +122,27 @@ impl BufferPool {
         let refuse =
             |why| Error::InvalidInput(format!("cannot open {}: {why}", disk.path().display()));
         let mut files = self.0.files.0.write();
-        if let Some(other) = files.iter().flatten().find(|file| file.id == id) {
+        if let Some(other) = files.by_id.get(&id) {
             let other = other.disk.path().display();
             return Err(refuse(format!("file id {id} is in use by {other}; close that first")));
         }
-        let place = files.iter().position(Option::is_none).unwrap_or(files.len());
-        let Some(key) = u16::try_from(place + 1).ok().and_then(FileKey::new) else {
+        let unused = u16::try_from(files.by_key.len() + 1).ok().and_then(FileKey::new);
+        let Some(key) = files.free_keys.pop().or(unused) else {
             return Err(refuse(format!("the cache serves at most {} files at once", u16::MAX)));
         };
         let backing = Arc::new(Backing::new(id, key, disk, pages));
-        if place == files.len() {
-            files.push(None);
+        if Some(key) == unused {
+            files.by_key.push(None);
         }
-        files[place] = Some(backing.clone());
+        files.by_key[place(key)] = Some(backing.clone());
+        files.by_id.insert(id, backing.clone());
         Ok(PoolFile::new(self.0.clone(), backing))
     }
 
     /// Does what [`PoolFile::flush`] does for every open file, writing all before syncing any.
     pub fn flush(&self) -> Result<()> {
         let pool = &*self.0;
-        let files: Vec<_> = pool.files.0.read().iter().flatten().cloned().collect();
+        let files: Vec<_> = pool.files.0.read().by_key.iter().flatten().cloned().collect();
         files.iter().try_for_each(|file| file.write_dirty_pages(pool))?;
         files.iter().try_for_each(|file| file.sync(pool))?;
         pool.check_running()
@@ -134,7 +157,7 @@ impl BufferPool {
             evictions: counts.evictions.get(),
             writes: counts.writes.get(),
             latch_waits: counts.latch_waits.get(),
-            frames: frames.len(),
+            frames: replacement.frames() as usize,
             frames_in_use: replacement.touched().filter(in_use).count(),
         }
     }
@@ -142,21 +165,26 @@ impl BufferPool {
 
 impl fmt::Debug for BufferPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BufferPool").field("frames", &self.0.frames.len()).finish_non_exhaustive()
+        f.debug_struct("BufferPool")
+            .field("frames", &self.0.replacement.frames())
+            .finish_non_exhaustive()
     }
 }
 
 impl Pool {
     /// The file of a page whose frame the caller has latched.
     pub(crate) fn backing(&self, key: FileKey) -> Arc<Backing> {
-        let file = self.files.0.read()[usize::from(key.get()) - 1].clone();
+        let file = self.files.0.read().by_key[place(key)].clone();
         file.expect("a file stays listed until its frames are empty")
     }
 
     pub(crate) fn close(&self, file: &Backing) {
         file.discard(self);
-        self.files.0.write()[usize::from(file.key.get()) - 1] = None;
-        self.replacement.collect(|id| self.frames[id].header.page().is_none());
+        let files = &mut *self.files.0.write();
+        files.by_key[place(file.key)] = None;
+        files.by_id.remove(&file.id);
+        files.free_keys.push(file.key);
+        self.replacement.note_emptied_frames();
     }
 
     /// Fails every later flush. The system may have thrown the unsynced pages away, and would then

@@ -9,7 +9,7 @@
 //! will put it back. Everything else here is a hint, and a lost update costs at most a miss.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use highkey_core::Access;
 use parking_lot::Mutex;
@@ -86,17 +86,40 @@ impl History {
 /// Aligned so that misses do not write to a cache line that hits read.
 #[repr(align(128))]
 pub(crate) struct Replacement {
-    frames: u32,
+    /// How many may be used. Raised under the queues' lock.
+    frames: AtomicU32,
     queues: Mutex<[VecDeque<FrameId>; 3]>,
     /// Frames from here up have never been used. Raised under the queues' lock.
     touched: AtomicU32,
     /// Ghosts made so far: the clock by which they age.
     ghosts: AtomicU32,
+    /// Whether a file has been closed since the last [`collect`](Self::collect).
+    has_empties: AtomicBool,
 }
 
 impl Replacement {
     pub(crate) fn new(frames: u32) -> Replacement {
-        Replacement { frames, queues: Mutex::default(), touched: 0.into(), ghosts: 0.into() }
+        Replacement {
+            frames: frames.into(),
+            queues: Mutex::default(),
+            touched: 0.into(),
+            ghosts: 0.into(),
+            has_empties: false.into(),
+        }
+    }
+
+    pub(crate) fn frames(&self) -> u32 {
+        self.frames.load(Relaxed)
+    }
+
+    /// Adds a frame that has never been used, for the caller to queue, unless there are `most`.
+    pub(crate) fn add_frame(&self, most: u32) -> Option<FrameId> {
+        let _queues = self.queues.lock();
+        let frames = self.frames();
+        (frames < most && self.touched.load(Relaxed) == frames).then(|| {
+            self.frames.store(frames + 1, Relaxed);
+            FrameId(self.touched.fetch_add(1, Relaxed))
+        })
     }
 
     /// The frames that have ever been used.
@@ -109,11 +132,11 @@ impl Replacement {
         let mut queues = self.queues.lock();
         let has_more = |queue: Queue| skipped.0[queue as usize] < queues[queue as usize].len();
         let touched = self.touched.load(Relaxed);
-        if !has_more(Queue::Free) && touched < self.frames {
+        if !has_more(Queue::Free) && touched < self.frames() {
             self.touched.store(touched + 1, Relaxed);
             return Some((FrameId(touched), Queue::Free));
         }
-        let order = if queues[Queue::Trial as usize].len() > self.frames as usize / 10 {
+        let order = if queues[Queue::Trial as usize].len() > self.frames() as usize / 10 {
             [Queue::Free, Queue::Trial, Queue::Main]
         } else {
             [Queue::Free, Queue::Main, Queue::Trial]
@@ -136,7 +159,7 @@ impl Replacement {
 
     fn is_recent_ghost(&self, stamp: u32) -> bool {
         let age = self.ghosts.load(Relaxed).wrapping_sub(stamp) & !GHOST;
-        stamp & GHOST != 0 && age <= self.frames
+        stamp & GHOST != 0 && age <= self.frames()
     }
 
     /// Leaves a ghost for a page that is evicted on trial, unless only scans saw it.
@@ -146,8 +169,16 @@ impl Replacement {
         }
     }
 
+    pub(crate) fn note_emptied_frames(&self) {
+        self.has_empties.store(true, Relaxed);
+    }
+
     /// Moves emptied frames to the free queue, so that they are used before any page is evicted.
+    /// It looks at every frame, so it is left to the next miss: closing many files then costs one look.
     pub(crate) fn collect(&self, is_empty: impl Fn(FrameId) -> bool) {
+        if !self.has_empties.load(Relaxed) || !self.has_empties.swap(false, Relaxed) {
+            return;
+        }
         let [free, trial, main] = &mut *self.queues.lock();
         for queue in [trial, main] {
             queue.retain(|&frame| {

@@ -103,3 +103,41 @@ fn a_file_id_cannot_be_open_twice() {
     let error = rig.pool.open(rig.file.file(), Box::new(rig.disk.clone())).unwrap_err();
     assert!(error.to_string().contains("file id 1 is in use by orders.idx"), "{error}");
 }
+
+#[test]
+fn threads_that_hold_every_frame_between_them_all_get_one_more() {
+    let rig = Rig::new(2 * FRAMES);
+    let all_hold_one = std::sync::Barrier::new(FRAMES as usize);
+    thread::scope(|scope| {
+        for n in 0..FRAMES {
+            let (rig, all_hold_one) = (&rig, &all_hold_one);
+            scope.spawn(move || {
+                let _first = rig.file.write(PageId(n)).unwrap();
+                all_hold_one.wait();
+                assert_eq!(rig.get(FRAMES + n).unwrap(), u64::from(FRAMES + n));
+            });
+        }
+    });
+    assert!((17..=32).contains(&rig.pool.stats().frames));
+}
+
+#[test]
+fn a_thread_gets_a_frame_while_all_other_holders_queue_behind_it() {
+    let rig = Rig::new(2 * FRAMES);
+    let all_hold_one = std::sync::Barrier::new(FRAMES as usize);
+    thread::scope(|scope| {
+        let wanted_by_all = rig.file.write(PageId(0)).unwrap();
+        for n in 1..FRAMES {
+            let (rig, all_hold_one) = (&rig, &all_hold_one);
+            scope.spawn(move || {
+                let _own = rig.file.write(PageId(n)).unwrap();
+                all_hold_one.wait();
+                drop(rig.file.write(PageId(0)).unwrap());
+            });
+        }
+        all_hold_one.wait();
+        assert_eq!(rig.get(FRAMES).unwrap(), u64::from(FRAMES));
+        drop(wanted_by_all);
+    });
+    assert_eq!(rig.pool.stats().frames, 17);
+}
