@@ -29,8 +29,8 @@ impl SimDisk {
         Arc::new(self.clone())
     }
 
-    /// An independent disk with the same cache, platter and skipped syncs, but no handles, fault
-    /// or calls so far. It shares sectors with this one, so it costs little.
+    /// An independent disk with the same cache, platter and skipped syncs, but no handles, fault,
+    /// limits or calls so far. It shares sectors with this one, so it costs little.
     pub fn fork(&self, seed: u64) -> SimDisk {
         let machine = self.0.lock();
         let mut fork = Machine::new(machine.tree.clone(), seed);
@@ -58,12 +58,48 @@ impl SimDisk {
     pub fn inject(&self, fault: Fault, calls: u64) {
         let mut machine = self.0.lock();
         machine.fault = Some((fault, machine.calls.total.saturating_add(calls)));
-        machine.fired = false;
+        machine.fired = 0;
     }
 
     /// Whether the fault last injected has failed a call.
     pub fn fault_fired(&self) -> bool {
-        self.0.lock().fired
+        self.0.lock().fired > 0
+    }
+
+    /// Limits the space that all files take together. A file takes its length, or what is reserved.
+    pub fn set_capacity(&self, bytes: Option<u64>) {
+        self.0.lock().capacity = bytes;
+    }
+
+    /// The space that they take now.
+    pub fn used_bytes(&self) -> u64 {
+        self.0.lock().used_bytes()
+    }
+
+    /// Limits the open files and held locks. Listing or syncing a folder needs one more for a moment.
+    pub fn limit_descriptors(&self, most: Option<usize>) {
+        self.0.lock().most_handles = most;
+    }
+
+    /// How many files are open and locks held now.
+    pub fn descriptors(&self) -> usize {
+        self.0.lock().handles.len()
+    }
+
+    /// How many calls have failed for the capacity or for the limit on descriptors.
+    pub fn limits_met(&self) -> u64 {
+        self.0.lock().limits_met
+    }
+
+    /// Durably makes a file, or a folder and all in it, what it is on `older`, an earlier
+    /// [fork](SimDisk::fork). A file that `older` lacks is removed.
+    pub fn put_back(&self, older: &SimDisk, path: impl AsRef<Path>) -> Result<()> {
+        let (path, older) = (path.as_ref(), older.0.lock().tree.clone());
+        self.0
+            .lock()
+            .tree
+            .copy_from(&older, path)
+            .map_err(|cause| Error::io("put back", path, cause))
     }
 
     /// Ends the fault, as when space is freed. Handles keep working.

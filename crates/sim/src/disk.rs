@@ -1,6 +1,7 @@
 //! The storage traits, as the code under test sees them.
 
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
@@ -35,13 +36,13 @@ impl SimDisk {
 impl Disk for SimDisk {
     fn open(&self, path: &Path, mode: OpenMode) -> Result<Box<dyn DiskFile>> {
         let id = if mode == OpenMode::Create {
-            self.call(Call::Grow, "create", path, |machine| {
+            self.call(Call::Create, "create", path, |machine| {
                 let node = machine.tree.find_or_create_file(path)?;
                 machine.tree.file_mut(node).set_len(0);
                 Ok(machine.new_handle(node, None))
             })
         } else {
-            self.call(Call::Other, "open", path, |machine| {
+            self.call(Call::Open, "open", path, |machine| {
                 Ok(machine.new_handle(machine.tree.find_file(path)?, None))
             })
         }?;
@@ -52,8 +53,12 @@ impl Disk for SimDisk {
         self.call(Call::Grow, "create the folder", path, |machine| machine.tree.create_dir(path))
     }
 
+    fn remove_dir(&self, path: &Path) -> Result<()> {
+        self.call(Call::Other, "remove the folder", path, |machine| machine.tree.remove_dir(path))
+    }
+
     fn list(&self, dir: &Path) -> Result<Vec<String>> {
-        self.call(Call::Other, "list", dir, |machine| {
+        self.call(Call::Open, "list", dir, |machine| {
             Ok(machine.tree.list(machine.tree.find_dir(dir)?))
         })
     }
@@ -82,7 +87,7 @@ impl Disk for SimDisk {
     }
 
     fn lock(&self, path: &Path, mode: LockMode) -> Result<Box<dyn FileLock>> {
-        let id = self.call(Call::Other, "lock", path, |machine| {
+        let id = self.call(Call::Open, "lock", path, |machine| {
             let node = match mode {
                 LockMode::Exclusive => machine.tree.find_or_create_file(path)?,
                 LockMode::Shared => machine.tree.find_file(path)?,
@@ -149,8 +154,10 @@ impl DiskFile for Handle {
             self.may_write_to(offset.saturating_add(bytes.len() as u64))?;
             let count =
                 if failing { machine.rng.random_range(0..=bytes.len()) } else { bytes.len() };
-            machine.tree.file_mut(node).write(offset as usize, &bytes[..count]);
-            Ok(())
+            let fitting =
+                machine.reach(node, offset + count as u64).saturating_sub(offset) as usize;
+            machine.tree.file_mut(node).write(offset as usize, &bytes[..fitting]);
+            if fitting < count { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
         })
     }
 
@@ -163,10 +170,24 @@ impl DiskFile for Handle {
     fn set_size(&self, bytes: u64) -> Result<()> {
         self.call(Call::Grow, "resize", |machine, node, failing| {
             self.may_write_to(bytes)?;
+            if machine.reach(node, bytes) < bytes {
+                return Err(ErrorKind::StorageFull.into());
+            }
             if !failing {
                 machine.tree.file_mut(node).set_len(bytes as usize);
             }
             Ok(())
+        })
+    }
+
+    /// Like ext4, it keeps what it got before the disk was full.
+    fn reserve(&self, bytes: Range<u64>) -> Result<()> {
+        self.call(Call::Grow, "make room in", |machine, node, failing| {
+            self.may_write_to(bytes.end)?;
+            let reach = if failing { return Ok(()) } else { machine.reach(node, bytes.end) };
+            let file = machine.tree.file_mut(node);
+            file.reserved = file.reserved.max(reach);
+            if reach < bytes.end { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
         })
     }
 

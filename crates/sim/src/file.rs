@@ -52,11 +52,22 @@ pub(crate) struct File {
     platter: Image,
     unsynced_sectors: BTreeMap<usize, Vec<Version>>,
     unsynced_lengths: Vec<usize>,
+    /// Space is set aside up to here, until a power cut or a truncation.
+    pub(crate) reserved: u64,
 }
 
 impl File {
     pub(crate) fn len(&self) -> usize {
         self.cache.len
+    }
+
+    pub(crate) fn used_bytes(&self) -> u64 {
+        self.reserved.max(self.cache.len as u64)
+    }
+
+    /// A synced copy of what reads see.
+    pub(crate) fn settled(&self) -> File {
+        File { cache: self.cache.clone(), platter: self.cache.clone(), ..File::default() }
     }
 
     pub(crate) fn read(&self, offset: usize, buffer: &mut [u8]) -> usize {
@@ -81,6 +92,9 @@ impl File {
     }
 
     pub(crate) fn set_len(&mut self, len: usize) {
+        if len <= self.cache.len {
+            self.reserved = 0;
+        }
         if len < self.cache.len {
             let truncation = Some(self.unsynced_lengths.len());
             for index in len / SECTOR_SIZE..self.cache.sectors.len() {

@@ -9,6 +9,8 @@
 //! | [`SimDisk::kill`] | Handles and locks die. The cache stays, still unsynced. |
 //! | A failed write | Any prefix of it reaches the cache. |
 //! | A failed sync | Dirty sectors may be marked clean without being written, as on Linux: reads see them, and no later sync saves them unless they are written again. |
+//! | [`SimDisk::set_capacity`], [`SimDisk::limit_descriptors`], [`Fault::PASSING`] | Space, descriptors or the system's memory run out. |
+//! | [`SimDisk::put_back`] | One file or folder is as it was earlier, as after a careless restore. |
 //!
 //! To try a fault at every call of a workload, [`fork`](SimDisk::fork) a prepared disk and
 //! [`inject`](SimDisk::inject) the fault one call later each time, until it no longer fires:

@@ -27,12 +27,19 @@ pub enum Fault {
     /// From that call on, whatever may need space fails: creating, renaming, writing, resizing
     /// and syncing. Reading and removing work.
     DiskFull,
+    /// From that call on, the next few that need a descriptor find none.
+    NoDescriptors,
+    /// That call and the next few find the system out of memory, unless they are syncs.
+    NoMemory,
 }
 
 impl Fault {
-    /// Every fault, for sweeps.
+    /// Every fault that may harm what is being written, for sweeps.
     pub const ALL: [Fault; 5] =
         [Fault::PowerCut, Fault::Kill, Fault::FailOnce, Fault::FailAlways, Fault::DiskFull];
+
+    /// The shortages that pass by themselves, and that do no harm.
+    pub const PASSING: [Fault; 2] = [Fault::NoDescriptors, Fault::NoMemory];
 }
 
 /// How many calls a disk and its files have had, failed ones included.
@@ -57,10 +64,23 @@ pub(crate) enum Call {
     Write,
     Sync,
     SyncDir,
+    Create,
     /// Any other call that may need space.
     Grow,
+    /// Any other call that needs a descriptor.
+    Open,
     Other,
 }
+
+impl Call {
+    fn needs_descriptor(self) -> bool {
+        matches!(self, Call::Create | Call::Open | Call::SyncDir)
+    }
+}
+
+/// How many calls a passing shortage fails.
+const SHORTAGE_CALLS: u32 = 5;
+const EMFILE: i32 = 24;
 
 pub(crate) enum Refusal {
     /// The call fails, perhaps after doing part of its work.
@@ -83,7 +103,12 @@ pub(crate) struct Machine {
     pub(crate) calls: Calls,
     /// The fault, and the value of `calls.total` at which it starts.
     pub(crate) fault: Option<(Fault, u64)>,
-    pub(crate) fired: bool,
+    /// How many calls it has failed.
+    pub(crate) fired: u32,
+    pub(crate) capacity: Option<u64>,
+    pub(crate) most_handles: Option<usize>,
+    /// Calls that have failed at one of those two limits.
+    pub(crate) limits_met: u64,
     pub(crate) skips_dir_syncs: bool,
     pub(crate) skips_syncs_of: Option<PathFilter>,
     pub(crate) recording: Option<Vec<Tree>>,
@@ -99,7 +124,10 @@ impl Machine {
             rng: Pcg64Mcg::seed_from_u64(seed),
             calls: Calls::default(),
             fault: None,
-            fired: false,
+            fired: 0,
+            capacity: None,
+            most_handles: None,
+            limits_met: 0,
             skips_dir_syncs: false,
             skips_syncs_of: None,
             recording: None,
@@ -120,12 +148,23 @@ impl Machine {
         if let Some(recording) = &mut self.recording {
             recording.push(self.tree.clone());
         }
+        if call.needs_descriptor() && self.most_handles.is_some_and(|it| self.handles.len() >= it) {
+            self.limits_met += 1;
+            return Err(Refusal::Outright(io::Error::from_raw_os_error(EMFILE)));
+        }
         let Some((fault, first)) = self.fault.filter(|&(_, first)| number >= first) else {
             return Ok(());
         };
         let refusal = match fault {
             Fault::FailOnce if number > first => return Ok(()),
-            Fault::DiskFull if matches!(call, Call::Read | Call::Other) => return Ok(()),
+            Fault::DiskFull if matches!(call, Call::Read | Call::Open | Call::Other) => {
+                return Ok(());
+            }
+            Fault::NoDescriptors | Fault::NoMemory if self.fired >= SHORTAGE_CALLS => return Ok(()),
+            Fault::NoDescriptors if !call.needs_descriptor() => return Ok(()),
+            Fault::NoDescriptors => Refusal::Outright(io::Error::from_raw_os_error(EMFILE)),
+            Fault::NoMemory if matches!(call, Call::Sync | Call::SyncDir) => return Ok(()),
+            Fault::NoMemory => Refusal::Outright(ErrorKind::OutOfMemory.into()),
             Fault::DiskFull => Refusal::Midway(ErrorKind::StorageFull.into()),
             Fault::FailOnce | Fault::FailAlways => {
                 Refusal::Midway(io::Error::other("simulated failure"))
@@ -137,8 +176,21 @@ impl Machine {
                 if partial { Refusal::Midway(cause) } else { Refusal::Outright(cause) }
             }
         };
-        self.fired = true;
+        self.fired += 1;
         Err(refusal)
+    }
+
+    pub(crate) fn used_bytes(&self) -> u64 {
+        self.tree.used_bytes(self.handles.values().map(|(node, _)| *node))
+    }
+
+    /// How far towards `end` a file can grow before the disk is full.
+    pub(crate) fn reach(&mut self, file: Node, end: u64) -> u64 {
+        let has = self.tree.file(file).used_bytes();
+        let Some(capacity) = self.capacity.filter(|_| end > has) else { return end };
+        let reach = end.min(has + capacity.saturating_sub(self.used_bytes()));
+        self.limits_met += u64::from(reach < end);
+        reach
     }
 
     fn count(&mut self, call: Call) -> u64 {
@@ -147,7 +199,7 @@ impl Machine {
             Call::Write => self.calls.writes += 1,
             Call::Sync => self.calls.syncs += 1,
             Call::SyncDir => self.calls.dir_syncs += 1,
-            Call::Grow | Call::Other => {}
+            Call::Create | Call::Grow | Call::Open | Call::Other => {}
         }
         self.calls.total += 1;
         self.calls.total - 1

@@ -43,6 +43,12 @@ impl Tree {
         Arc::make_mut(self.files.get_mut(&node).expect("open files are never collected"))
     }
 
+    /// The space that is taken by the files that have a name or are `open`.
+    pub(crate) fn used_bytes(&self, open: impl Iterator<Item = Node>) -> u64 {
+        let live: BTreeSet<Node> = self.cached.values().copied().chain(open).collect();
+        live.iter().filter_map(|node| self.files.get(node)).map(|file| file.used_bytes()).sum()
+    }
+
     fn find(&self, path: &Path) -> io::Result<Node> {
         path.components().try_fold(ROOT, |dir, part| match part {
             Component::Normal(name) => {
@@ -118,6 +124,33 @@ impl Tree {
     pub(crate) fn remove(&mut self, path: &Path) -> io::Result<()> {
         self.find_file(path)?;
         self.perform(vec![(self.name(path)?, None)]);
+        Ok(())
+    }
+
+    pub(crate) fn remove_dir(&mut self, path: &Path) -> io::Result<()> {
+        if !self.list(self.find_dir(path)?).is_empty() {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+        self.perform(vec![(self.name(path)?, None)]);
+        Ok(())
+    }
+
+    /// Durably makes a file, or a folder and all in it, as `other` has it.
+    pub(crate) fn copy_from(&mut self, other: &Tree, path: &Path) -> io::Result<()> {
+        let names = |tree: &Tree| tree.find_dir(path).map(|dir| tree.list(dir)).unwrap_or_default();
+        match other.find(path) {
+            Ok(Node::Dir(_)) => {
+                self.create_dir(path)?;
+                let names: BTreeSet<_> = names(self).into_iter().chain(names(other)).collect();
+                names.iter().try_for_each(|name| self.copy_from(other, &path.join(name)))?;
+            }
+            Ok(theirs) => {
+                let ours = self.find_or_create_file(path)?;
+                self.files.insert(ours, Arc::new(other.file(theirs).settled()));
+            }
+            Err(_) => self.remove(path)?,
+        }
+        self.sync_dir(self.name(path)?.0);
         Ok(())
     }
 
