@@ -4,6 +4,7 @@
 //! name that was created, renamed or removed by [`Disk::sync_dir`] on its folder.
 
 use std::fmt::Debug;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -107,3 +108,15 @@ pub trait DiskFile: Debug + Send + Sync {
 
 /// A held lock, released when dropped or when the process dies.
 pub trait FileLock: Debug + Send + Sync {}
+
+/// Makes the name of a new folder durable.
+///
+/// A parent that may be entered but not read cannot be synced. The folder itself is then, which on
+/// a journalling file system commits its name too.
+pub fn sync_name_of_dir(disk: &dyn Disk, dir: &Path) -> Result<()> {
+    let parent = dir.parent().filter(|parent| !parent.as_os_str().is_empty());
+    match disk.sync_dir(parent.unwrap_or(Path::new("."))) {
+        Err(error) if error.io_kind() == Some(ErrorKind::PermissionDenied) => disk.sync_dir(dir),
+        outcome => outcome,
+    }
+}

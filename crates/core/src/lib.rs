@@ -27,6 +27,8 @@ mod visibility;
 pub use change::{Logged, change_pages, replay};
 #[doc(hidden)]
 pub use counter::Counter;
+#[doc(hidden)]
+pub use disk::sync_name_of_dir;
 pub use disk::{Disk, DiskFile, FileLock, LockMode, OpenMode};
 pub use error::{Damage, Error, Result};
 pub use fault::Fault;

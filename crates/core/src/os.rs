@@ -188,7 +188,12 @@ impl DiskFile for OsFile {
     fn reserve(&self, bytes: std::ops::Range<u64>) -> Result<()> {
         use rustix::fs::{FallocateFlags, fallocate};
         use rustix::io::{Errno, retry_on_intr};
+        use rustix::process::{Resource, getrlimit};
 
+        // Writing past this limit would end the process with a signal.
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| bytes.end > limit) {
+            return Err(Error::io("make room in", &self.path, Errno::FBIG.into()));
+        }
         let len = bytes.end.saturating_sub(bytes.start);
         let reserve = || fallocate(&self.file, FallocateFlags::KEEP_SIZE, bytes.start, len);
         match retry_on_intr(reserve) {

@@ -11,7 +11,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use highkey_core::{Error, FileId, Result, Tid, inject};
+use highkey_core::{Error, FileId, PageStore, Result, Tid, inject, wait_out_shortage};
 use highkey_key::{KeyBuf, ToValues};
 use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
 use highkey_page::Entry;
@@ -21,6 +21,7 @@ use crate::index::file::IndexFile;
 use crate::index::state::IndexState;
 use crate::storage::journal::Journal;
 use crate::storage::record::{Action, BatchId, Note, OwnRecord, Step, Steps};
+use crate::storage::reserve::Demand;
 use crate::{Database, Index, invalid};
 
 /// Changes to any of a database's indexes that happen entirely or not at all, across errors and
@@ -246,7 +247,10 @@ fn holders_of(file: &IndexFile, key: &[u8]) -> Result<Vec<Tid>> {
 
 fn run(engine: &Engine, steps: Steps<'_>, files: &[&IndexFile]) -> Result<()> {
     let journal = &**engine.files.journal();
-    let id = engine.checkpointer.begin_batch();
+    let pages = files.iter().map(|file| file.structure.store().page_count() as usize).sum();
+    let adds_entries = steps.clone().any(|step| step.action == Action::Insert);
+    let demand = Demand::new(steps.0.len(), steps.clone().count().min(pages), adds_entries);
+    let id = engine.checkpointer.begin_batch(demand)?;
     let outcome = journal.append(&OwnRecord::Intent(id, steps.clone())).and_then(|_| {
         let unwinding = StopOnPanic(journal);
         let find = |id| *files.iter().find(|file| file.id() == id).expect("planned on this file");
@@ -268,10 +272,11 @@ pub(crate) fn carry_out<'s, 'f>(
     for (number, Step { action, file, entry }) in steps {
         inject!("db.batch.before-step")?;
         let (structure, note) = (&find(file).structure, Note::of_step(batch, number));
-        match action {
-            Action::Insert => structure.insert(entry, &note)?,
-            Action::Delete => structure.delete(entry.key, entry.tid, &note)?,
-        };
+        // A step that fails has not happened.
+        wait_out_shortage(|| match action {
+            Action::Insert => structure.insert(entry, &note),
+            Action::Delete => structure.delete(entry.key, entry.tid, &note),
+        })?;
     }
     journal.append(&OwnRecord::Done(batch)).map(drop)
 }

@@ -4,7 +4,8 @@
 //! writes every page that was dirty by then, and only then replaces the control file.
 //!
 //! Invariant: if any part fails, writes stop. So a failed sync is never retried, and a failure in
-//! the background reaches the next caller.
+//! the background reaches the next caller. A shortage is no failure: the old control file stands,
+//! the pages are still dirty, and a later checkpoint does the work.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use crate::storage::control::{Control, Role};
 use crate::storage::files::Files;
 use crate::storage::listings::Listings;
 use crate::storage::record::{BatchId, OwnRecord};
+use crate::storage::reserve::Demand;
 
 /// The length and type that precede a short record's payload.
 const FRAMING_BYTES: u64 = 2;
@@ -38,17 +40,34 @@ struct LastCheckpoint {
     control: Control,
     /// While the log ends here, there is nothing to replay.
     quiet_at: Option<Lsn>,
+    /// The next, if a shortage has held it up.
+    begun: Option<Begun>,
+}
+
+#[derive(Clone)]
+struct Begun {
+    point: RestartPoint,
+    /// Where its record ends.
+    end: Lsn,
+    /// Whether that is the only record after `redo`.
+    is_alone: bool,
 }
 
 /// The batches that are being applied.
 #[derive(Default)]
 struct Intents {
     last: BatchId,
-    /// A position at or before each one's intent.
-    starts: BTreeMap<BatchId, Lsn>,
+    open: BTreeMap<BatchId, Intent>,
+}
+
+struct Intent {
+    /// A position at or before its record.
+    start: Lsn,
+    demand: Demand,
 }
 
 /// A checkpoint of a primary that its standby has passed, and can restart from.
+#[derive(Clone)]
 pub(crate) struct RestartPoint {
     pub(crate) scan_from: Lsn,
     pub(crate) redo: Lsn,
@@ -60,7 +79,7 @@ impl Checkpointer {
         Checkpointer {
             files: files.clone(),
             catalog: catalog.clone(),
-            last: Mutex::new(LastCheckpoint { control, quiet_at: None }),
+            last: Mutex::new(LastCheckpoint { control, quiet_at: None, begun: None }),
             intents: Mutex::default(),
         }
     }
@@ -69,7 +88,18 @@ impl Checkpointer {
         self.checkpoint_in_turn(&mut self.last.lock())
     }
 
-    /// What a write does first if the database may not be written or its log has run too far ahead.
+    /// Takes a checkpoint, and leaves the log as little disk space as it can.
+    pub(crate) fn checkpoint_and_shrink(&self) -> Result<()> {
+        self.shrink_in_turn(&mut self.last.lock())
+    }
+
+    /// Whether every change is in the index files.
+    pub(crate) fn has_nothing_to_do(&self) -> bool {
+        self.last.try_lock().is_some_and(|last| last.quiet_at == Some(self.files.journal().end()))
+    }
+
+    /// What a write does first if the database may not be written, its log has run too far ahead, or
+    /// the disk has filled.
     #[cold]
     pub(crate) fn admit_writer(&self) -> Result<()> {
         let pacer = &self.files.journal().pacer;
@@ -78,20 +108,39 @@ impl Checkpointer {
             return Ok(());
         }
         let mut last = self.last.lock();
-        if pacer.is_overdue() { self.checkpoint_in_turn(&mut last) } else { Ok(()) }
+        // The write may be one that frees space, so it must not be refused for the lack of it.
+        despite_full_disk(match pacer.take_lack_of_space() {
+            true => self.shrink_in_turn(&mut last),
+            false if pacer.is_overdue() => self.checkpoint_in_turn(&mut last),
+            false => Ok(()),
+        })
     }
 
-    /// Numbers a batch, and keeps the log from here until it [ends](Self::end_batch). Call it before
-    /// the intent is logged, so that no checkpoint can pass the intent unawares.
-    pub(crate) fn begin_batch(&self) -> BatchId {
+    /// Numbers a batch, makes sure of the space that it needs, and keeps the log from here, all until
+    /// it [ends](Self::end_batch). Meanwhile the files and the log wait out shortages.
+    ///
+    /// Call it with no latch held and before the intent is logged, so that no checkpoint can pass
+    /// the intent unawares.
+    pub(crate) fn begin_batch(&self, demand: Demand) -> Result<BatchId> {
+        let journal = self.files.journal();
+        match journal.reserve().promise(demand) {
+            Err(error) if error.is_out_of_space() => {
+                despite_full_disk(self.checkpoint_and_shrink())?;
+                journal.reserve().promise(demand)?;
+            }
+            outcome => outcome?,
+        }
+        journal.begin_committed_work();
         let intents = &mut *self.intents.lock();
         intents.last.0 += 1;
-        intents.starts.insert(intents.last, self.files.journal().end());
-        intents.last
+        intents.open.insert(intents.last, Intent { start: journal.end(), demand });
+        Ok(intents.last)
     }
 
     pub(crate) fn end_batch(&self, batch: BatchId) {
-        self.intents.lock().starts.remove(&batch);
+        let ended = self.intents.lock().open.remove(&batch).expect("it has begun");
+        self.files.journal().reserve().forget(ended.demand);
+        self.files.journal().end_committed_work();
     }
 
     /// Notes that recovery found nothing to replay, so no checkpoint is needed until the log grows.
@@ -108,12 +157,14 @@ impl Checkpointer {
             return Ok(());
         }
         (control.role, control.version) = wanted;
-        self.files.journal().stop_on_error(control.write(self.files.folder()))
+        self.files.journal().stop_on_error(self.write(control))
     }
 
     pub(crate) fn store_restart_point(&self, point: RestartPoint) -> Result<()> {
         let Some(wal) = self.files.journal().wal() else { return Ok(()) };
-        self.store(wal, &mut self.last.lock(), point)
+        let last = &mut *self.last.lock();
+        self.store(wal, last, point)?;
+        self.release_log(wal, &last.control)
     }
 
     /// Runs `work` while no checkpoint does.
@@ -122,37 +173,52 @@ impl Checkpointer {
         work()
     }
 
+    fn shrink_in_turn(&self, last: &mut LastCheckpoint) -> Result<()> {
+        let journal = self.files.journal();
+        let Some(wal) = journal.wal() else { return Ok(()) };
+        journal.check_running()?;
+        despite_full_disk(journal.find_space(true, || wal.leave_large_segment()))?;
+        self.checkpoint_in_turn(last)?;
+        wal.release_spares()
+    }
+
     fn checkpoint_in_turn(&self, last: &mut LastCheckpoint) -> Result<()> {
         let journal = self.files.journal();
         let Some(wal) = journal.wal() else { return Ok(()) };
-        wal.check_running()?;
+        journal.check_running()?;
         if last.quiet_at == Some(wal.end()) {
             journal.pacer.checkpointed(wal.end());
             // A marker may have been moved or released since.
-            return journal.stop_on_error(wal.release_before(last.control.scan_from).map(drop));
+            return journal.stop_unless_shortage(self.release_log(wal, &last.control));
         }
-        journal.stop_on_error(self.take(wal, last))
+        journal.stop_unless_shortage(self.take(wal, last))
     }
 
     fn take(&self, wal: &Wal, last: &mut LastCheckpoint) -> Result<()> {
-        let journal = self.files.journal();
+        // Logging another each time would use up the log's last room.
+        if last.begun.as_ref().is_none_or(|begun| begun.end != wal.end()) {
+            last.begun = Some(self.begin(wal)?);
+        }
+        inject!("db.checkpoint.begun")?;
+        self.files.journal().sync()?;
+        let Begun { point, end, is_alone } = last.begun.clone().expect("it was just begun");
+        self.store(wal, last, point)?;
+        (last.begun, last.quiet_at) = (None, is_alone.then_some(end));
+        self.files.journal().pacer.checkpointed(last.control.redo);
+        self.release_log(wal, &last.control)
+    }
+
+    fn begin(&self, wal: &Wal) -> Result<Begun> {
         let catalog = self.catalog.lock();
         let redo = wal.begin_checkpoint()?;
-        // A batch that starts later has its intent after `redo`. One that has ended is flushed below.
-        let scan_from = self.intents.lock().starts.values().copied().fold(redo, Lsn::min);
+        // A batch that starts later has its intent after `redo`. One that has ended is flushed.
+        let scan_from = self.intents.lock().open.values().map(|it| it.start).fold(redo, Lsn::min);
         // It tells a standby that page images start afresh at `redo`, under the listings it has now.
         let record = OwnRecord::Checkpoint { redo };
-        let end = journal.append(&record)?;
-        let listings = catalog.listings().clone();
-        drop(catalog);
-
-        inject!("db.checkpoint.begun")?;
-        journal.sync()?;
-        self.store(wal, last, RestartPoint { scan_from, redo, listings })?;
-        let alone = end.0 - redo.0 == FRAMING_BYTES + record.encode().1.len() as u64;
-        last.quiet_at = alone.then_some(end);
-        journal.pacer.checkpointed(redo);
-        Ok(())
+        let end = self.files.journal().append(&record)?;
+        let is_alone = end.0 - redo.0 == FRAMING_BYTES + record.encode().1.len() as u64;
+        let point = RestartPoint { scan_from, redo, listings: catalog.listings().clone() };
+        Ok(Begun { point, end, is_alone })
     }
 
     /// Makes this the point from which recovery starts. Its log must be durable.
@@ -164,10 +230,41 @@ impl Checkpointer {
         let RestartPoint { scan_from, redo, listings } = point;
         let Control { version, role, .. } = last.control;
         let (log_id, synced) = (last.control.log_id.clone(), wal.synced());
-        let control = Control { version, role, log_id, scan_from, redo, synced, listings };
-        control.write(self.files.folder())?;
+        let fingerprints = self.files.fingerprints(&listings);
+        let control =
+            Control { version, role, log_id, scan_from, redo, synced, listings, fingerprints };
+        self.write(&control)?;
         last.control = control;
         self.files.counts().checkpoints.fetch_add(1, Relaxed);
-        wal.release_before(scan_from).map(drop)
+        self.files.folder().descriptors.restore_limit();
+        Ok(())
     }
+
+    fn write(&self, control: &Control) -> Result<()> {
+        let (journal, folder) = (self.files.journal(), self.files.folder());
+        let write = || control.write(folder, Some(&folder.control()));
+        match journal.find_space(true, write) {
+            Err(error) if error.is_out_of_space() => {
+                journal.reserve().spend(true).and_then(|()| write())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Releases the log before a checkpoint, and makes the reserve whole if that leaves room.
+    fn release_log(&self, wal: &Wal, control: &Control) -> Result<()> {
+        wal.release_before(control.scan_from)?;
+        let fill = || self.files.journal().reserve().fill(control.listings.len(), wal.end());
+        match fill() {
+            Err(error) if error.is_out_of_space() => {
+                despite_full_disk(wal.release_spares().and_then(|()| fill()))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+/// For work that can be left for later.
+pub(crate) fn despite_full_disk(outcome: Result<()>) -> Result<()> {
+    outcome.or_else(|error| if error.is_out_of_space() { Ok(()) } else { Err(error) })
 }

@@ -40,7 +40,7 @@ impl Engine {
         wal: Option<Wal>,
         control: &Control,
     ) -> Result<Engine> {
-        let files = Arc::new(Files::new(folder, options, wal)?);
+        let files = Arc::new(Files::new(folder, options, wal, control)?);
         let catalog = Arc::new(Catalog::new(&files, control.listings.clone()));
         let checkpointer = Arc::new(Checkpointer::new(&files, &catalog, control.clone()));
         let lifecycle = Lifecycle::new(&files, &catalog, &checkpointer, lock);

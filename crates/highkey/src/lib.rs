@@ -12,6 +12,7 @@
 //! The repository's `docs/durability.md` states what survives a crash, and what concurrent readers
 //! can see.
 
+mod agreement;
 mod batch;
 mod bulk;
 mod catalog;
@@ -21,6 +22,7 @@ mod database;
 mod definition;
 mod engine;
 mod hash;
+mod highest_row;
 mod index;
 mod lifecycle;
 mod locks;

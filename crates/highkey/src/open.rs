@@ -1,10 +1,12 @@
 //! The three ways to open a folder. Each replays all of its log before anything is served.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use highkey_core::{FileId, FileLock, Format, LockMode, Lsn, Result};
 use highkey_wal::{Reader, Wal};
 
+use crate::agreement::Expected;
 use crate::engine::Engine;
 use crate::replay::Replay;
 use crate::salvage::Losses;
@@ -38,11 +40,11 @@ pub(crate) fn primary_without(
     losses: &mut Losses,
 ) -> Result<Database> {
     check(options)?;
-    let folder = Folder::new(options.disk.clone(), path);
+    let folder = Folder::with_open_files(options.disk.clone(), path, options.open_files);
     if !options.create {
         Control::read(&folder)?;
     } else if Control::read_if_present(&folder)?.is_none() {
-        folder.create()?;
+        folder.create(None)?;
     }
     let lock = folder.lock(LockMode::Exclusive)?;
     let (control, wal) = match Control::read_if_present(&folder)? {
@@ -52,7 +54,9 @@ pub(crate) fn primary_without(
                 path.display()
             )));
         }
-        Some(control) => open_log(&folder, options, &control).map(|wal| (control, wal))?,
+        Some(control) => {
+            open_log(&folder, options, &control, &losses.files).map(|wal| (control, wal))?
+        }
         None => create(&folder, options)?,
     };
     let (engine, replay) = recover(folder, options, lock, wal, &control, &losses.files)?;
@@ -64,7 +68,7 @@ pub(crate) fn primary_without(
 
 fn standby(options: &Options, path: &Path) -> Result<Standby> {
     check(options)?;
-    let folder = Folder::new(options.disk.clone(), path);
+    let folder = Folder::with_open_files(options.disk.clone(), path, options.open_files);
     Control::read(&folder)?;
     let lock = folder.lock(LockMode::Exclusive)?;
     let control = Control::read(&folder)?;
@@ -74,7 +78,7 @@ fn standby(options: &Options, path: &Path) -> Result<Standby> {
             path.display()
         )));
     }
-    let wal = open_log(&folder, options, &control)?;
+    let wal = open_log(&folder, options, &control, &[])?;
     let (engine, mut replay) = recover(folder, options, lock, wal, &control, &[])?;
     engine.checkpointer.assume_role(Role::Standby)?;
     replay.store_restart_point(&engine)?;
@@ -82,13 +86,18 @@ fn standby(options: &Options, path: &Path) -> Result<Standby> {
 }
 
 fn read_only(options: &Options, path: &Path) -> Result<Database> {
-    let folder = Folder::new(options.disk.clone(), path);
+    let folder = Folder::with_open_files(options.disk.clone(), path, options.open_files);
     Control::read(&folder)?;
     let lock = folder.lock(LockMode::Shared)?;
     let control = Control::read(&folder)?;
-    let reader =
-        Reader::open(folder.disk.clone(), folder.log(), Some(control.scan_from), control.synced)?;
-    control.expect_log(&folder, reader.id())?;
+    let expected = Expected::of(&folder, &control)?;
+    let reader = Reader::open(
+        folder.disk.clone(),
+        folder.log(),
+        Some(control.scan_from),
+        expected.synced(),
+    )?;
+    expected.check_history(reader.id())?;
     let engine = Engine::new(folder, options, lock, None, &control)?;
     let mut replay = Replay::recover(&engine, &control, reader, &[])?;
     engine.files.journal().pretend_end(replay.position());
@@ -129,17 +138,26 @@ fn create(folder: &Folder, options: &Options) -> Result<(Control, Wal)> {
         redo: Lsn(0),
         synced: Lsn(0),
         listings: Listings::default(),
+        fingerprints: BTreeMap::new(),
     };
+    wal.keep_outer_mark(&folder.mark(), &folder.lock_file())?;
     folder.sync()?;
-    control.write(folder)?;
+    control.write(folder, None)?;
     Ok((control, wal))
 }
 
-fn open_log(folder: &Folder, options: &Options, control: &Control) -> Result<Wal> {
-    // The last writer may have died between renaming the control file and syncing its name.
+fn open_log(folder: &Folder, options: &Options, control: &Control, lost: &[FileId]) -> Result<Wal> {
+    let expected = Expected::of(folder, control)?;
+    let wal = Wal::open(folder.disk.clone(), folder.log(), options.log, expected.synced())?;
+    expected.check_history(wal.id())?;
+    expected.check_pages(wal.end(), lost)?;
+    let keep_mark = || wal.keep_outer_mark(&folder.mark(), &folder.control());
+    match keep_mark() {
+        Err(error) if error.is_out_of_space() => wal.release_spares().and_then(|()| keep_mark())?,
+        outcome => outcome?,
+    }
+    // Also because the last writer may have died between renaming the control file and syncing its name.
     folder.sync()?;
-    let wal = Wal::open(folder.disk.clone(), folder.log(), options.log, control.synced)?;
-    control.expect_log(folder, wal.id())?;
     Ok(wal)
 }
 

@@ -19,6 +19,7 @@ use highkey_plugin::Registry;
 pub struct Options {
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) cache_bytes: usize,
+    pub(crate) open_files: usize,
     pub(crate) checkpoint_bytes: u64,
     pub(crate) commit_delay: Option<Duration>,
     pub(crate) background: bool,
@@ -35,6 +36,7 @@ impl Options {
         Options {
             disk: Arc::new(OsDisk),
             cache_bytes: 256 << 20,
+            open_files: 128,
             checkpoint_bytes: 256 << 20,
             commit_delay: None,
             background: true,
@@ -47,10 +49,19 @@ impl Options {
     }
 
     /// The most memory that cached pages take: 256 MiB by default, claimed as it is used. A bulk
-    /// build sorts in up to half as much again.
+    /// build sorts in up to half as much again. If there are so many threads that they hold every
+    /// page between them and all need another, the cache grows by just enough for them to go on.
     #[must_use]
     pub fn with_cache_bytes(self, cache_bytes: usize) -> Options {
         Options { cache_bytes, ..self }
+    }
+
+    /// How many index files are kept open at once: 128 by default, and at least one. There may be
+    /// any number of indexes, but a file that has been written is synced when it makes way for
+    /// another. The database needs up to ten descriptors besides, and one for each bulk build.
+    #[must_use]
+    pub fn with_open_files(self, open_files: usize) -> Options {
+        Options { open_files: open_files.max(1), ..self }
     }
 
     /// How much log starts a checkpoint: 256 MiB by default. Less shortens recovery, and logs more
@@ -72,7 +83,8 @@ impl Options {
     }
 
     /// Whether two threads run checkpoints and prepare the log, as by default. Without them the
-    /// write that finds a checkpoint due runs it first, so one thread's I/O is reproducible.
+    /// write that finds a checkpoint due runs it first, so one thread's I/O is reproducible. Writers
+    /// do the same if the system cannot start the threads.
     #[must_use]
     pub fn with_background_threads(self, background: bool) -> Options {
         Options { background, ..self }
@@ -91,8 +103,9 @@ impl Options {
         Options { consistency_checks, ..self }
     }
 
-    /// The size of the log's files, from 1 KiB to 256 MiB: 4 MiB by default. Sixteen are kept for
-    /// reuse, and records wait in a buffer of a quarter of one.
+    /// The size of the log's files, from 1 KiB to 256 MiB: 4 MiB by default. Up to sixteen are
+    /// kept for reuse until the database closes or the disk fills, and records wait in a buffer of a
+    /// quarter of one.
     #[must_use]
     pub fn with_log_segment_bytes(self, bytes: u64) -> Options {
         let log = self.log.with_segment_bytes(bytes).with_spare_bytes(bytes.saturating_mul(16));

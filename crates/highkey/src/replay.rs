@@ -144,7 +144,7 @@ impl Replay {
                 open.structure.replay(record, lsn)?;
                 return compare(engine, open.structure.store(), record, note, lsn);
             }
-            self.admit(engine, file, Files::open)?;
+            self.admit(engine, file, Files::open_to_replay)?;
         }
         let Some(slot) = self.closed.get_mut(&file) else { return Ok(()) };
         let Ok(ClosedFile { store, format }) = slot else { return Ok(()) };
@@ -163,12 +163,13 @@ impl Replay {
         &mut self,
         engine: &Engine,
         file: FileId,
-        open: fn(&Files, FileId) -> Result<PoolFile>,
+        open: impl FnOnce(&Files, FileId) -> Result<PoolFile>,
     ) -> Result<()> {
         let catalog = engine.catalog.lock();
         let Some(listing) = catalog.listings().get(file) else { return Ok(()) };
         let format = page_format(&listing.options)?;
         let closed = match open(&engine.files, file) {
+            Err(damage @ Error::Corrupt { .. }) => Err(damage),
             Err(error) if error.io_kind() != Some(ErrorKind::NotFound) => return Err(error),
             opened => opened.map(|mut store| {
                 store.set_format(format.clone());
@@ -183,7 +184,7 @@ impl Replay {
         if let (true, Change::Publish(file)) = (self.serving, change)
             && !self.closed.contains_key(file)
         {
-            self.admit(engine, *file, Files::open)?;
+            self.admit(engine, *file, Files::open_to_replay)?;
         }
         let mut catalog = engine.catalog.lock();
         let (Change::Begin(file, ..)
@@ -195,9 +196,10 @@ impl Replay {
         let open = before.as_ref().and_then(|listing| catalog.opened(&listing.name));
         let registry = &engine.files.options().registry;
         match (change, before, open) {
-            (Change::Begin(..), ..) => {
+            (Change::Begin(_, name, _), ..) => {
+                let replaces = catalog.listings().find(name);
                 drop(catalog);
-                self.admit(engine, file, Files::create)?;
+                self.admit(engine, file, |files, file| files.create(file, replaces))?;
             }
             (Change::Publish(_), Some(listing), open) if self.serving => {
                 let store = self.closed.remove(&file).expect("admitted above")?.store;
@@ -237,8 +239,12 @@ impl Replay {
     }
 
     pub(crate) fn store_restart_point(&mut self, engine: &Engine) -> Result<()> {
-        let point = self.restart_point.take();
-        point.map_or(Ok(()), |point| engine.checkpointer.store_restart_point(point))
+        let Some(point) = self.restart_point.take() else { return Ok(()) };
+        match engine.checkpointer.store_restart_point(point.clone()) {
+            Err(error) if error.is_shortage() => self.restart_point = Some(point),
+            outcome => outcome?,
+        }
+        Ok(())
     }
 
     /// Ends recovery or a standby's replay: finishes what the log left open, and admits writers.
@@ -251,10 +257,17 @@ impl Replay {
         if !self.changed && self.batches.is_empty() {
             checkpointer.note_nothing_to_replay();
         }
-        files.journal().stop_on_error(self.finish_batches(engine))?;
+        files.journal().begin_committed_work();
+        let finished = self.finish_batches(engine);
+        files.journal().end_committed_work();
+        files.journal().stop_on_error(finished)?;
         lifecycle.discard_builds()?;
         drop(self);
-        checkpointer.checkpoint()?;
+        // On a full disk it must still open, so that an index can be dropped.
+        match checkpointer.checkpoint() {
+            Err(error) if error.is_shortage() => files.journal().pacer.note_lack_of_space(),
+            outcome => outcome?,
+        }
         lifecycle.start_writing()
     }
 

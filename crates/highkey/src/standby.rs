@@ -96,7 +96,10 @@ impl Standby {
     fn replay_all(&mut self, mut records: Records<'_>) -> Result<()> {
         let engine = self.db.engine();
         let _replaying = engine.lifecycle.begin_replay()?;
-        records.try_for_each(|entry| self.replay.apply(engine, entry))?;
+        engine.files.journal().begin_committed_work();
+        let replayed = records.try_for_each(|entry| self.replay.apply(engine, entry));
+        engine.files.journal().end_committed_work();
+        replayed?;
         self.replay.store_restart_point(engine)
     }
 

@@ -3,10 +3,13 @@
 //! Appends fill one buffer while the thread whose turn it is writes the other. Those who need a
 //! flush meanwhile wait, and the first to wake serves them all with one sync.
 //!
-//! Invariants: no I/O happens under the append lock; and a failure is recorded before the turn is
-//! given up, so no later sync can be taken for a success.
+//! Invariants: no I/O happens under the append lock; a failure is recorded before the turn is given
+//! up, so no later sync can be taken for a success; and the files have room for every record that
+//! has a position, so a full disk fails an append and never a flush.
 
+use std::io::ErrorKind;
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,7 +17,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use highkey_core::{Error, Lsn, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::format::Point;
+use crate::format::{BlockHeader, Point};
 use crate::writer::Writer;
 
 /// Room for the record that takes a buffer over its limit.
@@ -27,6 +30,8 @@ pub(crate) struct Pending {
     start: Lsn,
     /// Where the newest checkpoint began.
     pub(crate) redo: Lsn,
+    /// The files hold at least this many bytes from `start`. Raised only by the thread whose turn it is.
+    room: u64,
 }
 
 impl Pending {
@@ -65,7 +70,8 @@ impl Committer {
     pub(crate) fn new(writer: Writer, buffer_bytes: usize) -> Committer {
         let end = writer.stamp().point.lsn;
         let buffer = || Vec::with_capacity(buffer_bytes + SLACK_BYTES);
-        let pending = Mutex::new(Pending { bytes: buffer(), start: end, redo: end });
+        let pending =
+            Mutex::new(Pending { bytes: buffer(), start: end, redo: end, room: writer.room() });
         Committer {
             hot: Hot { pending, end: AtomicU64::new(end.0) },
             buffer_bytes,
@@ -86,14 +92,22 @@ impl Committer {
         Lsn(self.synced.load(Acquire))
     }
 
-    /// Runs `put` under the append lock, once the buffer has room, and returns the new end.
+    /// Runs `put` under the append lock, once the buffer and the files have room for `most` bytes,
+    /// and returns the new end.
     #[inline]
-    pub(crate) fn append(&self, put: impl FnOnce(&mut Pending)) -> Result<Lsn> {
+    pub(crate) fn append(&self, most: usize, put: impl FnOnce(&mut Pending)) -> Result<Lsn> {
         self.check_running()?;
         let mut pending = self.hot.pending.lock();
-        if pending.bytes.len() >= self.buffer_bytes {
+        if !self.has_room(&pending, most) {
             drop(pending);
-            pending = self.make_room()?;
+            pending = self.make_room(most)?;
+        }
+        if most > SLACK_BYTES && pending.bytes.try_reserve(most).is_err() {
+            return Err(Error::io(
+                "add a record to",
+                Path::new("the log"),
+                ErrorKind::OutOfMemory.into(),
+            ));
         }
         put(&mut pending);
         let end = pending.end();
@@ -101,15 +115,26 @@ impl Committer {
         Ok(end)
     }
 
+    #[inline(always)]
+    fn has_room(&self, pending: &Pending, most: usize) -> bool {
+        pending.bytes.len() < self.buffer_bytes
+            && (pending.bytes.len() + most) as u64 <= pending.room
+    }
+
     #[cold]
-    fn make_room(&self) -> Result<MutexGuard<'_, Pending>> {
+    fn make_room(&self, most: usize) -> Result<MutexGuard<'_, Pending>> {
         loop {
-            let has_room = || self.hot.pending.lock().bytes.len() < self.buffer_bytes;
+            let has_room = || self.has_room(&self.hot.pending.lock(), most);
             if let Some(mut turn) = self.take_turn_unless(has_room)? {
-                self.write_pending(&mut turn)?;
+                if self.hot.pending.lock().bytes.len() >= self.buffer_bytes {
+                    self.write_pending(&mut turn)?;
+                }
+                let needed = self.hot.pending.lock().bytes.len() + most;
+                self.stop_unless_shortage(turn.writer.make_room(needed as u64))?;
+                self.hot.pending.lock().room = turn.writer.room();
             }
             let pending = self.hot.pending.lock();
-            if pending.bytes.len() < self.buffer_bytes {
+            if self.has_room(&pending, most) {
                 return Ok(pending);
             }
         }
@@ -149,6 +174,39 @@ impl Committer {
         Ok(self.take_turn()?.writer.next_segment_bytes())
     }
 
+    /// Runs `work` on the writer, once it has synced all that it has written.
+    pub(crate) fn with_writer<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let mut turn = self.take_turn()?;
+        self.commit(&mut turn)?;
+        self.stop_unless_shortage(work(&mut turn.writer))
+    }
+
+    /// Gives back the spares' space, but for the records that wait and `kept` bytes more.
+    pub(crate) fn release_spares(&self, kept: usize) -> Result<()> {
+        let turn = self.take_turn()?;
+        let mut pending = self.hot.pending.lock();
+        let needed = (pending.bytes.len() + kept) as u64;
+        pending.room = pending.room.min(needed);
+        drop(pending);
+        self.stop_unless_shortage(turn.writer.release_spares(needed))
+    }
+
+    pub(crate) fn leave_large_segment(&self) -> Result<()> {
+        let mut turn = self.take_turn()?;
+        if !turn.writer.is_in_large_segment() {
+            return Ok(());
+        }
+        // The room that appends count on is about to go, so they wait for this turn.
+        self.hot.pending.lock().room = 0;
+        self.commit(&mut turn)?;
+        if !turn.writer.is_in_large_segment() {
+            return Ok(());
+        }
+        self.stop_unless_shortage(turn.writer.spares.ready_a_small_one())?;
+        let size = turn.writer.spares.small_bytes;
+        self.stop_on_error(turn.writer.roll_over(size))
+    }
+
     fn commit(&self, output: &mut Output) -> Result<Point> {
         self.write_pending(output)?;
         self.synced.store(self.stop_on_error(output.writer.sync())?.0, Release);
@@ -159,6 +217,8 @@ impl Committer {
         {
             let mut pending = self.hot.pending.lock();
             pending.start = pending.end();
+            let taken = pending.bytes.len() + BlockHeader::SIZE;
+            pending.room = pending.room.saturating_sub(taken as u64);
             std::mem::swap(&mut pending.bytes, &mut output.batch);
         }
         let written = output.writer.write(&output.batch);
@@ -204,6 +264,15 @@ impl Committer {
 
     pub(crate) fn stop_on_error<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.inspect_err(|error| _ = self.failure.set(error.to_string()))
+    }
+
+    /// For work that a shortage leaves undone and unharmed.
+    pub(crate) fn stop_unless_shortage<T>(&self, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(Error::is_shortage) {
+            outcome
+        } else {
+            self.stop_on_error(outcome)
+        }
     }
 }
 

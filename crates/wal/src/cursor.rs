@@ -178,7 +178,8 @@ impl Cursor {
     pub(crate) fn damage(&self, synced: Lsn) -> Error {
         let damage = format!(
             "the log breaks off at position {}, though it was synced through {synced}: a block is \
-             damaged or the next segment is missing",
+             damaged or the next segment is missing, or an older copy was put back and pages may be \
+             newer than the log's end",
             self.point.lsn
         );
         corrupt(self.segment.file.path(), self.offset, damage)

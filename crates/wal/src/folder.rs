@@ -7,11 +7,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use highkey_core::{Disk, DiskFile, Error, Lsn, OpenMode, Result};
+use highkey_core::{Disk, DiskFile, Error, Lsn, OpenMode, Result, sync_name_of_dir};
 
 use crate::format::{Kind, Stamp, corrupt};
 
 const SEGMENT: &str = ".log";
+pub(crate) const WRITER_LOCK: &str = "writer.lock";
+pub(crate) const RETENTION_LOCK: &str = "retention.lock";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Folder {
@@ -41,8 +43,20 @@ impl Folder {
     /// Creates the folder, durably, unless it exists.
     pub(crate) fn create(&self) -> Result<()> {
         self.disk.create_dir(&self.dir)?;
-        let parent = self.dir.parent().filter(|parent| !parent.as_os_str().is_empty());
-        self.disk.sync_dir(parent.unwrap_or(Path::new(".")))
+        sync_name_of_dir(&*self.disk, &self.dir)
+    }
+
+    /// Opens a file, and holds its permissions to those of `model` if there is one.
+    pub(crate) fn open(
+        &self,
+        path: &Path,
+        mode: OpenMode,
+        model: Option<&Path>,
+    ) -> Result<Box<dyn DiskFile>> {
+        match model {
+            Some(model) => self.disk.open_like(path, mode, model),
+            None => self.disk.open(path, mode),
+        }
     }
 
     pub(crate) fn sync(&self) -> Result<()> {

@@ -13,6 +13,11 @@
 //! dropped and opened again. A crash keeps a prefix of the records that includes all flushed ones.
 //! Dropping a [`Wal`] writes nothing: call [`Wal::flush_all`] first.
 //!
+//! A [shortage](highkey_core::Error::is_shortage) stops nothing. An append first makes sure that the
+//! log's files have room for its record, and fails alone if they cannot be made. So a flush needs no
+//! space, and waits if it needs a descriptor. The last 4 KiB of room are kept for records of up to
+//! 64 bytes, with which the owner can still log what frees space.
+//!
 //! # Recipes
 //!
 //! **Checkpoint.** Take `redo` from [`Wal::begin_checkpoint`], flush the log through it, write and
@@ -68,6 +73,7 @@ mod folder;
 mod format;
 mod mark;
 mod options;
+mod outer_mark;
 mod reader;
 mod receive;
 mod record;
@@ -80,6 +86,8 @@ mod writer;
 
 pub use format::LogId;
 pub use options::Options;
+#[doc(hidden)]
+pub use outer_mark::OuterMark;
 pub use reader::Reader;
 pub use receive::Receiver;
 pub use record::{Entry, MAX_RECORD_BYTES, RecordType, Records};

@@ -25,10 +25,9 @@ enum State {
 
 /// Reads a log's records in order.
 ///
-/// It starts `from` the end of a record, or with `None` near the start of the oldest segment: past
-/// any records that were written together with released ones, even those after the position given
-/// to [`Wal::release_before`]. Log that has been released gives an [`Error::Io`] of kind `NotFound`,
-/// and damage to synced log an [`Error::CorruptFile`]. After any error, open a new reader.
+/// It starts `from` the end of a record, or with `None` at the [oldest](Wal::oldest) that is kept.
+/// Log that has been released gives an [`Error::Io`] of kind `NotFound`, and damage to synced log an
+/// [`Error::CorruptFile`]. After any error, open a new reader.
 #[derive(Debug)]
 pub struct Reader {
     cursor: Cursor,
@@ -65,6 +64,12 @@ impl Reader {
         let mut reader = Reader::near(folder, Some(position), State::Tailing)?;
         reader.seek(position)?;
         Ok(reader.stamp().point)
+    }
+
+    /// The same in a log that may be ahead of its mark.
+    pub(crate) fn scan_to(folder: Folder, position: Lsn) -> Result<Stamp> {
+        let mut reader = Reader::near(folder, Some(position), State::Scanning)?;
+        reader.seek(position).map(|()| reader.stamp())
     }
 
     fn near(folder: Folder, from: Option<Lsn>, state: State) -> Result<Reader> {
@@ -195,8 +200,8 @@ impl Reader {
     }
 
     /// Copies the log from this reader's position `through` the end of a record into a new log in
-    /// `dir`, with the same identity and positions. `None` copies all that there is now. Returns
-    /// where the copy ends; it is durable.
+    /// `dir`, with the same identity and positions, and no wider permissions. `None` copies all
+    /// that there is now. Returns where the copy ends; it is durable.
     pub fn copy_to(
         mut self,
         disk: Arc<dyn Disk>,
@@ -207,7 +212,10 @@ impl Reader {
             None if self.state == State::Tailing => Some(self.read_mark()?),
             through => through,
         };
-        let copy = Wal::create_at(Folder::new(disk, dir), Options::new(), self.stamp())?;
+        let (from, to) = (&self.cursor.folder, Folder::new(disk, dir));
+        to.disk.create_dir_like(&to.dir, &from.dir)?;
+        let model = from.segment_path(self.cursor.place().segment);
+        let copy = Wal::create_at(to, Options::new(), self.stamp(), Some(&model))?;
         while through.is_none_or(|through| copy.end() < through) && self.fill()? {
             let start = copy.end();
             let bytes = self.next_bytes()?;

@@ -60,7 +60,7 @@ impl<R: Read> Receiver<R> {
         dir: impl AsRef<Path>,
         options: Options,
     ) -> Result<Wal> {
-        Wal::create_at(Folder::new(disk, dir), options, self.received)
+        Wal::create_at(Folder::new(disk, dir), options, self.received, None)
     }
 
     /// Waits for one frame, stores and syncs the records that `wal` lacks, and returns those for

@@ -35,9 +35,10 @@ pub(crate) fn recover(folder: &Folder, options: &Options, synced: Lsn) -> Result
     let segment = folder.open_segment(end.place.segment, OpenMode::Write)?;
     settle(&segment, &end)?;
 
-    let mark = Mark::establish(folder, Stamp { id: segment.stamp.id, point: end.point })?;
+    let (stamp, model) = (Stamp { id: segment.stamp.id, point: end.point }, segment.file.path());
+    let mark = Mark::establish(folder, &Mark::path(folder), stamp, Some(model))?;
     folder.sync()?;
-    let spares = Spares::find(folder.clone(), options)?;
+    let spares = Spares::find(folder.clone(), options, Some(model))?;
     Ok(Writer::resume(spares, mark, options, segment, end.place.offset, end.point))
 }
 

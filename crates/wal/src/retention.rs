@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, Lsn, OpenMode, Result};
 
-use crate::folder::{Folder, if_found, read_stamp};
+use crate::folder::{Folder, RETENTION_LOCK, if_found, read_stamp};
 use crate::format::{Kind, Point, Stamp};
 
 const MARKER: &str = ".keep";
@@ -50,7 +50,7 @@ impl Retention {
         let stamp = Stamp { id, point: Point { lsn: from.unwrap_or(start), digest: 0 } };
 
         let draft = path.with_extension("draft");
-        let file = folder.disk.open(&draft, OpenMode::Create)?;
+        let file = folder.disk.open_like(&draft, OpenMode::Create, &folder.segment_path(start))?;
         file.write_at(0, &stamp.encode(Kind::Marker))?;
         file.sync()?;
         folder.disk.rename(&draft, &path)?;
@@ -106,7 +106,7 @@ impl Retention {
     }
 
     fn lock_path(&self) -> PathBuf {
-        self.0.dir.join("retention.lock")
+        self.0.dir.join(RETENTION_LOCK)
     }
 }
 

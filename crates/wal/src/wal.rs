@@ -2,14 +2,19 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicU64,
+    Ordering::{Acquire, Relaxed, Release},
+};
+use std::sync::{Arc, OnceLock};
 
-use highkey_core::{Disk, Error, FileLock, LockMode, Log, Lsn, Record, Result};
+use highkey_core::{
+    Disk, Edit, Error, FileLock, LockMode, Log, Lsn, OpenMode, PAGE_SIZE, Record, Result,
+};
 use parking_lot::Mutex;
 
 use crate::commit::Committer;
-use crate::folder::Folder;
+use crate::folder::{Folder, RETENTION_LOCK, WRITER_LOCK};
 use crate::format::{LogId, Point, Stamp};
 use crate::mark::Mark;
 use crate::record::{put_bytes, put_pages};
@@ -17,6 +22,12 @@ use crate::recover::recover;
 use crate::spares::Spares;
 use crate::writer::Writer;
 use crate::{MAX_RECORD_BYTES, Options, Reader, RecordType, Retention};
+
+/// Room in the files that only small records may take.
+const LAST_ROOM_BYTES: u64 = 4096;
+const SMALL_RECORD_BYTES: usize = 64;
+/// More than the numbers that frame a record, or one page within it.
+const FRAMING_BYTES: usize = 32;
 
 /// A log that is open for writing, by any number of threads. It locks its folder against other
 /// writers. [`Log::append`] adds a page record, and [`Log::flush`] commits.
@@ -26,26 +37,47 @@ pub struct Wal {
     folder: Folder,
     spares: Arc<Spares>,
     mark: Arc<Mark>,
+    outer_mark: OnceLock<SyncedMark>,
+    last_room_bytes: usize,
+    /// Whether releasing a segment stopped before its folder was synced.
+    release_unfinished: AtomicBool,
     logs_images: AtomicBool,
     lock: Mutex<Option<Box<dyn FileLock>>>,
+}
+
+struct SyncedMark {
+    mark: Arc<Mark>,
+    /// The position that the mark durably has. Raised under `turn`.
+    durable: AtomicU64,
+    turn: Mutex<()>,
 }
 
 impl Wal {
     /// Creates an empty log in `dir`, and `dir` itself if it is missing. Fails if it holds a log.
     pub fn create(disk: Arc<dyn Disk>, dir: impl AsRef<Path>, options: Options) -> Result<Wal> {
-        Wal::create_at(Folder::new(disk, dir), options, new_stamp())
+        Wal::create_at(Folder::new(disk, dir), options, new_stamp(), None)
     }
 
-    pub(crate) fn create_at(folder: Folder, options: Options, stamp: Stamp) -> Result<Wal> {
+    pub(crate) fn create_at(
+        folder: Folder,
+        options: Options,
+        stamp: Stamp,
+        model: Option<&Path>,
+    ) -> Result<Wal> {
         options.check()?;
         folder.create()?;
+        if let Some(model) = model {
+            for lock in [WRITER_LOCK, RETENTION_LOCK] {
+                folder.disk.open_like(&folder.dir.join(lock), OpenMode::Create, model)?;
+            }
+        }
         Wal::start(folder, options, |folder| {
             if !folder.segments()?.is_empty() {
                 let dir = folder.dir.display();
                 let complaint = format!("{dir} already holds a log; choose another folder");
                 return Err(Error::InvalidInput(complaint));
             }
-            Writer::create(folder, &options, stamp)
+            Writer::create(folder, &options, stamp, model)
         })
     }
 
@@ -75,7 +107,7 @@ impl Wal {
         folder.create()?;
         Wal::start(folder, options, |folder| {
             if folder.segments()?.is_empty() {
-                Writer::create(folder, &options, new_stamp())
+                Writer::create(folder, &options, new_stamp(), None)
             } else {
                 recover(folder, &options, Lsn(0))
             }
@@ -87,7 +119,7 @@ impl Wal {
         options: Options,
         writer: impl FnOnce(&Folder) -> Result<Writer>,
     ) -> Result<Wal> {
-        let lock = folder.disk.lock(&folder.dir.join("writer.lock"), LockMode::Exclusive)?;
+        let lock = folder.disk.lock(&folder.dir.join(WRITER_LOCK), LockMode::Exclusive)?;
         let writer = writer(&folder)?;
         Ok(Wal {
             id: writer.stamp().id,
@@ -95,6 +127,9 @@ impl Wal {
             spares: writer.spares.clone(),
             mark: writer.mark.clone(),
             committer: Committer::new(writer, options.buffer_bytes),
+            outer_mark: OnceLock::new(),
+            last_room_bytes: LAST_ROOM_BYTES.min(options.segment_bytes / 4) as usize,
+            release_unfinished: AtomicBool::new(false),
             logs_images: AtomicBool::new(true),
             lock: Mutex::new(Some(lock)),
         })
@@ -149,13 +184,15 @@ impl Wal {
             return Err(Error::InvalidInput("log record type 0 is for pages; use another".into()));
         }
         check_size(payload)?;
-        self.committer.append(|pending| put_bytes(record_type, payload, &mut pending.bytes))
+        let kept = if payload.len() > SMALL_RECORD_BYTES { self.last_room_bytes } else { 0 };
+        let most = payload.len() + FRAMING_BYTES + kept;
+        self.committer.append(most, |pending| put_bytes(record_type, payload, &mut pending.bytes))
     }
 
     /// Adds whole records from another copy of this log, in which they start at `start`.
     pub(crate) fn extend(&self, start: Lsn, records: &[u8]) -> Result<()> {
         let mut found = start;
-        self.committer.append(|pending| {
+        self.committer.append(records.len(), |pending| {
             found = pending.end();
             if found == start {
                 pending.bytes.extend_from_slice(records);
@@ -186,7 +223,7 @@ impl Wal {
     /// Returns the log's end as the position from which a new checkpoint's recovery will start. The
     /// next record for each page carries its whole image. Opening the log has that effect too.
     pub fn begin_checkpoint(&self) -> Result<Lsn> {
-        self.committer.append(|pending| pending.redo = pending.end())
+        self.committer.append(0, |pending| pending.redo = pending.end())
     }
 
     /// Recycles the segments that hold only synced log before `position` and before every
@@ -205,9 +242,66 @@ impl Wal {
             self.committer.stop_on_error(self.mark.sync())?;
         }
         for &start in &segments[..count] {
-            self.committer.stop_on_error(self.spares.retire(start))?;
+            self.committer.stop_unless_shortage(self.retire(start))?;
         }
         Ok(count)
+    }
+
+    /// The caller holds the retention lock.
+    fn retire(&self, segment: Lsn) -> Result<()> {
+        if self.release_unfinished.swap(true, Relaxed) {
+            self.folder.sync()?;
+        }
+        self.spares.retire(segment)?;
+        self.release_unfinished.store(false, Relaxed);
+        Ok(())
+    }
+
+    /// The position from which the log is kept: where a [`Reader`] starts that is given none. It is
+    /// no later than any end of a record that was given to [`Wal::release_before`].
+    pub fn oldest(&self) -> Result<Lsn> {
+        Ok(Reader::tail(self.folder.disk.clone(), &self.folder.dir, None)?.position())
+    }
+
+    /// Removes the files that wait to be written over, but for any room that appends rely on.
+    pub fn release_spares(&self) -> Result<()> {
+        self.committer.release_spares(self.last_room_bytes)
+    }
+
+    /// If the newest segment is large, flushes it and goes on in a small one, so that the next
+    /// checkpoint can release nearly all of the log. It is for closing, and for a full disk.
+    pub fn leave_large_segment(&self) -> Result<()> {
+        self.committer.leave_large_segment()
+    }
+
+    /// From now on notes each sync in the file at `path` too: see [`OuterMark`](crate::OuterMark).
+    /// A new file gets permissions like those of `model`, and the caller syncs its name.
+    #[doc(hidden)]
+    pub fn keep_outer_mark(&self, path: &Path, model: &Path) -> Result<()> {
+        self.committer.with_writer(|writer| {
+            let mark = Arc::new(Mark::establish(&self.folder, path, writer.stamp(), Some(model))?);
+            let durable = AtomicU64::new(writer.stamp().point.lsn.0);
+            writer.outer_mark = Some(mark.clone());
+            _ = self.outer_mark.set(SyncedMark { mark, durable, turn: Mutex::new(()) });
+            Ok(())
+        })
+    }
+
+    /// As [`Log::flush`], and makes the outer mark durable that far too. It is for before a page is
+    /// written. One sync of the mark covers all the log so far, so most pages need none.
+    #[doc(hidden)]
+    pub fn flush_with_outer_mark(&self, through: Lsn) -> Result<()> {
+        self.flush(through)?;
+        let lags = |outer: &&SyncedMark| outer.durable.load(Acquire) < through.0;
+        let Some(outer) = self.outer_mark.get().filter(lags) else { return Ok(()) };
+        let _turn = outer.turn.lock();
+        self.check_running()?;
+        if lags(&outer) {
+            let synced = self.synced();
+            self.committer.stop_on_error(outer.mark.sync())?;
+            outer.durable.store(synced.0, Release);
+        }
+        Ok(())
     }
 
     /// This log's retention markers.
@@ -221,7 +315,7 @@ impl Wal {
     pub fn work_ahead(&self) -> Result<()> {
         self.committer.write_early()?;
         let size = self.committer.next_segment_bytes()?;
-        self.committer.stop_on_error(self.spares.prepare(size))
+        self.committer.stop_unless_shortage(self.spares.prepare(size))
     }
 
     /// Gives up the protection against torn pages, so that a test can show that it is needed.
@@ -248,7 +342,7 @@ impl Log for Wal {
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
         check_size(record.label().note)?;
         let logs_images = self.logs_images.load(Relaxed);
-        self.committer.append(|pending| {
+        self.committer.append(most_bytes(record) + self.last_room_bytes, |pending| {
             put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
         })
     }
@@ -264,6 +358,16 @@ impl fmt::Debug for Wal {
         let mut wal = f.debug_struct("Wal");
         wal.field("dir", &self.folder.dir).field("end", &self.end()).finish_non_exhaustive()
     }
+}
+
+/// A bound on a record's size, which holds whichever pages it has to carry whole.
+#[inline]
+fn most_bytes(record: &Record<'_>) -> usize {
+    let pages = record.changes().iter().map(|change| match change.edit {
+        Edit::Replace(_) => FRAMING_BYTES + PAGE_SIZE,
+        Edit::Patch(patch) => FRAMING_BYTES + PAGE_SIZE + patch.len(),
+    });
+    FRAMING_BYTES + record.label().note.len() + pages.sum::<usize>()
 }
 
 fn new_stamp() -> Stamp {

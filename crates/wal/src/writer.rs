@@ -2,24 +2,30 @@
 //!
 //! Invariant: only the newest segment ever holds unsynced bytes.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use highkey_core::{Lsn, Result};
+use highkey_core::{DiskFile, Lsn, Result, wait_out_shortage};
 
-use crate::Options;
 use crate::folder::{Folder, Segment};
 use crate::format::{BlockHeader, Point, Stamp};
 use crate::mark::Mark;
-use crate::spares::Spares;
+use crate::spares::{Spares, room_in};
+use crate::{Options, Records};
 
-/// Keeps a new log small and quick to create.
-const FIRST_SEGMENT_BYTES: u64 = 64 << 10;
+/// Starting a small segment in place of one up to this size is not worth its syncs.
+const MODEST_SEGMENT_BYTES: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Writer {
     pub(crate) spares: Arc<Spares>,
     pub(crate) mark: Arc<Mark>,
-    segment: Segment,
+    /// A second mark, which the log's owner keeps among its own files.
+    pub(crate) outer_mark: Option<Arc<Mark>>,
+    /// `None` only while the next is being opened, and after that has failed.
+    file: Option<Box<dyn DiskFile>>,
+    stamp: Stamp,
+    size: u64,
     segment_bytes: u64,
     offset: u64,
     written: Point,
@@ -29,14 +35,20 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Starts a log at `stamp`, in a folder that has no segments.
-    pub(crate) fn create(folder: &Folder, options: &Options, stamp: Stamp) -> Result<Writer> {
-        let spares = Spares::find(folder.clone(), options)?;
-        let mark = Mark::establish(folder, stamp)?;
+    /// Starts a log at `stamp`, in a folder that has no segments. Its files get
+    /// permissions like those of `model`.
+    pub(crate) fn create(
+        folder: &Folder,
+        options: &Options,
+        stamp: Stamp,
+        model: Option<&Path>,
+    ) -> Result<Writer> {
+        let spares = Spares::find(folder.clone(), options, model)?;
+        let mark = Mark::establish(folder, &Mark::path(folder), stamp, model)?;
         // A tail needs the mark, so no segment's name may outlive the mark's.
         folder.sync()?;
-        let size = FIRST_SEGMENT_BYTES.min(options.segment_bytes);
-        let segment = spares.start_segment(stamp, size)?;
+        spares.add(spares.small_bytes)?;
+        let segment = spares.start_segment(stamp, spares.small_bytes)?;
         Ok(Writer::resume(spares, mark, options, segment, Stamp::SIZE as u64, stamp.point))
     }
 
@@ -52,7 +64,10 @@ impl Writer {
         Writer {
             spares: Arc::new(spares),
             mark: Arc::new(mark),
-            segment,
+            outer_mark: None,
+            file: Some(segment.file),
+            stamp: segment.stamp,
+            size: segment.size,
             segment_bytes: options.segment_bytes,
             offset,
             written: end,
@@ -61,22 +76,72 @@ impl Writer {
         }
     }
 
+    fn file(&self) -> &dyn DiskFile {
+        self.file.as_deref().expect("a log that could not start a segment is stopped")
+    }
+
     /// The end of what has been written.
     pub(crate) fn stamp(&self) -> Stamp {
-        Stamp { id: self.segment.stamp.id, point: self.written }
+        Stamp { id: self.stamp.id, point: self.written }
     }
 
     pub(crate) fn next_segment_bytes(&self) -> u64 {
-        (self.segment.size * 2).max(FIRST_SEGMENT_BYTES).min(self.segment_bytes)
+        (self.size * 2).max(self.spares.small_bytes).min(self.segment_bytes)
     }
 
-    /// Writes whole records, as one block in each segment that they reach.
-    pub(crate) fn write(&mut self, batch: &[u8]) -> Result<()> {
+    /// How many bytes of records the files that exist would hold, in one write.
+    pub(crate) fn room(&self) -> u64 {
+        room_in(self.size, self.offset) + self.spares.room()
+    }
+
+    /// Makes spares until there is room for `bytes` of records.
+    pub(crate) fn make_room(&self, bytes: u64) -> Result<()> {
+        let mut size = self.next_segment_bytes();
+        while self.room() < bytes {
+            self.spares.add(size)?;
+            size = self.segment_bytes.min(size * 2);
+        }
+        Ok(())
+    }
+
+    /// Gives back the spares' space, but for what `bytes` of records need.
+    pub(crate) fn release_spares(&self, bytes: u64) -> Result<()> {
+        self.spares.release(bytes.saturating_sub(room_in(self.size, self.offset)))
+    }
+
+    /// Whether ending the segment early would let a checkpoint free much space.
+    pub(crate) fn is_in_large_segment(&self) -> bool {
+        self.size > MODEST_SEGMENT_BYTES && self.written.lsn > self.stamp.point.lsn
+    }
+
+    /// Writes whole records. One that reaches into the next segment is a batch of its own, so that
+    /// releasing a segment makes no record unreadable but that one.
+    pub(crate) fn write(&mut self, mut records: &[u8]) -> Result<()> {
+        while !records.is_empty() {
+            let room = self.room_for_block() as usize;
+            let len = if records.len() <= room {
+                records.len()
+            } else {
+                let mut ends = Records::new(Lsn(0), records).map(|entry| entry.end.0 as usize);
+                let first = ends.next().expect("the records are whole");
+                ends.take_while(|&end| end <= room).last().unwrap_or(first)
+            };
+            self.write_batch(records.split_off(..len).expect("it is within them"))?;
+        }
+        Ok(())
+    }
+
+    fn room_for_block(&self) -> u64 {
+        self.size.saturating_sub(self.offset + BlockHeader::SIZE as u64)
+    }
+
+    /// Writes one block in each segment that the batch reaches.
+    fn write_batch(&mut self, batch: &[u8]) -> Result<()> {
         let mut rest = batch;
         while !rest.is_empty() {
-            let room = self.segment.size.saturating_sub(self.offset + BlockHeader::SIZE as u64);
+            let room = self.room_for_block();
             if room == 0 {
-                self.roll_over()?;
+                self.roll_over(self.next_segment_bytes())?;
                 continue;
             }
             let starts_batch = rest.len() == batch.len();
@@ -92,18 +157,21 @@ impl Writer {
         let (len, synced) = (bytes.len() as u32, self.synced);
         let header = BlockHeader { len, starts_batch, ends_batch, synced, digest: end.digest };
         self.block.clear();
-        self.block.extend_from_slice(&header.encode(self.segment.stamp.salt(self.offset)));
+        self.block.extend_from_slice(&header.encode(self.stamp.salt(self.offset)));
         self.block.extend_from_slice(bytes);
-        self.segment.file.write_at(self.offset, &self.block)?;
+        wait_out_shortage(|| self.file().write_at(self.offset, &self.block))?;
         self.offset += self.block.len() as u64;
         self.written = end;
         Ok(())
     }
 
     /// Leaves `synced` alone: this may be the middle of a batch, which a crash would still undo.
-    fn roll_over(&mut self) -> Result<()> {
-        self.segment.file.sync()?;
-        self.segment = self.spares.start_segment(self.stamp(), self.next_segment_bytes())?;
+    pub(crate) fn roll_over(&mut self, size: u64) -> Result<()> {
+        self.file().sync()?;
+        // Closed first, so that a process with no descriptor to spare has one for the next.
+        self.file = None;
+        let Segment { file, stamp, size } = self.spares.start_segment(self.stamp(), size)?;
+        (self.file, self.stamp, self.size) = (Some(file), stamp, size);
         self.offset = Stamp::SIZE as u64;
         Ok(())
     }
@@ -111,9 +179,11 @@ impl Writer {
     /// Makes all that was written durable and visible to tailing readers.
     pub(crate) fn sync(&mut self) -> Result<Lsn> {
         if self.synced < self.written.lsn {
-            self.segment.file.sync()?;
+            self.file().sync()?;
             self.synced = self.written.lsn;
-            self.mark.publish(self.stamp())?;
+            for mark in [&self.mark].into_iter().chain(&self.outer_mark) {
+                wait_out_shortage(|| mark.publish(self.stamp()))?;
+            }
         }
         Ok(self.synced)
     }

@@ -1,5 +1,6 @@
 //! Checks the indexes of a database, without changing it.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::Result;
@@ -24,7 +25,7 @@ pub(super) fn check(
     for name in &names {
         let (lines, found) = match check_index(&db, name, depth) {
             // A file that will not open is a finding too, and the others still get their turn.
-            Err(error) if error.is::<Error>() => (vec![error.to_string()], 1),
+            Err(error) if error.downcast_ref().is_some_and(is_finding) => (vec![error.to_string()], 1),
             checked => checked?,
         };
         faults += found;
@@ -35,6 +36,14 @@ pub(super) fn check(
         output::results(|out| writeln!(out, "{} found", counted(faults as u64, "fault")))?;
     }
     Ok(faults == 0)
+}
+
+/// Whether the error is about the index, and not about the machine that is checking it.
+fn is_finding(error: &Error) -> bool {
+    match error {
+        Error::Io { cause, .. } => cause.kind() == ErrorKind::NotFound,
+        error => !error.is_shortage(),
+    }
 }
 
 /// What to print, and the number of faults.

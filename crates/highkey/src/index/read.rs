@@ -162,16 +162,6 @@ impl Index {
         };
         Ok(MultiScan::new(self.schema(), MultiCursor::skipping(self.state.pin()?, skipped, range)?))
     }
-
-    /// The highest row id of any entry. It reads the whole index.
-    pub fn highest_tid(&self) -> Result<Option<Tid>> {
-        let mut highest = None;
-        self.for_each(|row| {
-            highest = highest.max(Some(row.tid()));
-            Ok(())
-        })?;
-        Ok(highest)
-    }
 }
 
 #[inline]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 
-use highkey_core::{Error, Result};
+use highkey_core::{Error, Result, inject};
 
 use crate::checkpoint::Checkpointer;
 use crate::storage::files::Files;
@@ -28,12 +28,18 @@ pub(super) fn spawn(
             Job::Log => tend_log(&files),
         });
     };
+    inject!("db.start-thread")?;
     Builder::new().name(name.into()).spawn(work).map_err(failed)
+}
+
+/// The log's growth brings the work up again, and in the end a writer has to do it.
+fn unless_shortage(outcome: Result<()>) -> Result<()> {
+    outcome.or_else(|error| if error.is_shortage() { Ok(()) } else { Err(error) })
 }
 
 fn take_checkpoints(files: &Files, checkpointer: &Checkpointer) -> Result<()> {
     while files.journal().pacer.wait_for(Job::Checkpoint, None).is_some() {
-        checkpointer.checkpoint()?;
+        unless_shortage(checkpointer.checkpoint())?;
     }
     Ok(())
 }
@@ -48,7 +54,7 @@ fn tend_log(files: &Files) -> Result<()> {
             journal.sync()?;
         }
         if let (true, Some(wal)) = (grown, journal.wal()) {
-            wal.work_ahead()?;
+            unless_shortage(wal.work_ahead())?;
         }
     }
     Ok(())

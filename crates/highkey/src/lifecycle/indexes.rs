@@ -47,8 +47,9 @@ impl Lifecycle {
     ) -> Result<(Build<'_>, PoolFile)> {
         self.files.check_writable()?;
         let file = catalog.listings().next_file()?;
-        let store = self.files.create(file)?;
-        catalog.change(Change::Begin(file, name.to_owned(), options.clone()))?;
+        let store = self.files.create(file, catalog.listings().find(name))?;
+        let begun = catalog.change(Change::Begin(file, name.to_owned(), options.clone()));
+        begun.inspect_err(|_| self.files.remove(file))?;
         Ok((Build { catalog: &self.catalog, file }, store))
     }
 

@@ -62,8 +62,14 @@ impl Lifecycle {
     /// Starts the background threads, and lets writers in.
     pub(crate) fn start_writing(&self) -> Result<()> {
         if self.files.options().background {
-            for job in [Job::Checkpoint, Job::Log] {
-                self.threads.lock().push(background::spawn(&self.files, &self.checkpointer, job)?);
+            for job in [Job::Log, Job::Checkpoint] {
+                let syncs = matches!(job, Job::Log) && self.files.options().commit_delay.is_some();
+                match background::spawn(&self.files, &self.checkpointer, job) {
+                    Ok(thread) => self.threads.lock().push(thread),
+                    Err(error) if syncs => return Err(error),
+                    // Writers do any other work when it is overdue.
+                    Err(_) => {}
+                }
             }
         }
         self.files.journal().set_writable(true);
@@ -85,15 +91,26 @@ impl Lifecycle {
         let open = self.catalog.open_indexes();
         open.iter().for_each(|state| drop(state.gate.shut()));
 
-        let outcome = if was_writable { self.checkpointer.checkpoint() } else { Ok(()) };
-        let outcome = outcome.and_then(|()| journal.wal().map(Wal::flush_all).transpose());
+        let tidied = match journal.wal() {
+            Some(_) if was_writable => self.checkpointer.checkpoint_and_shrink(),
+            Some(wal) => wal.release_spares(),
+            None => Ok(()),
+        };
+        // Even if a shortage has held the checkpoint up, every change is made durable.
+        let flushed = journal.wal().map(Wal::flush_all).transpose();
+        let outcome = if tidied.as_ref().is_err_and(|error| !error.is_shortage()) {
+            tidied
+        } else {
+            flushed.and(tidied)
+        };
         self.checkpointer.between_checkpoints(|| {
-            journal.wal().inspect(|wal| wal.close());
+            journal.close();
+            self.files.folder().descriptors.release();
             self.catalog.lock().remove_all_open();
             *folder_lock = None;
         });
         open.iter().for_each(|state| state.retire(&mut state.gate.shut()));
-        outcome.map(drop).inspect_err(|cause| _ = self.close_failure.set(cause.to_string()))
+        outcome.inspect_err(|cause| _ = self.close_failure.set(cause.to_string()))
     }
 
     fn stop_threads(&self) {

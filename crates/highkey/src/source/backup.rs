@@ -8,6 +8,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::PathBuf;
 
 use highkey_core::{
     Damage, Error, FileId, FileLock, LockMode, Lsn, OpenMode, PAGE_SIZE, Page, PageId, Result,
@@ -15,12 +16,15 @@ use highkey_core::{
 };
 use highkey_wal::Reader;
 
+use crate::agreement::Expected;
 use crate::invalid;
 use crate::storage::control::{Control, Role};
 use crate::storage::folder::{Folder, if_found};
 use crate::storage::record::{OwnRecord, Record};
 
 const PAGES_AT_ONCE: usize = 128;
+/// Without this file, a copy that stops before its first would pass for a new database.
+const UNFINISHED: FileId = FileId(0);
 
 /// What the copied files need of the log.
 #[derive(Default)]
@@ -33,6 +37,8 @@ struct Needs {
     absent: BTreeMap<FileId, Range<u32>>,
     /// Those of them that it has restored so far.
     supplied: BTreeSet<(FileId, PageId)>,
+    /// Pages that show their file to be an older copy, which it must discard.
+    stale: Vec<((FileId, PageId), Damage)>,
 }
 
 impl Needs {
@@ -44,54 +50,102 @@ impl Needs {
     }
 
     /// Every unsound page that is left, and the first that each file still lacks.
-    fn unmet(mut self) -> BTreeMap<(FileId, PageId), Damage> {
+    fn unmet(mut self) -> impl Iterator<Item = ((FileId, PageId), Damage)> {
         for (file, absent) in self.absent {
             let lacking =
                 absent.map(|id| (file, PageId(id))).find(|it| !self.supplied.contains(it));
             self.unsound.extend(lacking.map(|it| (it, "is lost, as the file is cut short".into())));
         }
-        self.unsound
+        self.unsound.into_iter().chain(self.stale)
     }
 }
 
-pub(super) fn prepare(to: &Folder) -> Result<()> {
-    to.create()?;
-    if !to.disk.list(&to.path)?.is_empty() {
-        let path = to.path.display();
-        return Err(invalid(format_args!("{path} is not empty; back up into a new folder")));
-    }
-    Ok(())
+/// An empty folder that a backup may be made in.
+pub(super) struct Target {
+    folder: Folder,
+    /// The folders that were made for it, innermost first.
+    made: Vec<PathBuf>,
+    _lock: Box<dyn FileLock>,
 }
 
-/// The caller has set a marker that keeps all of the log.
-pub(super) fn copy(from: &Folder, to: &Folder) -> Result<Lsn> {
-    let _lock = to.lock(LockMode::Exclusive)?;
-    // Without it, a copy that stops before its first file would pass for a new database.
-    let unfinished = to.index(FileId(0));
-    to.disk.open(&unfinished, OpenMode::Create)?;
+impl Target {
+    pub(super) fn prepare(from: &Folder, to: Folder) -> Result<Target> {
+        let names = if_found(to.disk.list(&to.path))?;
+        if names.as_ref().is_some_and(|names| !names.is_empty()) {
+            let path = to.path.display();
+            return Err(invalid(format_args!("{path} is not empty; back up into a new folder")));
+        }
+        let above = to.create(Some(&from.path))?;
+        let made: Vec<_> =
+            names.is_none().then(|| to.path.clone()).into_iter().chain(above).collect();
+        let lock = to.disk.open_like(&to.lock_file(), OpenMode::Create, &from.control());
+        let lock = lock.map(drop).and_then(|()| to.lock(LockMode::Exclusive));
+        let lock = lock.inspect_err(|_| _ = remove_folders(&to, &made))?;
+        // Another backup may have been made here in the meantime.
+        if to.disk.list(&to.path)?.len() > 1 {
+            return Err(Error::Locked { path: to.path });
+        }
+        Ok(Target { folder: to, made, _lock: lock })
+    }
+
+    /// Copies the database. The caller has set a marker that keeps all of the log, if it can.
+    pub(super) fn fill(&self, from: &Folder) -> Result<Lsn> {
+        copy(from, &self.folder)
+    }
+
+    /// Removes a backup that has failed. If this fails too, what is left still refuses to open.
+    pub(super) fn remove(self) -> Result<()> {
+        let (to, disk) = (&self.folder, &self.folder.disk);
+        if_found(disk.remove(&to.control()))?;
+        to.sync()?;
+        if let Some(names) = if_found(disk.list(&to.log()))? {
+            names.iter().try_for_each(|name| disk.remove(&to.log().join(name)))?;
+            disk.remove_dir(&to.log())?;
+        }
+        let mut paths: Vec<_> = disk.list(&to.path)?.iter().map(|it| to.path.join(it)).collect();
+        paths.retain(|path| *path != to.log());
+        paths.sort_by_key(|path| *path == to.index(UNFINISHED));
+        paths.iter().try_for_each(|path| disk.remove(path))?;
+        remove_folders(to, &self.made)
+    }
+}
+
+fn remove_folders(to: &Folder, folders: &[PathBuf]) -> Result<()> {
+    folders.iter().try_for_each(|folder| to.disk.remove_dir(folder))
+}
+
+fn copy(from: &Folder, to: &Folder) -> Result<Lsn> {
+    let unfinished = to.index(UNFINISHED);
+    to.disk.open_like(&unfinished, OpenMode::Create, &from.control())?;
     to.sync()?;
 
     let control = Control::read(from)?;
-    let mut needs = Needs { newest: control.synced, ..Needs::default() };
+    let mut needs = Needs { newest: Expected::of(from, &control)?.synced(), ..Needs::default() };
     for (file, _) in control.listings.iter() {
         inject!("db.backup.before-file")?;
-        copy_file(from, to, file, &mut needs)?;
+        copy_file(from, to, &control, file, &mut needs)?;
     }
     inject!("db.backup.before-log")?;
     let end = copy_log(from, to, &control, needs)?;
     to.sync()?;
-    Control { role: Role::Backup, synced: end, ..control }.write(to)?;
+    Control { role: Role::Backup, synced: end, ..control }.write(to, Some(&from.control()))?;
     to.disk.remove(&unfinished)?;
     Ok(end)
 }
 
-fn copy_file(from: &Folder, to: &Folder, file: FileId, needs: &mut Needs) -> Result<()> {
+fn copy_file(
+    from: &Folder,
+    to: &Folder,
+    control: &Control,
+    file: FileId,
+    needs: &mut Needs,
+) -> Result<()> {
     let Some(source) = if_found(from.disk.open(&from.index(file), OpenMode::Read))? else {
         // No page has this number, so only discarding the file will do.
         needs.unsound.insert((file, PageId(u32::MAX)), "is lost with its whole file".into());
         return Ok(());
     };
-    let target = to.disk.open(&to.index(file), OpenMode::Create)?;
+    let target = to.disk.open_like(&to.index(file), OpenMode::Create, source.path())?;
     let (mut bytes, mut page) = (vec![0; PAGES_AT_ONCE * PAGE_SIZE], Page::boxed());
     // Pages that are added from now on are in the log.
     let pages = (source.size()? / PAGE_SIZE as u64) as u32;
@@ -116,6 +170,10 @@ fn copy_file(from: &Folder, to: &Folder, file: FileId, needs: &mut Needs) -> Res
         target.write_at(offset, chunk)?;
     }
     needs.absent.insert(file, pages..claimed);
+    match control.fingerprints.get(&file).map(|it| it.expect_no_older(&*source, control.redo)) {
+        Some(Err(Error::Corrupt { page, damage, .. })) => needs.stale.push(((file, page), damage)),
+        outcome => _ = outcome.transpose()?,
+    }
     target.sync()
 }
 
@@ -125,6 +183,9 @@ fn copy_log(from: &Folder, to: &Folder, control: &Control, needs: Needs) -> Resu
         Some(_) => scan(from, control, control.scan_from),
         None => Reader::tail(from.disk.clone(), from.log(), Some(control.scan_from)),
     };
+    if no_writer.is_some() {
+        Expected::of(from, control)?.check_history(open()?.id())?;
+    }
     let end = verify(open()?, from, control, needs)?;
     open()?.copy_to(to.disk.clone(), to.log(), Some(end))
 }
@@ -170,13 +231,14 @@ fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs
     }
     reader.sync()?;
     let newest = needs.newest;
-    match needs.unmet().into_iter().find(|((file, _), _)| listings.is_published(*file)) {
+    match needs.unmet().find(|((file, _), _)| listings.is_published(*file)) {
         Some(((file, PageId(u32::MAX)), damage)) => {
             Err(Error::corrupt(&from.index(file), PageId::META, damage))
         }
         Some(((file, page), damage)) => Err(Error::corrupt(&from.index(file), page, damage)),
         None if reader.position() < newest => Err(invalid(format_args!(
-            "the files in {} are ahead of its log; back it up once it has been recovered",
+            "the files in {} are newer than its log; back it up once it has been opened for \
+             writing, which also tells whether an older log was put back",
             from.path.display()
         ))),
         None => Ok(reader.position()),

@@ -4,14 +4,15 @@ mod backup;
 pub(crate) mod dump;
 
 use std::fmt;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use highkey_core::{Disk, Lsn, OsDisk, Result};
+use highkey_core::{Disk, Error, Lsn, OsDisk, Result};
 use highkey_wal::{Reader, Retention, Sender};
 
+use self::backup::Target;
 use self::dump::LogRecords;
 use crate::invalid;
 use crate::storage::control::Control;
@@ -42,12 +43,22 @@ impl Source {
     /// Copies the database into a new or empty folder, durably, and returns the log position that
     /// the copy reaches. It holds all that was committed before the call, and opens like any database.
     ///
-    /// A backup that is killed leaves a folder that refuses to open, and a marker named `backup-...`.
+    /// The copy has no wider permissions than the database, which may be on a read-only or full
+    /// disk. A backup that fails removes what it made. One that is killed leaves a folder that
+    /// refuses to open, and a marker named `backup-...`.
     pub fn backup(&self, to: impl AsRef<Path>) -> Result<Lsn> {
         static BACKUPS: AtomicU64 = AtomicU64::new(0);
         let marker = format!("backup-{}-{}", std::process::id(), BACKUPS.fetch_add(1, Relaxed));
-        let copied = self.copy(to.as_ref(), &marker);
-        let released = self.retention().remove(&marker);
+        let mut is_marked = false;
+        let copied = self.copy(to.as_ref(), || match self.retention().hold_all(&marker) {
+            // The folder most likely has no writer. If one does release log, the copy fails.
+            Err(error) if cannot_write(&error) => Ok(()),
+            outcome => {
+                is_marked = true;
+                outcome
+            }
+        });
+        let released = if is_marked { self.retention().remove(&marker) } else { Ok(false) };
         copied.and_then(|end| released.map(|_| end))
     }
 
@@ -55,22 +66,22 @@ impl Source {
     /// log can be [shipped](Self::ship) from there.
     pub fn backup_for_standby(&self, to: impl AsRef<Path>, standby: &str) -> Result<Lsn> {
         let before = self.marker(standby)?;
-        let end = self.copy(to.as_ref(), standby).inspect_err(|_| {
-            // The first error is the one to report, and `markers` shows what is left.
-            let _ = match before {
-                Some(from) => self.retention().hold(standby, from),
-                None => self.retention().remove(standby).map(drop),
-            };
-        })?;
+        let end =
+            self.copy(to.as_ref(), || self.retention().hold_all(standby)).inspect_err(|_| {
+                // The first error is the one to report, and `markers` shows what is left.
+                let _ = match before {
+                    Some(from) => self.retention().hold(standby, from),
+                    None => self.retention().remove(standby).map(drop),
+                };
+            })?;
         self.retention().hold(standby, end).map(|()| end)
     }
 
-    fn copy(&self, to: &Path, marker: &str) -> Result<Lsn> {
-        let to = Folder::new(self.folder.disk.clone(), to);
+    fn copy(&self, to: &Path, keep_log: impl FnOnce() -> Result<()>) -> Result<Lsn> {
         Control::read(&self.folder)?;
-        backup::prepare(&to)?;
-        self.retention().hold_all(marker)?;
-        backup::copy(&self.folder, &to)
+        let target = Target::prepare(&self.folder, Folder::new(self.folder.disk.clone(), to))?;
+        // The first error is the one to report.
+        keep_log().and_then(|()| target.fill(&self.folder)).inspect_err(|_| _ = target.remove())
     }
 
     /// Starts a stream of the log for a [`Standby`](crate::Standby), and moves the marker `standby`
@@ -116,6 +127,14 @@ impl Source {
     fn retention(&self) -> Retention {
         Retention::new(self.folder.disk.clone(), self.folder.log())
     }
+}
+
+fn cannot_write(error: &Error) -> bool {
+    error.is_out_of_space()
+        || matches!(
+            error.io_kind(),
+            Some(ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied)
+        )
 }
 
 /// Writes a database's committed log to a byte stream. After an error, start another.

@@ -8,14 +8,17 @@
 //! | the log's identity | text |
 //! | `scan_from`, `redo`, `synced` | numbers |
 //! | the catalog | last file id, count, then each file's id, state, name and definition |
+//! | from version 2, [fingerprints](super::fingerprint) | count, then each file's id and three pairs of numbers |
 //! | CRC32C of all the above | `u32` |
 //!
 //! Invariant: it is replaced by a rename, after its bytes are synced, so it is never seen torn.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use highkey_core::{Error, Format, Lsn, OpenMode, Result};
+use highkey_core::{Error, FileId, Format, Lsn, OpenMode, Result};
 
+use super::fingerprint::Fingerprint;
 use super::folder::{Folder, if_found};
 use super::listings::Listings;
 use super::wire::{Put, Take};
@@ -49,6 +52,8 @@ pub(crate) struct Control {
     pub(crate) synced: Lsn,
     /// As it was at `redo`.
     pub(crate) listings: Listings,
+    /// Of the listed files, as the checkpoint left them.
+    pub(crate) fingerprints: BTreeMap<FileId, Fingerprint>,
 }
 
 impl Control {
@@ -68,11 +73,16 @@ impl Control {
         Control::verify(&bytes[..len], file.path()).map(Some)
     }
 
-    pub(crate) fn write(&self, folder: &Folder) -> Result<()> {
+    /// Replaces the control file, with permissions like those of `model` if there is one.
+    pub(crate) fn write(&self, folder: &Folder, model: Option<&Path>) -> Result<()> {
         let draft = folder.control().with_extension("draft");
-        let file = folder.disk.open(&draft, OpenMode::Create)?;
+        let file = match model {
+            Some(model) => folder.disk.open_like(&draft, OpenMode::Create, model)?,
+            None => folder.disk.open(&draft, OpenMode::Create)?,
+        };
         file.write_at(0, &self.encode())?;
         file.sync()?;
+        drop(file);
         folder.disk.rename(&draft, &folder.control())?;
         folder.sync()
     }
@@ -91,6 +101,13 @@ impl Control {
         out.put_bytes(self.log_id.as_bytes());
         [self.scan_from, self.redo, self.synced].iter().for_each(|lsn| out.put_number(lsn.0));
         self.listings.encode(&mut out);
+        if self.version >= 2 {
+            out.put_number(self.fingerprints.len() as u64);
+            for (file, fingerprint) in &self.fingerprints {
+                out.put_number(file.0);
+                fingerprint.encode(&mut out);
+            }
+        }
         out.extend(crc32c::crc32c(&out).to_le_bytes());
         out
     }
@@ -118,7 +135,7 @@ impl Control {
     }
 
     fn decode(version: u32, mut input: &[u8]) -> Option<Control> {
-        let control = Control {
+        let mut control = Control {
             version,
             role: *ROLES.get(usize::from(input.take_byte()?))?,
             log_id: input.take_text()?.to_owned(),
@@ -126,7 +143,12 @@ impl Control {
             redo: Lsn(input.take_number()?),
             synced: Lsn(input.take_number()?),
             listings: Listings::decode(&mut input)?,
+            fingerprints: BTreeMap::new(),
         };
+        for _ in 0..if version >= 2 { input.take_number::<u32>()? } else { 0 } {
+            let file = FileId(input.take_number()?);
+            control.fingerprints.insert(file, Fingerprint::decode(&mut input)?);
+        }
         input.is_empty().then_some(control)
     }
 }

@@ -4,7 +4,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use highkey_core::{Disk, FileId, FileLock, LockMode, Result};
+use highkey_core::{Disk, FileId, FileLock, LockMode, Result, sync_name_of_dir};
+
+use super::descriptors::Descriptors;
 
 const INDEX_SUFFIX: &str = ".index";
 const SPILL_SUFFIX: &str = ".spill";
@@ -13,11 +15,30 @@ const SPILL_SUFFIX: &str = ".spill";
 pub(crate) struct Folder {
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) path: PathBuf,
+    /// The same disk, as the cache of open files that it is.
+    pub(crate) descriptors: Arc<Descriptors>,
 }
 
 impl Folder {
     pub(crate) fn new(disk: Arc<dyn Disk>, path: &Path) -> Folder {
-        Folder { path: disk.anchor(path), disk }
+        Folder::with_open_files(disk, path, 1)
+    }
+
+    pub(crate) fn with_open_files(disk: Arc<dyn Disk>, path: &Path, most: usize) -> Folder {
+        let descriptors = Arc::new(Descriptors::new(disk, most));
+        Folder { path: descriptors.anchor(path), disk: descriptors.clone(), descriptors }
+    }
+
+    pub(crate) fn mark(&self) -> PathBuf {
+        self.path.join("synced")
+    }
+
+    pub(crate) fn reserve(&self) -> PathBuf {
+        self.path.join("reserve")
+    }
+
+    pub(crate) fn lock_file(&self) -> PathBuf {
+        self.path.join("lock")
     }
 
     pub(crate) fn control(&self) -> PathBuf {
@@ -37,27 +58,34 @@ impl Folder {
     }
 
     pub(crate) fn lock(&self, mode: LockMode) -> Result<Box<dyn FileLock>> {
-        self.disk.lock(&self.path.join("lock"), mode)
+        self.disk.lock(&self.lock_file(), mode)
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
         self.disk.sync_dir(&self.path)
     }
 
-    /// Durably creates the folder, and any above it that are missing.
-    pub(crate) fn create(&self) -> Result<()> {
+    /// Durably creates the folder, with permissions like `model`'s if there is one, and any above it
+    /// that are missing. Returns those that it made above it, innermost first.
+    pub(crate) fn create(&self, model: Option<&Path>) -> Result<Vec<PathBuf>> {
         let parent = match self.path.parent() {
-            None => return Ok(()),
+            None => return Ok(Vec::new()),
             Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
             Some(parent) => parent,
         };
-        if if_found(self.disk.create_dir(&self.path))?.is_none() {
+        let create = || match model {
+            Some(model) => self.disk.create_dir_like(&self.path, model),
+            None => self.disk.create_dir(&self.path),
+        };
+        let mut made = Vec::new();
+        if if_found(create())?.is_none() {
             if parent != self.path {
-                Folder::new(self.disk.clone(), parent).create()?;
+                made.push(parent.to_owned());
+                made.extend(Folder::new(self.disk.clone(), parent).create(None)?);
             }
-            self.disk.create_dir(&self.path)?;
+            create()?;
         }
-        self.disk.sync_dir(parent)
+        sync_name_of_dir(&*self.disk, &self.path).map(|()| made)
     }
 
     pub(crate) fn holds_indexes(&self) -> Result<bool> {

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use highkey_core::{Edit, Error, Log, Lsn, PageChange, PageFormat, Record, Result, inject};
+use highkey_core::{
+    Edit, Error, Log, Lsn, PageChange, PageFormat, Record, Result, inject, wait_out_shortage,
+};
 use highkey_wal::Wal;
 
+use super::folder::Folder;
 use super::pacer::Pacer;
 use super::record::{Note, OwnRecord};
+use super::reserve::Reserve;
 use crate::Options;
 
 pub(crate) struct Journal {
@@ -16,25 +20,39 @@ pub(crate) struct Journal {
     wal: Option<Wal>,
     /// Stands for the log's end then: finishing a batch in memory still needs positions.
     pretended_end: AtomicU64,
-    /// Where the log ended when the database was opened.
+    /// Where the log ended when the database was opened. If it is read-only, that is known only
+    /// after replay.
     opened_at: AtomicU64,
     writable: AtomicBool,
     closed: AtomicBool,
     pub(crate) pacer: Pacer,
+    reserve: Reserve,
+    committed_work: CommittedWork,
 }
 
+/// How many threads are carrying out what the log holds already, and so must not fail for a shortage
+/// that passes. Aligned away from what every write reads.
+#[derive(Default)]
+#[repr(align(128))]
+struct CommittedWork(AtomicUsize);
+
+/// Why the log is stopped once the database has closed.
+const CLOSED: &str = "the database was closed";
+
 impl Journal {
-    pub(crate) fn new(wal: Option<Wal>, options: &Options) -> Journal {
+    pub(crate) fn new(wal: Option<Wal>, folder: &Folder, options: &Options) -> Journal {
         if let (Some(wal), Err(_)) = (&wal, inject!("db.page-images")) {
             wal.disable_full_page_images();
         }
         Journal {
-            opened_at: AtomicU64::new(wal.as_ref().map_or(0, |wal| wal.end().0)),
+            opened_at: AtomicU64::new(wal.as_ref().map_or(u64::MAX, |wal| wal.end().0)),
             wal,
             pretended_end: AtomicU64::new(0),
             writable: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             pacer: Pacer::new(options),
+            reserve: Reserve::new(folder),
+            committed_work: CommittedWork::default(),
         }
     }
 
@@ -46,9 +64,13 @@ impl Journal {
         self.wal().map_or_else(|| Lsn(self.pretended_end.load(Relaxed)), Wal::end)
     }
 
+    pub(crate) fn opened_at(&self) -> Lsn {
+        Lsn(self.opened_at.load(Relaxed))
+    }
+
     /// How much has been appended since the database was opened.
     pub(crate) fn appended_bytes(&self) -> u64 {
-        self.end().0 - self.opened_at.load(Relaxed)
+        self.end().0 - self.opened_at().0
     }
 
     pub(crate) fn count_from_here(&self) {
@@ -67,21 +89,96 @@ impl Journal {
     pub(crate) fn append(&self, record: &OwnRecord<'_>) -> Result<Lsn> {
         let Some(wal) = self.wal() else { return Ok(self.pretend_append()) };
         let (record_type, payload) = record.encode();
-        wal.append_bytes(record_type, &payload).inspect(|&end| self.pacer.appended(end))
+        self.add(|| wal.append_bytes(record_type, &payload))
+    }
+
+    /// Every append goes through here.
+    #[inline(always)]
+    fn add(&self, append: impl Fn() -> Result<Lsn>) -> Result<Lsn> {
+        let end = append().or_else(|error| self.add_after(error, &append))?;
+        self.pacer.appended(end);
+        Ok(end)
+    }
+
+    #[cold]
+    fn add_after(&self, error: Error, append: &dyn Fn() -> Result<Lsn>) -> Result<Lsn> {
+        if !error.is_shortage() {
+            return Err(true_cause(error));
+        }
+        self.find_space(true, || self.wait_if_committed(append)).map_err(true_cause)
+    }
+
+    pub(crate) fn reserve(&self) -> &Reserve {
+        &self.reserve
+    }
+
+    /// Makes `attempt`. If the disk is full, it tries again with the space of the log's spare files,
+    /// and then, if it `may_spend` that, with the reserve's.
+    pub(crate) fn find_space<T>(
+        &self,
+        may_spend: bool,
+        attempt: impl Fn() -> Result<T>,
+    ) -> Result<T> {
+        let lacks_space = |outcome: &Result<T>| outcome.as_ref().is_err_and(Error::is_out_of_space);
+        let mut outcome = attempt();
+        if let Some(wal) = self.wal().filter(|_| lacks_space(&outcome)) {
+            self.wait_if_committed(|| wal.release_spares()).map_err(true_cause)?;
+            outcome = attempt();
+        }
+        if lacks_space(&outcome) {
+            self.pacer.note_lack_of_space();
+            if may_spend {
+                self.wait_if_committed(|| self.reserve.spend(false))?;
+                outcome = attempt();
+            }
+        }
+        outcome
+    }
+
+    /// Notes that a thread has passed a commit point, until [`end_committed_work`](Self::end_committed_work).
+    pub(crate) fn begin_committed_work(&self) {
+        self.committed_work.0.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn end_committed_work(&self) {
+        self.committed_work.0.fetch_sub(1, Relaxed);
+    }
+
+    pub(crate) fn has_committed_work(&self) -> bool {
+        self.committed_work.0.load(Relaxed) > 0
+    }
+
+    /// Makes `attempt`, and waits out a shortage if the caller may be past a commit point.
+    pub(crate) fn wait_if_committed<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        match attempt() {
+            Err(error) if error.is_shortage() && self.has_committed_work() => {
+                wait_out_shortage(attempt)
+            }
+            outcome => outcome,
+        }
     }
 
     /// Makes everything that has been appended durable.
     pub(crate) fn sync(&self) -> Result<()> {
-        self.wal().map_or(Ok(()), |wal| wal.flush(wal.end()))
+        self.wal().map_or(Ok(()), |wal| wal.flush(wal.end())).map_err(true_cause)
     }
 
     pub(crate) fn check_running(&self) -> Result<()> {
-        self.wal().map_or(Ok(()), Wal::check_running)
+        self.wal().map_or(Ok(()), Wal::check_running).map_err(true_cause)
     }
 
     /// After a failure, refuses every later append and flush, and so every write of a page.
     pub(crate) fn stop_on_error<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.inspect_err(|cause| self.stop(cause))
+    }
+
+    /// For work that a shortage leaves undone and unharmed.
+    pub(crate) fn stop_unless_shortage<T>(&self, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(Error::is_shortage) {
+            outcome
+        } else {
+            self.stop_on_error(outcome)
+        }
     }
 
     pub(crate) fn stop(&self, cause: &dyn std::fmt::Display) {
@@ -108,6 +205,21 @@ impl Journal {
     pub(crate) fn begin_closing(&self) -> bool {
         !self.closed.swap(true, Release)
     }
+
+    /// Stops the log and unlocks its folder.
+    pub(crate) fn close(&self) {
+        self.stop(&CLOSED);
+        self.wal().inspect(|wal| wal.close());
+    }
+}
+
+/// A caller that has raced with closing finds the log stopped, though nothing has failed.
+#[cold]
+fn true_cause(error: Error) -> Error {
+    match error {
+        Error::Stopped { cause } if cause == CLOSED => Error::Closed,
+        error => error,
+    }
 }
 
 /// The log that the buffer pool waits for.
@@ -115,14 +227,12 @@ impl Log for Journal {
     #[inline]
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
         let Some(wal) = &self.wal else { return Ok(self.pretend_append()) };
-        let end = wal.append(record)?;
-        self.pacer.appended(end);
-        Ok(end)
+        self.add(|| wal.append(record))
     }
 
     fn flush(&self, through: Lsn) -> Result<()> {
         match (&self.wal, inject!("db.log-before-page")) {
-            (Some(wal), Ok(())) => wal.flush(through),
+            (Some(wal), Ok(())) => wal.flush_with_outer_mark(through).map_err(true_cause),
             _ => Ok(()),
         }
     }

@@ -53,6 +53,10 @@ impl Listings {
         self.files.iter().map(|(&file, listing)| (file, listing))
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.files.len()
+    }
+
     /// The names of the published files, sorted.
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         self.by_name.keys().filter(|name| self.find(name).is_some())

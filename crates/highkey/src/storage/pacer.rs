@@ -3,7 +3,7 @@
 //! An append only compares its position with one that rarely changes.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Instant;
 
 use highkey_core::Lsn;
@@ -14,12 +14,16 @@ use crate::Options;
 /// How many intervals of log writers may add before they wait for a background checkpoint.
 const PATIENCE: u64 = 3;
 
+/// The reasons for which a checkpoint is overdue, as bits.
+const LOG_TOO_LONG: u8 = 1;
+const LACK_OF_SPACE: u8 = 2;
+
 #[derive(Debug)]
 #[repr(align(128))]
 pub(crate) struct Pacer {
     /// The position at which there is next something to decide.
     next: AtomicU64,
-    overdue: AtomicBool,
+    overdue: AtomicU8,
     interval_bytes: u64,
     limit_bytes: u64,
     /// Half of the log's buffer, so that it is written out before an append finds it full.
@@ -47,7 +51,7 @@ impl Pacer {
         let patience = if options.background { PATIENCE } else { 1 };
         Pacer {
             next: AtomicU64::new(u64::MAX),
-            overdue: AtomicBool::new(false),
+            overdue: AtomicU8::new(0),
             interval_bytes,
             limit_bytes: interval_bytes.saturating_mul(patience),
             stride_bytes: options.log.buffer_bytes as u64 / 2,
@@ -68,7 +72,9 @@ impl Pacer {
         let mut state = self.state.lock();
         let grown = end.0.saturating_sub(state.redo.0);
         state.wanted = [grown >= self.interval_bytes, true];
-        self.overdue.store(grown >= self.limit_bytes, Relaxed);
+        if grown >= self.limit_bytes {
+            self.overdue.fetch_or(LOG_TOO_LONG, Relaxed);
+        }
         let left = [self.interval_bytes, self.limit_bytes].map(|mark| mark.saturating_sub(grown));
         let step = left.into_iter().filter(|&left| left > 0).fold(self.stride_bytes, u64::min);
         self.next.store(end.0 + step, Relaxed);
@@ -78,13 +84,23 @@ impl Pacer {
     /// Whether a writer must see a checkpoint through before it adds to the log.
     #[inline(always)]
     pub(crate) fn is_overdue(&self) -> bool {
-        self.overdue.load(Relaxed)
+        self.overdue.load(Relaxed) != 0
+    }
+
+    /// Has the next writer free what space the log can give.
+    pub(crate) fn note_lack_of_space(&self) {
+        self.overdue.fetch_or(LACK_OF_SPACE, Relaxed);
+    }
+
+    /// Whether space has run short since the last call.
+    pub(crate) fn take_lack_of_space(&self) -> bool {
+        self.overdue.fetch_and(!LACK_OF_SPACE, Relaxed) & LACK_OF_SPACE != 0
     }
 
     pub(crate) fn checkpointed(&self, redo: Lsn) {
         let mut state = self.state.lock();
         (state.redo, state.wanted[Job::Checkpoint as usize]) = (redo, false);
-        self.overdue.store(false, Relaxed);
+        self.overdue.fetch_and(!LOG_TOO_LONG, Relaxed);
         self.next.store(redo.0 + self.interval_bytes.min(self.stride_bytes), Relaxed);
     }
 

@@ -93,7 +93,7 @@ fn a_damaged_index_is_reported_can_be_dropped_and_spares_the_others() {
     let report = db.index("wide").unwrap().check(CheckDepth::Entries).unwrap();
     assert!(report.to_string().contains("page 2 fails its checksum"), "{report}");
     expect_error(db.source().backup("/second"), "1.index: page 2 fails its checksum");
-    expect_error(bench.options.open("/second"), "unfinished backup");
+    assert_eq!(bench.disk.list("/".as_ref()).unwrap(), ["db"]);
 }
 
 #[test]
