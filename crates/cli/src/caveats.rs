@@ -67,8 +67,8 @@ pub(crate) fn float(value: &Value<'_>) -> Option<f64> {
 
 /// Nothing in the rows shows whether the table has HOT chains, so this is said of every export.
 pub(crate) fn warn_of_export() {
-    output::warn(
-        "a server may use this file only if its row ids are the table's ctids, read just after a \
+    output::note(
+        "be warned that a server may use this file only if its row ids are the table's ctids, read just after a \
          load, VACUUM FULL or CLUSTER, with no write since. After an UPDATE in place (HOT), index \
          scans would silently miss the row",
     );

@@ -14,6 +14,7 @@ mod output;
 mod policies;
 mod progress;
 mod store;
+mod survey;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,7 @@ use clap::{CommandFactory, Parser};
 const EXAMPLES: &str = "\
 Examples:
   highkey compare flights.csv.gz --key origin,dest,time_hour
+  highkey survey postgresql://admin@localhost/shop
   highkey load shop.db by_shop orders.csv --key shop,id
   highkey get shop.db by_shop 7 1042
   highkey check --postgres base/5/16397 --key id:int8
@@ -33,6 +35,7 @@ Examples:
 #[command(name = "highkey", bin_name = "highkey", version, after_help = EXAMPLES)]
 enum Command {
     Compare(Box<compare::Args>),
+    Survey(Box<survey::Args>),
     Policies(policies::Args),
     Check(Box<check::Args>),
     #[command(flatten)]
@@ -43,6 +46,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Compare(args) => compare::run(&args),
+        Command::Survey(args) => survey::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Store(command) => store::run(&command),

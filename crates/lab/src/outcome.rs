@@ -139,3 +139,20 @@ pub struct Growth(
     /// Pages in the file by then.
     pub u32,
 );
+
+impl Growth {
+    /// One curve's size against another's with the same steps, averaged over their second half.
+    ///
+    /// Leaves that fill evenly split in waves, one for each doubling of the rows, so the sizes at
+    /// any one moment say more of the waves than of the indexes. This weighs one whole doubling.
+    pub fn mean_ratio(curve: &[Growth], baseline: &[Growth]) -> f64 {
+        let area = |curve: &[Growth]| {
+            let half = curve.last().map_or(0, |last| last.0 / 2);
+            let points = curve.iter().filter(|point| point.0 > half);
+            points
+                .map(|&Growth(steps, pages)| f64::from(pages) / (steps as f64).powi(2))
+                .sum::<f64>()
+        };
+        if area(baseline) > 0.0 { area(curve) / area(baseline) } else { 1.0 }
+    }
+}

@@ -13,6 +13,8 @@ pub use entries::Entries;
 pub use layout::{BuildLevel, NodeLayout, PageBuilder, Payload, SplitPlan};
 pub use links::{Flags, Links};
 pub use packed::Packed;
+#[doc(hidden)]
+pub use postgres::RawTuple;
 pub use postgres::{PageProblem, Postgres};
 pub use terms::{Downlink, Entry, Found, NewItem, Patch, Pivot, Position, Target};
 

@@ -6,6 +6,7 @@
 mod inputs;
 mod server;
 mod sizes;
+mod survey;
 mod table;
 mod trial;
 mod verify;
@@ -59,6 +60,9 @@ struct Args {
     /// Compare sizes and check the server's fresh files, but export and delete nothing
     #[arg(long, conflicts_with = "policy")]
     sizes_only: bool,
+    /// Only survey a database of many kinds of index, which otherwise comes after the workloads
+    #[arg(long, conflicts_with_all = ["file", "workload", "sizes_only"])]
+    survey_only: bool,
     /// The folder of the server's programs [default: $PG_BIN, or what pg_config names]
     #[arg(long, value_name = "FOLDER")]
     bin: Option<PathBuf>,
@@ -83,7 +87,7 @@ fn run(args: &Args) -> Result<()> {
     let (mut server, out) = (Server::create(args.bin.as_deref())?, &mut io::stdout().lock());
     writeln!(out, "PostgreSQL {}, fill factor {}", server.version, args.fillfactor)?;
     let mut misses = 0;
-    for input in inputs {
+    for input in inputs.take(if args.survey_only { 0 } else { usize::MAX }) {
         let input = input?;
         writeln!(out, "\n{} ({}), {} rows", input.name, input.schema, input.rows.len())?;
         let trial = Trial::load(&mut server, &input, args.fillfactor);
@@ -94,6 +98,10 @@ fn run(args: &Args) -> Result<()> {
         outcome.with_context(|| format!("on {} ({})", input.name, input.schema))?;
     }
     ensure!(misses == 0, "{misses} of the sizes above are outside their tolerance");
+    if args.file.is_none() && args.workload.is_empty() && !args.sizes_only && server.version >= 13 {
+        writeln!(out, "\nsurvey")?;
+        survey::run(&server, out).context("in the survey")?;
+    }
     Ok(())
 }
 

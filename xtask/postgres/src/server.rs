@@ -15,10 +15,16 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-const ROLE: &str = "highkey";
+pub(crate) const ROLE: &str = "highkey";
 const START_LIMIT: Duration = Duration::from_secs(120);
-const SETTINGS: [&str; 5] =
-    ["listen_addresses=", "fsync=off", "autovacuum=off", "full_page_writes=off", "work_mem=64MB"];
+const SETTINGS: [&str; 6] = [
+    "listen_addresses=",
+    "max_prepared_transactions=1",
+    "fsync=off",
+    "autovacuum=off",
+    "full_page_writes=off",
+    "work_mem=64MB",
+];
 
 pub(crate) struct Server {
     programs: PathBuf,

@@ -36,7 +36,7 @@ pub(super) fn check_paths(args: &Args) -> Result<()> {
 }
 
 /// The one name of a file that need not exist yet; none if its folder does not.
-fn resolve(path: &Path) -> Option<PathBuf> {
+pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().or_else(|| {
         let path = std::path::absolute(path).ok()?;
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))

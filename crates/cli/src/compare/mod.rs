@@ -12,9 +12,9 @@ use anyhow::Result;
 use highkey_lab::report::{Case, Report, printable, thousands};
 use highkey_lab::{Arm, Outcome, Progress, Rows, Run, RunOptions};
 
-pub(crate) use self::args::Args;
-use self::args::Format;
+pub(crate) use self::args::{Args, Format};
 use self::files::Files;
+pub(crate) use self::files::resolve;
 use crate::{output, progress};
 
 /// The most lookups to time. A small table needs fewer.

@@ -86,3 +86,25 @@ fn threads_that_cannot_start_are_an_error_only_where_they_were_asked_for() {
     let advised = run("compare t.csv --key id --advise");
     assert_eq!(advised.code, Some(0), "{}", advised.err);
 }
+
+#[test]
+fn a_survey_that_reaches_no_server_says_so_once_and_shows_no_password() {
+    let rig = Rig::new();
+    // The rig's own folder, which holds no socket.
+    let survey = |rest: &str| {
+        let mut command = rig.command("survey");
+        command.env_clear().arg(format!("host='{}' user=u", rig.folder().display()));
+        crate::rig::Ended::from(command.args(rest.split(' ')).output().unwrap())
+    };
+    for (rest, code, words) in [
+        ("password=sesame", 1, "cannot connect to /"),
+        ("password=open sesame", 2, "single quotes"),
+        ("password=sesame port=x", 2, "not a number"),
+        ("password=sesame --policy nothing", 2, "nothing"),
+        ("password=sesame --html no/folder.html", 1, "--html"),
+    ] {
+        let ended = survey(rest);
+        assert_eq!((ended.code, &*ended.out, ended.err.lines().count()), (Some(code), "", 1));
+        assert!(ended.err.contains(words) && !ended.err.contains("sesame"), "{}", ended.err);
+    }
+}

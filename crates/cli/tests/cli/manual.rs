@@ -1,7 +1,7 @@
 //! The shell examples of each page of the manual, run in order in one folder.
 //!
 //! An example is left to the test of the argument parser if it starts any other program than those
-//! below, or needs a file that its page does not make.
+//! below, or needs a server or a file that its page does not make.
 
 use std::env;
 use std::path::Path;
@@ -18,6 +18,10 @@ const NOT_AT_HAND: [&str; 4] = ["flights.csv", "flights.csv.gz", "order-line.csv
 
 fn is_self_contained(example: &Example) -> bool {
     example.programs().iter().all(|words| {
+        // It would connect to whichever server the example or this machine names.
+        if words.iter().any(|word| word == "survey") {
+            return false;
+        }
         PROGRAMS.contains(&&*words[0]) && !words.iter().any(|word| NOT_AT_HAND.contains(&&**word))
     })
 }

@@ -12,7 +12,7 @@ pub fn thousands(count: impl Into<u64>) -> String {
 }
 
 /// A count and its noun, which takes an `s` unless there is one.
-pub(super) fn counted(count: impl Into<u64>, noun: &str) -> String {
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
     let count = count.into();
     format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
 }
@@ -25,8 +25,9 @@ pub(super) fn bytes(count: u64) -> String {
     }
 }
 
-pub(super) fn file_size(pages: u32) -> String {
-    bytes(u64::from(pages) * PAGE_SIZE as u64)
+/// The size of a file of this many pages.
+pub fn file_size(pages: u64) -> String {
+    bytes(pages * PAGE_SIZE as u64)
 }
 
 pub(super) fn ratio(pages: u32, baseline: u32) -> f64 {
@@ -34,7 +35,7 @@ pub(super) fn ratio(pages: u32, baseline: u32) -> f64 {
 }
 
 /// A ratio as a signed change: 0.8 is `-20.0%`.
-pub(super) fn change(ratio: f64) -> String {
+pub fn change(ratio: f64) -> String {
     if ratio == 1.0 { "same".into() } else { format!("{:+.1}%", 100.0 * (ratio - 1.0)) }
 }
 

@@ -42,6 +42,17 @@ pub use self::{
 };
 use crate::{Advice, Outcome};
 
+/// What other reports are made of, so that they look like these.
+#[doc(hidden)]
+pub mod parts {
+    pub use super::figures::{change, counted, file_size};
+    pub use super::html::charts::{Bar, bars};
+    pub use super::html::curves::curves;
+    pub use super::html::leaf_map::map_of_leaves;
+    pub use super::html::{aside, classed, document, element, table, text};
+    pub use super::text::prose;
+}
+
 /// Some workloads, each under some arms. Make one, then set its fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

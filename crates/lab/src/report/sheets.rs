@@ -22,7 +22,7 @@ pub(super) fn results(heading: &str, arms: &[Named<'_>]) -> Table {
             name.clone(),
             thousands(outcome.pages),
             if at == 0 { String::new() } else { against_first },
-            file_size(outcome.pages),
+            file_size(outcome.pages.into()),
             format!("{:.1}%", outcome.leaf_density),
             outcome.rebuilt_pages.map_or("-".into(), thousands),
             outcome.bloat().map_or("-".into(), |bloat| format!("{bloat:.2}x")),

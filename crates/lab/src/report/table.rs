@@ -36,7 +36,7 @@ impl Table {
     /// For each column, whether it holds figures. The first names its rows.
     pub(super) fn figure_columns(&self) -> Vec<bool> {
         let is_figure = |cell: &String| {
-            let digits = cell.trim_start_matches(['+', '-']);
+            let digits = cell.trim_start_matches(['+', '-', '~']);
             digits.chars().next().is_none_or(|c| c.is_ascii_digit()) || cell == "same"
         };
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);

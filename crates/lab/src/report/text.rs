@@ -37,7 +37,7 @@ fn paragraphs(labels: &Labels, case: &Case, explain: bool) -> Vec<String> {
 }
 
 /// Each sentence on a line of its own, and indented where it runs over. Names stay whole.
-fn prose(sentences: Vec<String>) -> String {
+pub fn prose(sentences: Vec<String>) -> String {
     let mut lines: Vec<String> = Vec::new();
     for sentence in sentences {
         let mut in_name = false;

@@ -64,6 +64,9 @@ impl Postgres {
     }
 
     pub(super) fn key_of(&self, tuple: Tuple<'_>) -> Vec<u8> {
+        if self.opaque {
+            return super::opaque::key_of(tuple);
+        }
         let mut key = KeyBuf::new();
         self.attributes.encode(tuple.datums(self.attributes.key()), &mut key);
         key.to_vec()
@@ -84,9 +87,14 @@ impl Postgres {
                 .skip(if slot == first { range.start.row.into() } else { 0 });
             let Some(tid) = tids.next() else { continue };
             bytes.clear();
-            let key_len = self.attributes.encode(tuple.datums(self.attributes.all()), &mut bytes);
-            let (key, included) = bytes.split_at(key_len);
-            out.push(Entry { key, tid, included });
+            if self.opaque {
+                out.push(Entry::new(&self.key_of(tuple), tid));
+            } else {
+                let key_len =
+                    self.attributes.encode(tuple.datums(self.attributes.all()), &mut bytes);
+                let (key, included) = bytes.split_at(key_len);
+                out.push(Entry { key, tid, included });
+            }
             out.repeat_key(tids);
         }
     }

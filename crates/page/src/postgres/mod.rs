@@ -10,6 +10,7 @@ mod datum;
 mod dedup;
 mod form;
 mod node;
+mod opaque;
 mod patch;
 mod search;
 mod split;
@@ -26,6 +27,7 @@ use highkey_key::{Column, ColumnType, Schema};
 use self::datum::Attributes;
 use self::form::TupleBuf;
 use self::node::Node;
+pub use self::opaque::RawTuple;
 use self::search::{Place, Probe, Search};
 use self::tuple::{ROWS_PER_BLOCK, Tuple};
 pub use self::validate::PageProblem;
@@ -46,6 +48,8 @@ pub struct Postgres {
     attributes: Attributes,
     version: Version,
     postings: bool,
+    /// Whether the schema only stands in for columns that are not known.
+    opaque: bool,
 }
 
 impl Postgres {
@@ -63,7 +67,8 @@ impl Postgres {
     }
 
     fn of_version(schema: Schema, version: Version) -> Postgres {
-        Postgres { attributes: Attributes::new(&schema), schema, version, postings: false }
+        let attributes = Attributes::new(&schema);
+        Postgres { attributes, schema, version, postings: false, opaque: false }
     }
 
     /// Turns deduplication on or off. It stays off unless the index [can](Self::can_deduplicate).
@@ -99,6 +104,11 @@ impl Postgres {
     }
 }
 
+#[cold]
+fn unknown_columns() -> Error {
+    Error::InvalidInput("an index whose columns are not known cannot be searched".into())
+}
+
 impl NodeLayout for Postgres {
     const LINKS_AT: usize = node::LINKS_AT;
     const CAPACITY: usize = node::CAPACITY;
@@ -122,6 +132,9 @@ impl NodeLayout for Postgres {
     }
 
     fn accept(&self, entry: Entry<'_>) -> Result<()> {
+        if self.opaque {
+            return Err(unknown_columns());
+        }
         if entry.tid > Postgres::MAX_TID {
             let (tid, limit) = (entry.tid, Postgres::MAX_TID);
             return Err(Error::InvalidInput(format!(
@@ -134,6 +147,9 @@ impl NodeLayout for Postgres {
     }
 
     fn probe<'a>(&self, target: Target<'a>) -> Result<Probe> {
+        if self.opaque && !matches!(target, Target::Before([]) | Target::After([])) {
+            return Err(unknown_columns());
+        }
         let (datums, place) = match target {
             Target::Entry(key, tid) => (self.key_datums(key)?, Place::Before(tid)),
             Target::AfterEntry(key, tid) => (self.key_datums(key)?, Place::After(tid)),
@@ -197,7 +213,8 @@ impl NodeLayout for Postgres {
 
     fn payload(&self, page: &Page) -> Payload {
         let node = Node::of(page);
-        let values = node.items().flat_map(|tuple| tuple.datums(self.attributes.all()));
+        let attributes = if self.opaque { &[] } else { self.attributes.all() };
+        let values = node.items().flat_map(|tuple| tuple.datums(attributes));
         Payload {
             keys: values.flatten().map(<[u8]>::len).sum(),
             row_ids: node.items().map(|tuple| size_of_val(tuple.rows())).sum(),

@@ -124,7 +124,7 @@ impl Postgres {
     /// Demands the very bytes that the values would be written as, padding and flags included,
     /// since little else in a file tells which columns it has.
     fn check_values(&self, tuple: Tuple<'_>, role: Role) -> Result<(), PageProblem> {
-        if role == Role::FirstDownlink {
+        if role == Role::FirstDownlink || self.opaque {
             return Ok(());
         }
         let (all, key_columns) = (self.attributes.all(), self.attributes.key().len());

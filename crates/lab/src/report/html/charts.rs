@@ -1,12 +1,10 @@
-//! Charts of one case: growth, fill and bytes. The arms of a chart share its scales.
+//! Charts of one case: fill and bytes. The arms of a chart share its scales.
 
-use super::svg::{Anchor, FAINT, FILL_COLOURS, GRID, INK, Svg, WIDTH, fitted};
-use crate::report::figures::{file_size, ratio, thousands};
+use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH, fitted};
+use crate::report::figures::{file_size, ratio};
 use crate::report::labels::Named;
-use crate::{ByteUse, Explanation, Growth, Outcome};
+use crate::{ByteUse, Explanation, Outcome};
 
-const ARM_COLOURS: [&str; 8] =
-    ["#7b8794", "#e0672a", "#1b5c94", "#2f9e77", "#b5559c", "#d9a514", "#56b4e9", "#1f2933"];
 /// For [`ByteUse::parts`].
 const BYTE_COLOURS: [&str; 5] = ["#1b5c94", "#62b5a0", "#9aa5b1", "#f2bb57", "#3e4c59"];
 
@@ -15,48 +13,6 @@ pub(super) fn explained<'a>(
 ) -> impl Iterator<Item = (&'a str, &'a Outcome, &'a Explanation)> + Clone {
     arms.iter()
         .filter_map(|(name, outcome)| Some((&**name, *outcome, outcome.explanation.as_ref()?)))
-}
-
-/// Pages against rows, a curve for each arm.
-pub(super) fn growth(arms: &[Named<'_>]) -> String {
-    const LEFT: f64 = 64.0;
-    const TOP: f64 = 26.0;
-    const BOTTOM: f64 = 236.0;
-    const RIGHT: f64 = WIDTH - 40.0;
-    let points = || arms.iter().flat_map(|(_, outcome)| &outcome.growth);
-    let most_steps = points().map(|point| point.0).max().unwrap_or(0).max(1);
-    let most_pages = points().map(|point| u64::from(point.1)).max().unwrap_or(0).max(1);
-    let page_step = tick_step(most_pages);
-    let top_pages = most_pages.next_multiple_of(page_step);
-    let x = |steps: u64| LEFT + (RIGHT - LEFT) * steps as f64 / most_steps as f64;
-    let y = |pages: u64| BOTTOM - (BOTTOM - TOP) * pages as f64 / top_pages as f64;
-
-    let mut svg = Svg::default();
-    for pages in (0..=top_pages).step_by(page_step as usize) {
-        svg.path(&format!("M{LEFT} {:.1}H{RIGHT}", y(pages)), 1.0, GRID);
-        svg.text((LEFT - 8.0, y(pages) + 4.0), Anchor::End, FAINT, &thousands(pages));
-    }
-    for steps in (0..=most_steps).step_by(tick_step(most_steps) as usize) {
-        svg.text((x(steps), BOTTOM + 18.0), Anchor::Middle, FAINT, &thousands(steps));
-    }
-    svg.text((LEFT - 8.0, 12.0), Anchor::End, FAINT, "pages");
-    svg.text((RIGHT, BOTTOM + 36.0), Anchor::End, FAINT, "rows applied");
-    let coloured = || arms.iter().zip(ARM_COLOURS.into_iter().cycle());
-    for (at, ((_, outcome), colour)) in coloured().enumerate() {
-        let line = |&Growth(steps, pages)| format!("L{:.1} {:.1}", x(steps), y(pages.into()));
-        let lines: String = outcome.growth.iter().map(line).collect();
-        // Each is thinner than the one before, so that curves that coincide all show.
-        let width = 1.5 + 2.5 * (arms.len() - 1 - at) as f64 / arms.len() as f64;
-        svg.path(&format!("M{LEFT} {BOTTOM}{lines}"), width, colour);
-    }
-    let height = svg.legend(BOTTOM + 40.0, coloured().map(|((name, _), colour)| (&**name, colour)));
-    svg.finish(height, "Pages in the index as the rows arrive")
-}
-
-/// A round step that reaches `most` in five or fewer.
-fn tick_step(most: u64) -> u64 {
-    let steps = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
-    steps.into_iter().find(|&step| most.div_ceil(step) <= 5).unwrap_or(most)
 }
 
 /// The share of the leaves in each tenth of fill, a panel for each arm.
@@ -94,19 +50,42 @@ pub(super) fn histograms(arms: &[Named<'_>]) -> String {
 
 /// A bar for each arm, as long as its file.
 pub(super) fn byte_use(arms: &[Named<'_>]) -> String {
-    let largest = explained(arms).map(|(.., e)| e.bytes.total()).max().unwrap_or(0).max(1);
+    let bar = |(name, outcome, explanation): (&str, &Outcome, &Explanation)| Bar {
+        name: name.to_owned(),
+        detail: file_size(outcome.pages.into()),
+        parts: explanation.bytes.parts().map(|(_, bytes)| bytes).into(),
+    };
+    let names = ByteUse::default().parts().map(|(name, _)| name);
+    let legend: Vec<_> = names.into_iter().zip(BYTE_COLOURS).collect();
+    let all: Vec<_> = explained(arms).map(bar).collect();
+    bars(&all, &legend, "The bytes of each index, by what they hold")
+}
+
+/// A whole and its parts.
+#[derive(Debug)]
+pub struct Bar {
+    /// What it stands for.
+    pub name: String,
+    /// What is written after the name.
+    pub detail: String,
+    /// A length for each entry of the legend.
+    pub parts: Vec<u64>,
+}
+
+/// Stacked bars on one scale. The legend gives each part's name and colour.
+pub fn bars(bars: &[Bar], legend: &[(&str, &str)], description: &str) -> String {
+    let longest = bars.iter().map(|bar| bar.parts.iter().sum::<u64>()).max().unwrap_or(0).max(1);
     let (mut svg, mut y) = (Svg::default(), 0.0);
-    for (name, outcome, explanation) in explained(arms) {
-        svg.caption((0.0, y + 14.0), name, &file_size(outcome.pages));
+    for bar in bars {
+        svg.caption((0.0, y + 14.0), &bar.name, &bar.detail);
         let mut x = 0.0;
-        for ((_, bytes), colour) in explanation.bytes.parts().into_iter().zip(BYTE_COLOURS) {
-            let width = WIDTH * bytes as f64 / largest as f64;
+        for (&part, (_, colour)) in bar.parts.iter().zip(legend) {
+            let width = WIDTH * part as f64 / longest as f64;
             svg.rect((x, y + 20.0), (width, 18.0), colour);
             x += width;
         }
         y += 46.0;
     }
-    let names = ByteUse::default().parts().map(|(name, _)| name);
-    let height = svg.legend(y, names.into_iter().zip(BYTE_COLOURS));
-    svg.finish(height, "The bytes of each index, by what they hold")
+    let height = svg.legend(y, legend.iter().copied());
+    svg.finish(height, description)
 }

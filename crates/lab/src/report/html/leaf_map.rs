@@ -33,6 +33,14 @@ pub(super) fn draw(cases: &[(Option<String>, Vec<Named<'_>>)]) -> String {
     svg.finish(y, "The leaves of each index in key order, coloured by how full they are")
 }
 
+/// Draws one index, from its leaves' fill in percent.
+pub fn map_of_leaves(fills: &[u8], leaves_per_square: u32) -> String {
+    let mut svg = Svg::default();
+    let bottom = squares(&mut svg, 2.0, fills);
+    let bottom = scale(&mut svg, bottom + 8.0, leaves_per_square);
+    svg.finish(bottom, "The index's leaves in key order, coloured by how full they are")
+}
+
 /// The fill of the cell in which each square's first leaf lies.
 fn resample(explanation: &Explanation, leaves: u32, per_square: u32) -> Vec<u8> {
     let cell =

@@ -2,8 +2,9 @@
 //!
 //! Helpers that take `content` escape it. Those that take `inner` expect finished markup.
 
-mod charts;
-mod leaf_map;
+pub(super) mod charts;
+pub(super) mod curves;
+pub(super) mod leaf_map;
 mod svg;
 
 use super::escape::markup;
@@ -45,8 +46,7 @@ impl Report {
             let section = section(&labels, case, self.cases.len() > 1);
             body.push(format!("<section id=\"case-{number}\">{section}</section>"));
         }
-        let (title, body) = (text("title", &self.title), body.join("\n"));
-        format!("{HEAD}{title}</head>\n<body><main>\n{body}\n</main></body></html>\n")
+        document(&self.title, &body)
     }
 
     /// An SVG image of each case's leaves under each arm, coloured by fill.
@@ -66,6 +66,12 @@ impl Report {
     }
 }
 
+/// A whole page, of finished markup.
+pub fn document(title: &str, inner: &[String]) -> String {
+    let (title, body) = (text("title", title), inner.join("\n"));
+    format!("{HEAD}{title}</head>\n<body><main>\n{body}\n</main></body></html>\n")
+}
+
 fn section(labels: &Labels, case: &Case, with_verdict: bool) -> String {
     let arms = labels.arms(case);
     let mut parts = vec![
@@ -82,7 +88,8 @@ fn section(labels: &Labels, case: &Case, with_verdict: bool) -> String {
         parts.push(text("h3", &format!("Advice for the {layout} layout")));
         parts.extend([table(&sheets::advice(ranked)), sentences(&verdict::of_advice(ranked))]);
     }
-    parts.extend([text("h3", "Growth"), charts::growth(&arms)]);
+    let lines: Vec<_> = arms.iter().map(|(name, outcome)| (&**name, &*outcome.growth)).collect();
+    parts.extend([text("h3", "Growth"), curves::curves(&lines)]);
     if arms.iter().any(|(_, outcome)| outcome.explanation.is_some()) {
         let figures = Explained::new(&arms).with_splits().with_bytes().with_costs().table;
         parts.extend([text("h3", "Leaves by fill"), charts::histograms(&arms)]);
@@ -127,7 +134,8 @@ fn heat_cell(figure: &str, ratio: Option<f64>) -> String {
     format!("<td style=\"background:hsl({hue} {saturation}% {lightness:.0}%)\">{content}</td>")
 }
 
-fn table(table: &Table) -> String {
+/// A table that scrolls if it is too wide.
+pub fn table(table: &Table) -> String {
     let figures = table.figure_columns();
     let rows = table.rows.iter().enumerate().map(|(at, row)| {
         let tag = if at == 0 { "th" } else { "td" };
@@ -151,18 +159,22 @@ fn sentences(sentences: &[String]) -> String {
     sentences.iter().map(paragraph).collect()
 }
 
-fn aside(content: &str) -> String {
+/// A line in small print.
+pub fn aside(content: &str) -> String {
     classed("p", "aside", &markup(content))
 }
 
-fn text(tag: &str, content: &str) -> String {
+/// An element that holds text.
+pub fn text(tag: &str, content: &str) -> String {
     element(tag, &markup(content))
 }
 
-fn element(tag: &str, inner: &str) -> String {
+/// An element that holds markup.
+pub fn element(tag: &str, inner: &str) -> String {
     format!("<{tag}>{inner}</{tag}>")
 }
 
-fn classed(tag: &str, class: &str, inner: &str) -> String {
+/// The same, with a class.
+pub fn classed(tag: &str, class: &str, inner: &str) -> String {
     format!("<{tag} class=\"{class}\">{inner}</{tag}>")
 }

@@ -39,6 +39,13 @@ impl Svg {
             &format!(r#"<path d="{data}" fill="none" stroke="{colour}" stroke-width="{width}"/>"#);
     }
 
+    /// Strokes a path with dashes and gaps of these lengths.
+    pub(super) fn dashed(&mut self, data: &str, colour: &str, dashes: &str) {
+        self.0 += &format!(
+            r#"<path d="{data}" fill="none" stroke="{colour}" stroke-width="2.5" stroke-dasharray="{dashes}"/>"#
+        );
+    }
+
     pub(super) fn text(&mut self, (x, y): (f64, f64), anchor: Anchor, colour: &str, text: &str) {
         let (anchor, text) = (["start", "middle", "end"][anchor as usize], markup(text));
         self.0 += &format!(
