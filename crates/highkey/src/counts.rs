@@ -8,6 +8,7 @@ pub(crate) struct Counts {
     pub(crate) records_replayed: AtomicU64,
     pub(crate) pages_compared: AtomicU64,
     pub(crate) batches_finished: AtomicU64,
+    pub(crate) conflicts: AtomicU64,
     /// By files that have since been dropped or replaced.
     pub(crate) past_visits: AtomicU64,
 }

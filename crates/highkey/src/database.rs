@@ -12,8 +12,8 @@ use crate::{Batch, Index, IndexBuilder, IndexOptions, Options, Source};
 
 /// A folder of indexes. Clones are the same database, and threads may share one.
 ///
-/// A change is visible to every thread at once, and durable after the next
-/// [`commit`](Self::commit). The database closes when it and all its [`Index`] handles have been
+/// A write through an [`Index`] is visible to every thread at once, and durable after the next
+/// [`flush`](Self::flush). For several that belong together, see [`transact`](Self::transact). The database closes when it and all its [`Index`] handles have been
 /// dropped; call [`close`](Self::close) to learn whether that worked.
 #[derive(Clone)]
 pub struct Database(Arc<Owner>);
@@ -47,6 +47,12 @@ pub struct Stats {
     pub pages_compared: u64,
     /// Batches that a crash had cut short, and that recovery or promotion finished.
     pub batches_finished: u64,
+    /// Commits of transactions that have failed with a conflict.
+    pub conflicts: u64,
+    /// The memory that old versions of pages take now, for snapshots.
+    pub snapshot_bytes: u64,
+    /// The length of the file to which more of them have been spilled.
+    pub snapshot_spill_bytes: u64,
 }
 
 impl Database {
@@ -117,7 +123,7 @@ impl Database {
     }
 
     /// Removes an index and its file, durably. Its handles fail from then on; scans that are open
-    /// run to their end.
+    /// run to their end, and older snapshots still have it.
     pub fn drop_index(&self, name: &str) -> Result<()> {
         self.engine().lifecycle.drop_index(name)
     }
@@ -128,15 +134,21 @@ impl Database {
     }
 
     /// Returns once every change made before this call, by any thread, would survive a power cut.
-    /// Threads that commit together share one sync. But see [`Options::with_commit_delay`].
-    pub fn commit(&self) -> Result<()> {
+    /// Threads that flush together share one sync. But see [`Options::with_commit_delay`].
+    pub fn flush(&self) -> Result<()> {
         match self.engine().files.options().commit_delay {
             None => self.sync(),
             Some(_) => self.engine().files.check_writable(),
         }
     }
 
-    /// As [`commit`](Self::commit), whatever the options say.
+    /// Another name for [`flush`](Self::flush). It has nothing to do with transactions: it commits
+    /// none, and one that is open stays open. See [`Transaction::commit`](crate::Transaction::commit).
+    pub fn commit(&self) -> Result<()> {
+        self.flush()
+    }
+
+    /// As [`flush`](Self::flush), whatever the options say.
     pub fn sync(&self) -> Result<()> {
         self.engine().files.check_writable()?;
         self.engine().files.journal().sync()
@@ -166,7 +178,11 @@ impl Database {
         let open = engine.catalog.open_indexes();
         let visits = open.iter().flat_map(|index| index.pin()).map(|it| it.structure.visits());
         let pages_visited = visits.sum::<u64>() + counts.past_visits.load(Relaxed);
+        let history = self.engine().files.journal().timeline.history.usage();
         Stats {
+            conflicts: counts.conflicts.load(Relaxed),
+            snapshot_bytes: history.memory_bytes as u64,
+            snapshot_spill_bytes: history.spill_bytes,
             pages_visited,
             cache_hits: pages_visited.saturating_sub(pool.misses),
             cache_misses: pool.misses,

@@ -8,6 +8,7 @@
 //! | [`Catalog`] | which file holds which index, and the indexes that are open |
 //! | [`Checkpointer`] | the control file, and how much log must be kept |
 //! | [`Lifecycle`] | creating, rebuilding and dropping indexes; admitting writers, and closing |
+//! | [`Pipeline`] | every change to entries: lock, validate, log, publish, apply |
 
 use std::sync::Arc;
 
@@ -17,8 +18,8 @@ use highkey_wal::Wal;
 use crate::Options;
 use crate::catalog::Catalog;
 use crate::checkpoint::Checkpointer;
+use crate::commit::Pipeline;
 use crate::lifecycle::Lifecycle;
-use crate::locks::KeyLocks;
 use crate::storage::control::Control;
 use crate::storage::files::Files;
 use crate::storage::folder::Folder;
@@ -28,7 +29,7 @@ pub(crate) struct Engine {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) checkpointer: Arc<Checkpointer>,
     pub(crate) lifecycle: Lifecycle,
-    pub(crate) key_locks: KeyLocks,
+    pub(crate) pipeline: Pipeline,
 }
 
 impl Engine {
@@ -44,6 +45,7 @@ impl Engine {
         let catalog = Arc::new(Catalog::new(&files, control.listings.clone()));
         let checkpointer = Arc::new(Checkpointer::new(&files, &catalog, control.clone()));
         let lifecycle = Lifecycle::new(&files, &catalog, &checkpointer, lock);
-        Ok(Engine { files, catalog, checkpointer, lifecycle, key_locks: KeyLocks::new() })
+        let pipeline = Pipeline::new(files.journal(), &checkpointer);
+        Ok(Engine { files, catalog, checkpointer, lifecycle, pipeline })
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | read and write as if nothing else ran | [`Database::transact`], [`Database::begin`] |
+//! | read several things as of one moment | [`Database::snapshot`] |
 //! | change several entries, all or none | [`Database::batch`] |
 //! | keep a value for each key | [`IndexOptions::unique`], [`Index::put`], [`Index::value`] |
 //! | find whole keys only, but faster | [`IndexOptions::hashed`], [`Session`] |
@@ -9,14 +11,16 @@
 //! | give space back | [`Index::vacuum`], [`Index::reindex`] |
 //! | back up or replicate | [`Source`], [`Standby`] |
 //!
-//! The repository's `docs/durability.md` states what survives a crash, and what concurrent readers
-//! can see.
+//! The repository's `docs/durability.md` states what survives a crash, and `docs/transactions.md`
+//! what concurrent readers and writers can see.
 
 mod agreement;
 mod batch;
 mod bulk;
 mod catalog;
+mod changes;
 mod checkpoint;
+mod commit;
 mod counts;
 mod database;
 mod definition;
@@ -26,14 +30,17 @@ mod highest_row;
 mod index;
 mod lifecycle;
 mod locks;
+mod lookup;
 mod open;
 mod options;
 mod replay;
 mod salvage;
 mod scan;
+mod snapshot;
 mod source;
 mod standby;
 mod storage;
+mod transaction;
 
 pub use batch::Batch;
 pub use bulk::IndexBuilder;
@@ -53,8 +60,11 @@ pub use index::Index;
 pub use index::report::CheckReport;
 pub use options::Options;
 pub use scan::{MultiScan, Row, Scan};
+pub use snapshot::Snapshot;
+pub use snapshot::view::View;
 pub use source::{Shipper, Source};
 pub use standby::Standby;
+pub use transaction::{Savepoint, Transaction};
 
 /// For tools: keys that are already encoded, pages, log records and other file systems.
 pub mod raw {

@@ -1,15 +1,17 @@
 //! The locks above the pages' latches.
 //!
-//! They are taken in this order: gates, by index name; key locks, by number; the checkpoint's turn;
-//! the catalog. Only one gate at a time is ever shut.
+//! They are taken in this order: the turn to reserve indexes; the right to redefine an index; gates,
+//! by their indexes' addresses; key locks, by the same and then by number; the checkpoint's turn; the
+//! catalog. Only one gate at a time is ever shut.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use smallvec::SmallVec;
 
 const DOORS: usize = 32;
-const KEY_LOCKS: usize = 512;
+const KEY_LOCKS: usize = 1024;
 
 /// Two cache lines, since processors fetch them in pairs.
 #[derive(Default)]
@@ -34,6 +36,11 @@ impl<T: Clone> Gate<T> {
 
     pub(crate) fn try_enter(&self) -> Option<RwLockReadGuard<'_, T>> {
         self.0[own_door()].0.try_read()
+    }
+
+    /// Waits for those who are inside now to leave. Others may enter meanwhile, but for a moment.
+    pub(crate) fn wait_for_those_inside(&self) {
+        self.0.iter().for_each(|door| drop(door.0.write()));
     }
 
     /// Waits for those inside to leave, and keeps all others out.
@@ -62,33 +69,43 @@ fn own_door() -> usize {
     NUMBER.get() % DOORS
 }
 
-/// Locks that stand for keys. Many keys share each, which costs waiting but never correctness.
-pub(crate) struct KeyLocks(Box<[Padded<Mutex<()>>]>);
+/// Locks that stand for the keys of one index. Many keys share each, which costs waiting but never
+/// correctness. They are not padded: keys fall on them at random, so their lines move between cores
+/// either way.
+pub(crate) struct KeyLocks(Box<[Mutex<()>; KEY_LOCKS]>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct KeyLock(usize);
+pub(crate) type KeyGuards<'a> = SmallVec<[MutexGuard<'a, ()>; 4]>;
 
-impl KeyLock {
-    /// `salt` keeps the same key of different indexes apart.
-    #[inline]
-    pub(crate) fn of(salt: u32, key: &[u8]) -> KeyLock {
-        KeyLock(crc32c::crc32c_append(salt, key) as usize % KEY_LOCKS)
-    }
+#[inline]
+fn lock_of(key: &[u8]) -> usize {
+    crc32c::crc32c(key) as usize % KEY_LOCKS
 }
 
 impl KeyLocks {
     pub(crate) fn new() -> KeyLocks {
-        KeyLocks((0..KEY_LOCKS).map(|_| Padded::default()).collect())
+        KeyLocks(Box::new([const { Mutex::new(()) }; KEY_LOCKS]))
     }
 
     #[inline]
-    pub(crate) fn lock(&self, lock: KeyLock) -> MutexGuard<'_, ()> {
-        self.0[lock.0].0.lock()
+    pub(crate) fn lock(&self, key: &[u8]) -> MutexGuard<'_, ()> {
+        self.0[lock_of(key)].lock()
     }
 
-    pub(crate) fn lock_all(&self, mut locks: Vec<KeyLock>) -> Vec<MutexGuard<'_, ()>> {
-        locks.sort_unstable();
-        locks.dedup();
-        locks.into_iter().map(|lock| self.lock(lock)).collect()
+    pub(crate) fn lock_each<'k>(
+        &self,
+        keys: impl ExactSizeIterator<Item = &'k [u8]>,
+    ) -> KeyGuards<'_> {
+        // So many would leave hardly any free.
+        if keys.len() > 4 * KEY_LOCKS {
+            return self.lock_all();
+        }
+        let mut numbers: SmallVec<[usize; 4]> = keys.map(lock_of).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers.into_iter().map(|number| self.0[number].lock()).collect()
+    }
+
+    pub(crate) fn lock_all(&self) -> KeyGuards<'_> {
+        self.0.iter().map(Mutex::lock).collect()
     }
 }

@@ -102,6 +102,7 @@ fn read_only(options: &Options, path: &Path) -> Result<Database> {
     let mut replay = Replay::recover(&engine, &control, reader, &[])?;
     engine.files.journal().pretend_end(replay.position());
     replay.finish_batches(&engine)?;
+    *engine.files.journal().timeline.replayed() = Some(engine.files.journal().end());
     engine.files.journal().count_from_here();
     Ok(Database::new(engine))
 }

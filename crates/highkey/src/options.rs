@@ -20,6 +20,9 @@ pub struct Options {
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) cache_bytes: usize,
     pub(crate) open_files: usize,
+    pub(crate) snapshot_bytes: usize,
+    pub(crate) snapshot_spill_bytes: u64,
+    pub(crate) transaction_bytes: usize,
     pub(crate) checkpoint_bytes: u64,
     pub(crate) commit_delay: Option<Duration>,
     pub(crate) background: bool,
@@ -37,6 +40,9 @@ impl Options {
             disk: Arc::new(OsDisk),
             cache_bytes: 256 << 20,
             open_files: 128,
+            snapshot_bytes: 64 << 20,
+            snapshot_spill_bytes: 16 << 30,
+            transaction_bytes: 1 << 30,
             checkpoint_bytes: 256 << 20,
             commit_delay: None,
             background: true,
@@ -64,6 +70,31 @@ impl Options {
         Options { open_files: open_files.max(1), ..self }
     }
 
+    /// The most memory that old versions of pages take, for all snapshots and transactions together:
+    /// 64 MiB by default. Past that they are [spilled](Self::with_snapshot_spill_bytes). Each page
+    /// that has changed under a snapshot keeps about 300 bytes even then.
+    #[must_use]
+    pub fn with_snapshot_bytes(self, snapshot_bytes: usize) -> Options {
+        Options { snapshot_bytes, ..self }
+    }
+
+    /// The most that old versions of pages take in a temporary file in the database's folder: 16 GiB
+    /// by default. When either limit is reached, or the file cannot be written, the oldest snapshot
+    /// is given up, and fails with [`Error::SnapshotTooOld`](crate::Error::SnapshotTooOld).
+    #[must_use]
+    pub fn with_snapshot_spill_bytes(self, snapshot_spill_bytes: u64) -> Options {
+        Options { snapshot_spill_bytes, ..self }
+    }
+
+    /// The most memory that one transaction's writes may take, and apart from them its reads: 1 GiB
+    /// by default, and 4 GiB at most. A write counts as its bytes and 32 more; sorting can take as
+    /// much again. Past the limit, calls give
+    /// [`Error::TransactionTooLarge`](crate::Error::TransactionTooLarge).
+    #[must_use]
+    pub fn with_transaction_bytes(self, transaction_bytes: usize) -> Options {
+        Options { transaction_bytes, ..self }
+    }
+
     /// How much log starts a checkpoint: 256 MiB by default. Less shortens recovery, and logs more
     /// page images. Writers wait for the checkpoint if the log reaches three times this.
     #[must_use]
@@ -71,7 +102,7 @@ impl Options {
         Options { checkpoint_bytes, ..self }
     }
 
-    /// Makes [`Database::commit`](crate::Database::commit) return at once, and syncs the log every
+    /// Makes [`Database::flush`](crate::Database::flush) and commits return at once, and syncs the log every
     /// `delay` instead.
     ///
     /// A crash, even of the process alone, then loses the changes of up to the last `delay` and the

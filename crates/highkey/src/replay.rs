@@ -16,15 +16,15 @@ use highkey_buffer::PoolFile;
 use highkey_core::{Access, Error, FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result};
 use highkey_wal::Reader;
 
-use crate::batch::carry_out;
 use crate::checkpoint::RestartPoint;
+use crate::commit::logged::LoggedCommits;
 use crate::engine::Engine;
-use crate::index::file::{IndexFile, Structure, page_format};
-use crate::invalid;
+use crate::index::file::{Structure, page_format};
+use crate::index::state::IndexState;
 use crate::storage::control::{Control, Role};
 use crate::storage::files::Files;
 use crate::storage::listings::Change;
-use crate::storage::record::{BatchId, Note, OwnRecord, Record, Steps};
+use crate::storage::record::{Note, OwnRecord, Record};
 
 pub(crate) struct Replay {
     redo: Lsn,
@@ -34,7 +34,7 @@ pub(crate) struct Replay {
     /// Whether anything but checkpoints has followed `redo`.
     changed: bool,
     closed: BTreeMap<FileId, Result<ClosedFile>>,
-    batches: BTreeMap<BatchId, OpenBatch>,
+    batches: LoggedCommits,
     /// The newest of the primary's checkpoints that has been passed but not stored.
     restart_point: Option<RestartPoint>,
     log_path: std::path::PathBuf,
@@ -43,12 +43,6 @@ pub(crate) struct Replay {
 struct ClosedFile {
     store: PoolFile,
     format: Arc<dyn PageFormat>,
-}
-
-struct OpenBatch {
-    start: Lsn,
-    steps: Vec<u8>,
-    done: usize,
 }
 
 impl Replay {
@@ -65,12 +59,12 @@ impl Replay {
             serving: false,
             changed: false,
             closed: BTreeMap::new(),
-            batches: BTreeMap::new(),
+            batches: LoggedCommits::default(),
             restart_point: None,
             log_path: engine.files.folder().log(),
         };
         while let Some(entry) = reader.next_record()? {
-            replay.apply(engine, entry)?;
+            replay.apply_record(engine, entry)?;
         }
         let mut catalog = engine.catalog.lock();
         let published: Vec<_> = catalog
@@ -87,6 +81,10 @@ impl Replay {
             }
         }
         replay.serving = true;
+        let timeline = &engine.files.journal().timeline;
+        replay.batches.publish_from_now(timeline);
+        drop(catalog);
+        *timeline.replayed() = Some(replay.position);
         Ok(replay)
     }
 
@@ -94,7 +92,15 @@ impl Replay {
         self.position
     }
 
+    /// Applies a record on a standby. Snapshots open only between records.
     pub(crate) fn apply(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
+        let mut replayed = engine.files.journal().timeline.replayed();
+        self.apply_record(engine, entry)?;
+        *replayed = Some(self.position);
+        Ok(())
+    }
+
+    fn apply_record(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
         // The log before `redo` is read only to learn how far its batches got.
         let fresh = entry.end > self.redo;
         let record = Record::decode(entry, &self.log_path)?;
@@ -102,20 +108,22 @@ impl Replay {
             self.changed = true;
             engine.files.counts().records_replayed.fetch_add(1, Relaxed);
         }
+        let timeline = &engine.files.journal().timeline;
         match record {
             Record::Pages(pages, note) => {
-                if let Some((batch, step)) = note.step {
-                    self.batches.entry(batch).and_modify(|batch| batch.done = step + 1);
-                }
                 if fresh {
                     self.change_pages(engine, &pages, note, entry.end)?;
                 }
+                note.step.inspect(|&(batch, step)| self.batches.advance(timeline, batch, step));
+            }
+            Record::Own(OwnRecord::Steps(batch, steps)) => {
+                self.batches.add(batch, entry.start, steps)
             }
             Record::Own(OwnRecord::Intent(batch, steps)) => {
-                let open = OpenBatch { start: entry.start, steps: steps.0.to_vec(), done: 0 };
-                self.batches.insert(batch, open);
+                self.batches.add(batch, entry.start, steps);
+                self.batches.commit(timeline, batch);
             }
-            Record::Own(OwnRecord::Done(batch)) => _ = self.batches.remove(&batch),
+            Record::Own(OwnRecord::Done(batch)) => self.batches.remove(timeline, batch),
             Record::Own(OwnRecord::Catalog(change)) if fresh => {
                 self.change_catalog(engine, &change)?;
             }
@@ -186,16 +194,27 @@ impl Replay {
         {
             self.admit(engine, *file, Files::open_to_replay)?;
         }
-        let mut catalog = engine.catalog.lock();
         let (Change::Begin(file, ..)
         | Change::Publish(file)
         | Change::Discard(file)
         | Change::Redefine(file, _)) = *change;
-        let before = catalog.listings().get(file).cloned();
+        let before = engine.catalog.lock().listings().get(file).cloned();
+        let ends_file = matches!(change, Change::Publish(_) | Change::Discard(_));
+        let open = before.as_ref().and_then(|listing| {
+            // Opened if it can be, for the snapshots that have not looked at it yet.
+            let is_wanted =
+                ends_file && engine.files.journal().timeline.history.is_needed(Lsn(u64::MAX));
+            let opened = is_wanted.then(|| engine.catalog.index(&listing.name).ok());
+            opened.unwrap_or_else(|| engine.catalog.lock().opened(&listing.name))
+        });
+        let mut catalog = engine.catalog.lock();
+        // A reader may have opened it meanwhile.
+        let open = open.or_else(|| catalog.opened(&before.as_ref()?.name));
+        // Out of the usual order, but only a thread that keeps replay waiting can be in the way.
+        let mut shut = open.as_ref().filter(|_| ends_file).map(|index| index.gate.shut());
         let unneeded = catalog.replay(change);
-        let open = before.as_ref().and_then(|listing| catalog.opened(&listing.name));
         let registry = &engine.files.options().registry;
-        match (change, before, open) {
+        match (change, &before, &open) {
             (Change::Begin(_, name, _), ..) => {
                 let replaces = catalog.listings().find(name);
                 drop(catalog);
@@ -203,20 +222,24 @@ impl Replay {
             }
             (Change::Publish(_), Some(listing), open) if self.serving => {
                 let store = self.closed.remove(&file).expect("admitted above")?.store;
-                if let Some(index) = open {
-                    drop(catalog);
-                    let (name, options) = (&listing.name, &listing.options);
-                    let structure = Structure::open(&engine.files, name, options, store)?;
-                    let policy = options.resolve_policy(registry)?;
-                    index.replace(&mut index.gate.shut(), structure, options, policy);
-                } else {
-                    catalog.open_in(file, store)?;
+                let (name, options) = (&listing.name, &listing.options);
+                let structure = Structure::open(&engine.files, name, options, store)?;
+                let policy = options.resolve_policy(registry)?;
+                match open.as_ref().zip(shut.as_mut()) {
+                    Some((index, shut)) => {
+                        catalog.replace_file(index, shut, structure, options, policy)
+                    }
+                    None => catalog.add_created(&IndexState::new(
+                        &engine.files,
+                        name,
+                        structure,
+                        options,
+                        policy,
+                    )),
                 }
             }
             (Change::Discard(_), Some(listing), Some(index)) if listing.published => {
-                catalog.remove_open(&listing.name);
-                drop(catalog);
-                index.retire(&mut index.gate.shut());
+                catalog.remove_dropped(index, shut.as_mut().expect("it is open"));
             }
             (Change::Redefine(_, options), _, Some(index)) => {
                 index.redefine(&index.pin()?.structure, options, options.resolve_policy(registry)?);
@@ -233,7 +256,7 @@ impl Replay {
     /// A standby can restart only where its primary took a checkpoint, since only from there on
     /// does the log hold an image of each page that might be torn.
     fn pass_checkpoint(&mut self, engine: &Engine, redo: Lsn) {
-        let scan_from = self.batches.values().map(|batch| batch.start).fold(redo, Lsn::min);
+        let scan_from = self.batches.starts().fold(redo, Lsn::min);
         let listings = engine.catalog.lock().listings().clone();
         self.restart_point = Some(RestartPoint { scan_from, redo, listings });
     }
@@ -257,6 +280,7 @@ impl Replay {
         if !self.changed && self.batches.is_empty() {
             checkpointer.note_nothing_to_replay();
         }
+        files.journal().timeline.end_replay();
         files.journal().begin_committed_work();
         let finished = self.finish_batches(engine);
         files.journal().end_committed_work();
@@ -273,25 +297,7 @@ impl Replay {
 
     /// Carries out the steps that the log lacks, of each batch whose intent it holds.
     pub(crate) fn finish_batches(&mut self, engine: &Engine) -> Result<()> {
-        for (id, batch) in std::mem::take(&mut self.batches) {
-            let mut files = BTreeMap::<FileId, Arc<IndexFile>>::new();
-            // Only salvage drops an index under an open batch.
-            let is_gone = |file| engine.catalog.lock().listings().is_gone(file);
-            let steps = Steps(&batch.steps).enumerate().skip(batch.done);
-            let steps = steps.filter(|(_, step)| !is_gone(step.file));
-            for (_, step) in steps.clone() {
-                if let std::collections::btree_map::Entry::Vacant(slot) = files.entry(step.file) {
-                    let index = engine.catalog.index_in(step.file)?.ok_or_else(|| {
-                        let (log, file) = (self.log_path.display(), step.file);
-                        invalid(format_args!("{log}: a batch names file {file}, which is no index"))
-                    })?;
-                    slot.insert(index.pin()?.to_shared());
-                }
-            }
-            carry_out(engine.files.journal(), id, steps, |file| &files[&file])?;
-            engine.files.counts().batches_finished.fetch_add(1, Relaxed);
-        }
-        Ok(())
+        std::mem::take(&mut self.batches).finish(&engine.files, &engine.catalog)
     }
 }
 

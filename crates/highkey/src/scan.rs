@@ -1,14 +1,18 @@
 //! Scans, which lend each entry or decode it into Rust values.
 
 use std::fmt;
+use std::ops::RangeBounds;
 
 use highkey_core::{Result, Tid};
 use highkey_key::{FromValues, KeyBuf, Schema, ToValues, Value};
-use highkey_nbtree::{Cursor, MultiCursor};
+use highkey_nbtree::{Cursor, KeyRange, Leaves, MultiCursor};
 use highkey_page::Entry;
 
-use crate::index::file::Pinned;
+use crate::hash::{self, HashFile};
+use crate::index::file::{Pinned, Structure};
 use crate::invalid;
+use crate::lookup::{encode_prefix, encode_range};
+use crate::snapshot::reader::{Owned, Reader};
 
 /// One entry, lent by a scan. It prints as its key, row id and included columns.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +52,11 @@ impl<'a> Row<'a> {
     }
 }
 
+/// An entry of a hash index, given its fingerprint. That is its key, unless the index is lossy.
+pub(crate) fn hash_row<'a>(index: &'a HashFile, fingerprint: &'a [u8], tid: Tid) -> Row<'a> {
+    Row::new(index.schema(), Entry::new(if index.options().lossy { &[] } else { fingerprint }, tid))
+}
+
 impl fmt::Display for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} row {}", self.schema.display_key(self.entry.key), self.tid())?;
@@ -66,20 +75,23 @@ impl fmt::Display for Row<'_> {
 /// another thread, or used while its entries are deleted. It fails once its database is closed.
 ///
 /// An entry that is in the range throughout is returned exactly once, in order. One that is added or
-/// removed meanwhile may or may not be.
+/// removed meanwhile may or may not be, unless the scan is of a [`View`](crate::View).
 ///
 /// [`next_row`](Self::next_row) lends each entry and copies nothing. [`keys`](Self::keys) and its
 /// like give iterators, which end after their first error.
 pub struct Scan {
     /// Lends the schema while the cursor lends an entry.
     file: Pinned,
-    cursor: Cursor<Pinned>,
+    cursor: Cursor<Owned>,
 }
 
 impl Scan {
     #[inline]
-    pub(crate) fn new(file: Pinned, cursor: Cursor<Pinned>) -> Scan {
-        Scan { file, cursor }
+    pub(crate) fn new(file: Pinned, reader: Reader, range: KeyRange) -> Result<Scan> {
+        if let Structure::Hash(_) = file.structure {
+            return Err(hash::needs_tree());
+        }
+        Ok(Scan { file, cursor: Cursor::new(Owned(reader), range) })
     }
 
     /// The lowest entry that has not been returned. After an error the call can be tried again.
@@ -107,11 +119,14 @@ impl Scan {
     pub fn seek(&mut self, leading: impl ToValues) -> Result<()> {
         let mut encoded = KeyBuf::new();
         self.file.structure.schema().encode_prefix(leading, &mut encoded).map_err(invalid)?;
+        // After a seek, where the scan stands no longer tells what it has shown.
+        self.cursor.tree().settle_reads(|| None);
         self.cursor.seek(&encoded)
     }
 
     /// Reports that the row of the entry last returned is dead. The entry is removed when the scan
     /// moves on or is dropped, unless its leaf has changed or the index cannot be written just then.
+    /// The scan of a snapshot or transaction removes nothing.
     pub fn report_dead(&mut self) {
         self.cursor.report_dead();
     }
@@ -137,6 +152,13 @@ impl Scan {
         self,
     ) -> impl DoubleEndedIterator<Item = Result<(K, Tid)>> {
         self.map_rows(|row| Ok((row.key()?, row.tid())))
+    }
+}
+
+impl Drop for Scan {
+    #[inline]
+    fn drop(&mut self) {
+        self.cursor.tree().settle_reads(|| self.cursor.stopped_at());
     }
 }
 
@@ -180,12 +202,32 @@ impl<T, F: FnMut(Row<'_>) -> Result<T>> DoubleEndedIterator for Mapped<F> {
 /// A forward scan of several ranges in one pass. It makes the promises of a [`Scan`].
 pub struct MultiScan {
     schema: Schema,
-    cursor: MultiCursor<Pinned>,
+    cursor: MultiCursor<Owned>,
 }
 
 impl MultiScan {
-    pub(crate) fn new(schema: &Schema, cursor: MultiCursor<Pinned>) -> MultiScan {
-        MultiScan { schema: schema.clone(), cursor }
+    pub(crate) fn of_keys(
+        reader: Reader,
+        keys: impl IntoIterator<Item: ToValues>,
+    ) -> Result<MultiScan> {
+        let schema = reader.schema().clone();
+        let keys =
+            keys.into_iter().map(|key| encode_prefix(&schema, key)).collect::<Result<Vec<_>>>()?;
+        Ok(MultiScan { schema, cursor: MultiCursor::keys(Owned(reader), keys) })
+    }
+
+    pub(crate) fn skipping<K: ToValues>(
+        reader: Reader,
+        skipped: usize,
+        bounds: impl RangeBounds<K>,
+    ) -> Result<MultiScan> {
+        let schema = reader.schema().clone();
+        // With no columns left there is no schema, and the cursor words the error.
+        let range = match Schema::new(schema.key_columns().iter().skip(skipped).cloned()) {
+            Ok(rest) => encode_range(&rest, &bounds)?,
+            Err(_) => KeyRange::all(),
+        };
+        Ok(MultiScan { schema, cursor: MultiCursor::skipping(Owned(reader), skipped, range)? })
     }
 
     /// The next entry. After an error the call can be tried again.

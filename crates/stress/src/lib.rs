@@ -10,13 +10,20 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+mod bank;
 mod crash;
 mod history;
+mod lists;
 mod model;
 mod race;
 mod rig;
 mod script;
+mod transfers;
 
 pub use crash::{Tally, crash_repeatedly, sweep, sweep_creation, sweep_recovery};
+pub use lists::{Appends, append_to_lists};
 pub use race::{Race, race};
 pub use rig::{FOLDER, Rig, cut_power};
+pub use transfers::{
+    transfer_concurrently, transfer_through_faults, transfer_with_fault_at_every_call,
+};

@@ -92,6 +92,13 @@ impl Committer {
         Lsn(self.synced.load(Acquire))
     }
 
+    /// Runs `read` under the append lock.
+    #[inline]
+    pub(crate) fn at_end<T>(&self, read: impl FnOnce(Lsn) -> T) -> T {
+        let pending = self.hot.pending.lock();
+        read(pending.end())
+    }
+
     /// Runs `put` under the append lock, once the buffer and the files have room for `most` bytes,
     /// and returns the new end.
     #[inline]

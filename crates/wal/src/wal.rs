@@ -180,13 +180,49 @@ impl Wal {
     /// Adds a record of the caller's own, of up to [`MAX_RECORD_BYTES`], and returns its end.
     #[inline]
     pub fn append_bytes(&self, record_type: RecordType, payload: &[u8]) -> Result<Lsn> {
+        self.append_bytes_if(record_type, payload, || true)
+    }
+
+    /// As [`append_bytes`](Self::append_bytes), if `admit` agrees, and returns the log's end either
+    /// way. It is asked once nothing else can fail, and no other record can come between its answer
+    /// and this one. Every writer waits for it, so it must be quick, and must not use the log.
+    #[inline]
+    pub fn append_bytes_if(
+        &self,
+        record_type: RecordType,
+        payload: &[u8],
+        admit: impl FnOnce() -> bool,
+    ) -> Result<Lsn> {
         if record_type == RecordType::PAGES {
             return Err(Error::InvalidInput("log record type 0 is for pages; use another".into()));
         }
         check_size(payload)?;
         let kept = if payload.len() > SMALL_RECORD_BYTES { self.last_room_bytes } else { 0 };
         let most = payload.len() + FRAMING_BYTES + kept;
-        self.committer.append(most, |pending| put_bytes(record_type, payload, &mut pending.bytes))
+        self.committer.append(most, |pending| {
+            if admit() {
+                put_bytes(record_type, payload, &mut pending.bytes);
+            }
+        })
+    }
+
+    /// As [`Log::append`], and runs `then` before any other record can follow. Every writer waits
+    /// for it, so it must be quick, and must not use the log.
+    #[inline]
+    pub fn append_then(&self, record: &Record<'_>, then: impl FnOnce()) -> Result<Lsn> {
+        check_size(record.label().note)?;
+        let logs_images = self.logs_images.load(Relaxed);
+        self.committer.append(most_bytes(record) + self.last_room_bytes, |pending| {
+            put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
+            then();
+        })
+    }
+
+    /// Shows `read` the log's end, while no record can be added. It waits for no I/O, and works on a
+    /// log that has stopped. `read` must be quick, and must not use the log.
+    #[inline]
+    pub fn at_end<T>(&self, read: impl FnOnce(Lsn) -> T) -> T {
+        self.committer.at_end(read)
     }
 
     /// Adds whole records from another copy of this log, in which they start at `start`.
@@ -340,11 +376,7 @@ impl Wal {
 impl Log for Wal {
     #[inline]
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
-        check_size(record.label().note)?;
-        let logs_images = self.logs_images.load(Relaxed);
-        self.committer.append(most_bytes(record) + self.last_room_bytes, |pending| {
-            put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
-        })
+        self.append_then(record, || ())
     }
 
     #[inline]

@@ -25,7 +25,9 @@ pub(super) fn check(
     for name in &names {
         let (lines, found) = match check_index(&db, name, depth) {
             // A file that will not open is a finding too, and the others still get their turn.
-            Err(error) if error.downcast_ref().is_some_and(is_finding) => (vec![error.to_string()], 1),
+            Err(error) if error.downcast_ref().is_some_and(is_finding) => {
+                (vec![error.to_string()], 1)
+            }
             checked => checked?,
         };
         faults += found;

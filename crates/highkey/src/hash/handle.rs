@@ -1,14 +1,13 @@
 //! What [`Index`] offers only for hash indexes, or does differently for them.
 
 use highkey_core::{Result, Tid};
-use highkey_hash::{CountRule, HashIndex, HashStats, Shape};
+use highkey_hash::{BucketCopy, CountRule, HashIndex, HashStats, Shape};
 use highkey_key::ToValues;
-use highkey_nbtree::VacuumReport;
-use highkey_page::Entry;
 
-use super::{HashFile, expect_whole, vacuum_report};
+use super::{HashFile, expect_whole};
 use crate::index::file::Structure;
-use crate::index::read::encode_prefix;
+use crate::lookup::encode_prefix;
+use crate::scan::hash_row;
 use crate::{Index, Row, invalid};
 
 impl Index {
@@ -25,12 +24,16 @@ impl Index {
     }
 
     /// Shows `visit` every entry, until it fails. A hash index shows them in no order, and if it is
-    /// lossy, without keys. `visit` may run under a page's latch, and must not use the database.
+    /// lossy, without keys. `visit` may use the database; an entry that it adds may be shown too.
     pub fn for_each(&self, mut visit: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
-        match &self.state.pin()?.structure {
-            Structure::Hash(index) => index.for_each_entry(|key, tid| visit(row(index, key, tid))),
-            _ => self.scan()?.map_rows(visit).collect(),
+        let (file, mut bucket) = (self.state.pin()?, BucketCopy::new());
+        let Structure::Hash(index) = &file.structure else {
+            return self.scan()?.map_rows(visit).collect();
+        };
+        while file.journal().check_open().and_then(|()| index.copy_next_bucket(&mut bucket))? {
+            bucket.entries().try_for_each(|(key, tid)| visit(hash_row(index, key, tid)))?;
         }
+        Ok(())
     }
 
     /// Measures a hash index by reading all of it. Beside writers the figures are approximate.
@@ -56,15 +59,4 @@ impl Index {
             }
         }
     }
-}
-
-pub(crate) fn delete_where(
-    index: &HashFile,
-    mut doomed: impl FnMut(Row<'_>) -> bool,
-) -> Result<VacuumReport> {
-    index.delete_where(|key, tid| doomed(row(index, key, tid))).map(vacuum_report)
-}
-
-fn row<'a>(index: &'a HashFile, stored: &'a [u8], tid: Tid) -> Row<'a> {
-    Row::new(index.schema(), Entry::new(if index.options().lossy { &[] } else { stored }, tid))
 }

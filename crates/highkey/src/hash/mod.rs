@@ -1,7 +1,7 @@
 //! Hash indexes as members of a database: their definition and their build. Logging, recovery,
 //! standbys and backups treat their files as any other.
 
-pub(crate) mod handle;
+mod handle;
 mod session;
 
 use highkey_buffer::PoolFile;
@@ -12,8 +12,8 @@ use highkey_page::Entry;
 
 pub use self::session::Session;
 use crate::index::file::Fill;
+use crate::storage::file_log::FileLog;
 use crate::storage::files::Files;
-use crate::storage::journal::FileLog;
 use crate::{IndexOptions, Layout, invalid};
 
 pub(crate) type HashFile = HashIndex<PoolFile, FileLog>;
@@ -118,16 +118,14 @@ pub(crate) fn key_of(entry: Entry<'_>) -> Result<&[u8]> {
     }
 }
 
+/// What a lookup has found, unless that is nothing because its key was not whole.
 #[inline]
-pub(crate) fn first(index: &HashFile, key: &[u8]) -> Result<Option<Tid>> {
-    match index.first(key)? {
-        None => expect_whole(index, key).map(|()| None),
-        found => Ok(found),
-    }
+pub(crate) fn if_whole(index: &HashFile, key: &[u8], found: Option<Tid>) -> Result<Option<Tid>> {
+    if found.is_none() { expect_whole(index, key).map(|()| None) } else { Ok(found) }
 }
 
 /// Leading columns match no entry, and "none" would be a wrong answer.
-fn expect_whole(index: &HashFile, key: &[u8]) -> Result<()> {
+pub(crate) fn expect_whole(index: &HashFile, key: &[u8]) -> Result<()> {
     let (given, needed) = (index.schema().whole_columns(key), index.schema().key_columns().len());
     if given == needed {
         return Ok(());
@@ -135,11 +133,7 @@ fn expect_whole(index: &HashFile, key: &[u8]) -> Result<()> {
     Err(invalid(format_args!("a hash index needs all {needed} columns of its key, not {given}")))
 }
 
-pub(crate) fn vacuum(index: &HashFile) -> Result<VacuumReport> {
-    index.vacuum().map(vacuum_report)
-}
-
-fn vacuum_report(done: highkey_hash::VacuumReport) -> VacuumReport {
+pub(crate) fn report(done: highkey_hash::VacuumReport) -> VacuumReport {
     let mut report = VacuumReport::default();
     (report.entries_removed, report.pages_freed) = (done.entries_removed, done.pages_freed);
     report

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use highkey_buffer::PoolFile;
 use highkey_core::{Result, Tid};
 use highkey_hash::IndexHandle;
-use highkey_key::{KeyBuf, ToValues};
+use highkey_key::ToValues;
 use highkey_page::Entry;
 
 use super::{HashFile, key_of};
 use crate::index::file::{IndexFile, Structure};
-use crate::storage::journal::FileLog;
-use crate::{Database, Index, invalid};
+use crate::storage::file_log::FileLog;
+use crate::{Database, Index, commit};
 
 type Counts = highkey_hash::Session<Arc<IndexFile>>;
 
@@ -37,7 +37,7 @@ type Counts = highkey_hash::Session<Arc<IndexFile>>;
 ///     session.insert(&visits, row % 10, row)?;
 /// }
 /// session.end()?;
-/// db.commit()?;
+/// db.flush()?;
 /// assert_eq!(visits.hash_shape()?.counted_rows, 100);
 /// # Ok::<(), highkey::Error>(())
 /// ```
@@ -70,7 +70,8 @@ impl Session {
     #[inline]
     pub fn insert_encoded(&mut self, index: &Index, entry: Entry<'_>) -> Result<bool> {
         let add = |counts: &mut Counts, file: &_| counts.insert(file, key_of(entry)?, entry.tid);
-        self.write_hash(index, add)?.map_or_else(|| index.insert_encoded(entry), |()| Ok(true))
+        self.write_hash(index, entry.key, add)?
+            .map_or_else(|| index.insert_encoded(entry), |()| Ok(true))
     }
 
     /// As [`Index::delete`].
@@ -80,18 +81,16 @@ impl Session {
         key: impl ToValues,
         row: impl Into<Tid>,
     ) -> Result<bool> {
-        let mut encoded = KeyBuf::new();
-        index.schema().encode_key(key, &mut encoded).map_err(invalid)?;
-        self.delete_encoded(index, &encoded, row.into())
+        index.with_key(key, |key| self.delete_encoded(index, key, row.into()))
     }
 
     /// As [`Index::delete_encoded`].
     pub fn delete_encoded(&mut self, index: &Index, key: &[u8], row: Tid) -> Result<bool> {
-        let removed = self.write_hash(index, |counts, file| counts.delete(file, key, row))?;
+        let removed = self.write_hash(index, key, |counts, file| counts.delete(file, key, row))?;
         removed.map_or_else(|| index.delete_encoded(key, row), Ok)
     }
 
-    /// Hands in the pending counts, and says whether that worked. It does not commit.
+    /// Hands in the pending counts, and says whether that worked. It does not sync the log.
     pub fn end(mut self) -> Result<()> {
         self.counts.hand_in()
     }
@@ -101,20 +100,13 @@ impl Session {
     fn write_hash<T>(
         &mut self,
         index: &Index,
+        key: &[u8],
         change: impl FnOnce(&mut Counts, &Arc<IndexFile>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let state = &*index.state;
-        if !std::ptr::eq(index.db.engine(), self.db.engine()) {
-            return Err(invalid(format_args!("index {:?} is of another database", index.name())));
-        }
-        if !state.is_hash {
-            return Ok(None);
-        }
-        if !state.journal.is_writable() || state.journal.pacer.is_overdue() {
-            self.db.engine().checkpointer.admit_writer()?;
-        }
-        let inside = state.gate.enter();
-        change(&mut self.counts, state.file_behind(&inside)?).map(Some)
+        index.expect_of(&self.db)?;
+        let (pipeline, counts) = (&self.db.engine().pipeline, &mut self.counts);
+        let write = || pipeline.write(&index.state, key, |file| change(counts, file));
+        index.state.is_hash.then(write).transpose()
     }
 }
 
@@ -131,13 +123,7 @@ impl IndexHandle for IndexFile {
     }
 
     fn admit(&self, hand_in: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Some(index) = self.index.upgrade() else {
-            return IndexHandle::index(self).log().journal.check_open();
-        };
-        let inside = index.gate.enter();
-        index.journal.check_open()?;
-        let is_current = inside.as_deref().is_some_and(|current| std::ptr::eq(current, self));
-        if is_current { hand_in() } else { Ok(()) }
+        commit::tidy(self, true, hand_in).map(drop)
     }
 }
 

@@ -7,15 +7,16 @@ use highkey_buffer::PoolFile;
 use highkey_core::{FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result, Tid};
 use highkey_hash::{BuildPlan, HashFormat};
 use highkey_key::Schema;
-use highkey_nbtree::{Leaves, ScanEnd, ScanState, Sorter, Tree, TreeFormat};
+use highkey_nbtree::{Change, Leaves, ScanEnd, ScanState, Sorter, Tree, TreeFormat};
 use highkey_page::{Entry, NodeLayout, Packed, Postgres, Target};
 use highkey_policy::Chain;
 
 use super::state::IndexState;
 use crate::IndexOptions;
 use crate::hash::{self, HashFile};
+use crate::storage::file_log::FileLog;
 use crate::storage::files::Files;
-use crate::storage::journal::{FileLog, Journal};
+use crate::storage::journal::Journal;
 
 /// The structure in an index's file, as [`Index::freeze`](crate::Index::freeze) lends it.
 #[derive(Debug)]
@@ -84,8 +85,8 @@ pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>>
 }
 
 fn file_log(files: &Files, options: &IndexOptions) -> Result<FileLog> {
-    let witness = files.options().consistency_checks.then(|| page_format(options)).transpose()?;
-    Ok(FileLog { journal: files.journal().clone(), witness })
+    let (journal, format) = (files.journal().clone(), page_format(options)?);
+    Ok(FileLog { journal, format, logs_checksums: files.options().consistency_checks })
 }
 
 impl Structure {
@@ -119,17 +120,14 @@ impl Structure {
             return Ok(Structure::Hash(built.into()).with_visibility(files, name));
         }
         let built = with_layout!(options, layout, wrap => wrap(match fill {
-                    None => Tree::create(layout, store, log, options.tree)?,
-                    Some(Fill::Hashed(..)) => unreachable!("an index never changes its kind"),
-                    Some(Fill::Sorted(fill)) => {
-                        let mut loader = Tree::bulk_load(layout, store, log, options.tree)?;
-                        fill(&mut |entry| {
-        pace()?;
-                            loader.push(entry).map(drop)
-                        })?;
-                        loader.finish()?
-                    }
-                }));
+            None => Tree::create(layout, store, log, options.tree)?,
+            Some(Fill::Hashed(..)) => unreachable!("an index never changes its kind"),
+            Some(Fill::Sorted(fill)) => {
+                let mut loader = Tree::bulk_load(layout, store, log, options.tree)?;
+                fill(&mut |entry| pace().and_then(|()| loader.push(entry)).map(drop))?;
+                loader.finish()?
+            }
+        }));
         Ok(built.with_visibility(files, name))
     }
 
@@ -148,26 +146,48 @@ impl Structure {
     }
 
     #[inline]
+    fn log(&self) -> &FileLog {
+        with_tree!(self, tree => tree.log(), hash => hash.log())
+    }
+
+    #[inline]
     pub(crate) fn schema(&self) -> &Schema {
         with_tree!(self, tree => tree.layout().schema(), hash => hash.schema())
     }
 
     #[inline]
     pub(crate) fn first(&self, leading: &[u8]) -> Result<Option<Tid>> {
-        with_tree!(self, tree => tree.first(leading), index => hash::first(index, leading))
-    }
-
-    #[inline]
-    pub(crate) fn insert(&self, entry: Entry<'_>, note: &[u8]) -> Result<bool> {
-        with_tree!(self, tree => tree.insert_noted(entry, note), index => {
-            index.insert_noted(hash::key_of(entry)?, entry.tid, note).map(|()| true)
+        with_tree!(self, tree => tree.first(leading), index => {
+            hash::if_whole(index, leading, index.first(leading)?)
         })
     }
 
     #[inline]
-    pub(crate) fn delete(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
-        with_tree!(self, tree => tree.delete_noted(key, tid, note), hash => {
-            hash.delete_noted(key, tid, note)
+    pub(crate) fn insert(&self, entry: Entry<'_>) -> Result<bool> {
+        with_tree!(self, tree => tree.insert(entry), index => {
+            index.insert(hash::key_of(entry)?, entry.tid).map(|()| true)
+        })
+    }
+
+    #[inline]
+    pub(crate) fn delete(&self, key: &[u8], tid: Tid) -> Result<bool> {
+        with_tree!(self, tree => tree.delete(key, tid), hash => hash.delete(key, tid))
+    }
+
+    /// Makes the first of `changes`, and in a tree as many more as go into the same record. Returns
+    /// their number, of which `note` makes that record's note. Uniqueness is not checked.
+    #[inline]
+    pub(crate) fn apply<'c, N: AsRef<[u8]>>(
+        &self,
+        mut changes: impl Iterator<Item = Change<'c>> + Clone,
+        note: impl Fn(usize) -> N,
+    ) -> Result<usize> {
+        with_tree!(self, tree => tree.apply(changes, note), index => match changes.next() {
+            None => Ok(0),
+            Some(Change::Insert(entry)) => {
+                index.insert_noted(hash::key_of(entry)?, entry.tid, note(1).as_ref()).map(|()| 1)
+            }
+            Some(Change::Delete(key, tid)) => index.delete_noted(key, tid, note(1).as_ref()).map(|_| 1),
         })
     }
 
@@ -190,6 +210,7 @@ impl Structure {
     }
 
     pub(crate) fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {
+        self.log().keep_history_before_replay(self.store(), record, lsn);
         with_tree!(self, tree => tree.replay(record, lsn), hash => hash.replay(record, lsn))
     }
 
@@ -215,23 +236,8 @@ impl IndexFile {
     }
 
     #[inline]
-    fn journal(&self) -> &Journal {
-        with_tree!(&self.structure, tree => &tree.log().journal, hash => &hash.log().journal)
-    }
-
-    /// Removing dead entries is optional, so a scan never waits to do it.
-    #[cold]
-    fn remove_reported(&self, end: &mut ScanEnd) -> Result<usize> {
-        if let Some(index) = self.index.upgrade()
-            && let Some(inside) = index.gate.try_enter()
-            && inside.as_deref().is_some_and(|current| std::ptr::eq(current, self))
-            && self.journal().is_writable()
-            && self.journal().check_running().is_ok()
-        {
-            return with_tree!(&self.structure, tree => tree.remove_dead(end));
-        }
-        end.forget_dead();
-        Ok(0)
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.structure.log().journal
     }
 }
 
@@ -252,9 +258,10 @@ impl Leaves for IndexFile {
         with_tree!(&self.structure, tree => tree.fill_back(scan))
     }
 
-    #[inline]
+    /// The database's own cursors report none.
     fn remove_dead(&self, end: &mut ScanEnd) -> Result<usize> {
-        if end.has_dead() { self.remove_reported(end) } else { Ok(0) }
+        end.forget_dead();
+        Ok(0)
     }
 }
 
@@ -264,6 +271,12 @@ pub(crate) struct Pinned(pub(super) arc_swap::Guard<Option<Arc<IndexFile>>>);
 impl Pinned {
     pub(crate) fn to_shared(&self) -> Arc<IndexFile> {
         Option::clone(&self.0).expect("checked when it was pinned")
+    }
+}
+
+impl From<Arc<IndexFile>> for Pinned {
+    fn from(file: Arc<IndexFile>) -> Pinned {
+        Pinned(arc_swap::Guard::from_inner(Some(file)))
     }
 }
 

@@ -1,52 +1,19 @@
-//! Work on a whole index: deleting in bulk, rebuilding, measuring and checking.
-
-use std::ops::RangeBounds;
+//! Work on a whole index: rebuilding, measuring and checking.
 
 use highkey_core::Result;
-use highkey_key::ToValues;
-use highkey_nbtree::{CheckDepth, KeyRange, Shape, TreeStats, VacuumReport};
+use highkey_nbtree::{CheckDepth, Shape, TreeStats};
 
 use super::file::{Structure, with_tree};
-use super::read::encode_range;
-use crate::{CheckReport, Index, IndexOptions, Row, hash};
+use crate::{CheckReport, Index, IndexOptions, snapshot};
 
 impl Index {
-    /// Frees empty pages for reuse, and removes the entries of [dead
-    /// rows](crate::Options::with_visibility). Readers and writers carry on. A hash index is also
-    /// compacted and recounted.
-    pub fn vacuum(&self) -> Result<VacuumReport> {
-        self.sweep(|it| with_tree!(it, tree => tree.vacuum(), index => hash::vacuum(index)))
-    }
-
-    /// Removes the entries that [`range`](Self::range) would scan, and frees the pages that this
-    /// empties. Each leaf changes atomically, but the whole does not: after an error or a crash,
-    /// some may be left, and entries added meanwhile may stay.
-    pub fn delete_range<K: ToValues>(&self, bounds: impl RangeBounds<K>) -> Result<VacuumReport> {
-        let range = encode_range(self.schema(), &bounds)?;
-        self.sweep(|structure| with_tree!(structure, tree => tree.delete_range(&range)))
-    }
-
-    /// As [`delete_range`](Self::delete_range), for the entries that `doomed` picks. It runs under a
-    /// page's latch, and must not use the database. The rows of a lossy hash index have no keys.
-    pub fn delete_where(&self, mut doomed: impl FnMut(Row<'_>) -> bool) -> Result<VacuumReport> {
-        let (all, schema) = (KeyRange::all(), self.schema());
-        self.sweep(|structure| {
-            with_tree!(structure, tree => tree.delete_where(&all, |it| doomed(Row::new(schema, it))),
-                index => hash::handle::delete_where(index, doomed))
-        })
-    }
-
-    fn sweep(&self, work: impl FnOnce(&Structure) -> Result<VacuumReport>) -> Result<VacuumReport> {
-        self.db.engine().checkpointer.admit_writer()?;
-        let inside = self.state.gate.enter();
-        work(&self.state.file_behind(&inside)?.structure)
-    }
-
     /// Rebuilds the index in a new file, swaps that in atomically and durably, and removes the old
     /// one. Pass [`options`](Self::options), with any changes but to the columns and uniqueness.
     ///
-    /// Writers to this index wait; readers do not. Handles stay valid. An open scan finishes on the
-    /// old file, which keeps its space until then.
+    /// Readers and writers carry on, and handles stay valid. Writers to this index wait only at the
+    /// end, while the last keys that they changed are copied again. Open scans and snapshots finish
+    /// on the old file, which keeps its space until then. An open transaction that has read the
+    /// index conflicts.
     pub fn reindex(&self, options: IndexOptions) -> Result<()> {
         self.db.engine().lifecycle.reindex(&self.state, &options)
     }
@@ -80,12 +47,10 @@ impl Index {
         with_tree!(&self.state.pin()?.structure, tree => tree.shape())
     }
 
-    /// Verifies the index, while its writers wait. Damage is in the report, page by page; an error
+    /// Verifies the index as of one moment, while its writers carry on. Damage is in the report, page by page; an error
     /// means that the check could not run. A hash index is checked in full at any depth.
     pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
-        self.freeze(|structure| {
-            with_tree!(structure, tree => Ok(tree.check(depth)?.into()), hash => Ok(hash.check()?.into()))
-        })?
+        snapshot::check::check(&self.db.engine().catalog, &self.state, depth)
     }
 
     /// Lends the tree itself to `read`, as an export needs it, while its writers and a standby's

@@ -3,9 +3,10 @@
 pub(crate) mod file;
 pub(crate) mod inspect;
 mod maintain;
-pub(crate) mod read;
+mod read;
 pub(crate) mod report;
 pub(crate) mod state;
+mod sweep;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,8 +15,9 @@ use highkey_core::{Result, Tid};
 use highkey_key::{KeyBuf, Schema, ToValues};
 use highkey_page::Entry;
 
-use self::file::Structure;
+use self::file::{Structure, with_tree};
 use self::state::IndexState;
+use crate::commit::writes::expect_unique;
 use crate::{Database, IndexOptions, invalid};
 
 /// A set of entries, ordered by key and then by row id. Clones are the same index, and threads may
@@ -77,34 +79,39 @@ impl Index {
     /// As [`insert`](Self::insert), for an entry that this index's [`Schema`] has encoded.
     #[inline]
     pub fn insert_encoded(&self, entry: Entry<'_>) -> Result<bool> {
-        self.write(entry.key, |structure| structure.insert(entry, &[]))
+        self.write(entry.key, |structure| structure.insert(entry))
     }
 
-    /// In a unique index, makes this the key's only entry, in place of any other. It is a
-    /// [`Batch`](crate::Batch) of one change.
+    /// In a unique index, makes this the key's only entry, in place of any other. No reader
+    /// finds the key missing meanwhile, on a standby either.
     pub fn put(
         &self,
         key: impl ToValues,
         row: impl Into<Tid>,
         included: impl ToValues,
     ) -> Result<()> {
-        let mut batch = self.db.batch();
-        batch.put(self, key, row, included)?;
-        batch.apply()
+        expect_unique(&self.state)?;
+        self.with_entry(key, row.into(), included, |entry| {
+            if self.write(entry.key, |it| with_tree!(it, tree => tree.replace(entry)))? {
+                return Ok(());
+            }
+            // It takes more than one record.
+            let mut batch = self.db.batch();
+            batch.add(self, crate::changes::Op::Put, entry)?;
+            batch.apply()
+        })
     }
 
     /// Removes an entry, in one descent however many share its key. Returns whether it was there.
     #[inline]
     pub fn delete(&self, key: impl ToValues, row: impl Into<Tid>) -> Result<bool> {
-        let mut encoded = KeyBuf::new();
-        self.schema().encode_key(key, &mut encoded).map_err(invalid)?;
-        self.delete_encoded(&encoded, row.into())
+        self.with_key(key, |key| self.delete_encoded(key, row.into()))
     }
 
     /// As [`delete`](Self::delete), for a key that this index's [`Schema`] has encoded.
     #[inline]
     pub fn delete_encoded(&self, key: &[u8], row: Tid) -> Result<bool> {
-        self.write(key, |structure| structure.delete(key, row, &[]))
+        self.write(key, |structure| structure.delete(key, row))
     }
 
     #[inline(always)]
@@ -123,14 +130,26 @@ impl Index {
 
     #[inline(always)]
     fn write(&self, key: &[u8], change: impl FnOnce(&Structure) -> Result<bool>) -> Result<bool> {
-        let state = &*self.state;
-        if !state.journal.is_writable() || state.journal.pacer.is_overdue() {
-            self.db.engine().checkpointer.admit_writer()?;
+        self.db.engine().pipeline.write(&self.state, key, |file| change(&file.structure))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_key<T>(
+        &self,
+        key: impl ToValues,
+        then: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let mut encoded = KeyBuf::new();
+        self.schema().encode_key(key, &mut encoded).map_err(invalid)?;
+        then(&encoded)
+    }
+
+    #[inline(always)]
+    pub(crate) fn expect_of(&self, db: &Database) -> Result<()> {
+        match std::ptr::eq(self.db.engine(), db.engine()) {
+            true => Ok(()),
+            false => Err(invalid(format_args!("index {:?} is of another database", self.name()))),
         }
-        let inside = state.gate.enter();
-        let file = state.file_behind(&inside)?;
-        let _key = state.locks_keys().then(|| self.db.engine().key_locks.lock(state.key_lock(key)));
-        change(&file.structure)
     }
 }
 

@@ -1,15 +1,15 @@
 //! Lookups, and the ways to start a scan.
 
-use std::cell::RefCell;
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use highkey_core::{Result, Tid};
-use highkey_key::{FromValues, KeyBuf, Schema, ToValues};
-use highkey_nbtree::{Cursor, KeyRange, MultiCursor};
-use highkey_page::Entries;
+use highkey_key::{FromValues, KeyBuf, ToValues};
+use highkey_nbtree::KeyRange;
 
-use super::file::{Structure, with_tree};
-use crate::{Index, MultiScan, Row, Scan, hash, invalid};
+use super::file::with_tree;
+use crate::lookup::{encode_prefix, encode_range, first_value};
+use crate::snapshot::reader::Reader;
+use crate::{Index, MultiScan, Scan, invalid};
 
 impl Index {
     /// The row id of the first entry with this key, or with these leading columns.
@@ -23,7 +23,7 @@ impl Index {
     /// As [`get`](Self::get), for columns that this index's [`Schema`] has encoded.
     #[inline]
     pub fn get_encoded(&self, key: &[u8]) -> Result<Option<Tid>> {
-        self.look_up(key, |structure| structure.first(key))
+        self.state.pin()?.structure.first(key)
     }
 
     /// What [`get`](Self::get) gives for each key, in their order. In a tree that is larger than the
@@ -33,22 +33,15 @@ impl Index {
         let mut rows = Vec::with_capacity(keys.size_hint().0);
         let mut encoded = [const { KeyBuf::new() }; 16];
         loop {
-            let (mut count, first) = (0, rows.len());
+            let mut count = 0;
             for (buffer, key) in encoded.iter_mut().zip(&mut keys) {
                 self.schema().encode_prefix(key, buffer).map_err(invalid)?;
                 count += 1;
             }
             let group = &encoded[..count];
             with_tree!(&self.state.pin()?.structure, tree => tree.first_of_each(group, &mut rows)?, _ => {
-                rows.resize(first + count, None);
+                group.iter().try_for_each(|key| self.get_encoded(key).map(|row| rows.push(row)))?;
             });
-            if self.state.is_hash || self.state.locks_keys() {
-                for (key, row) in
-                    group.iter().zip(&mut rows[first..]).filter(|(_, row)| row.is_none())
-                {
-                    *row = self.get_encoded(key)?;
-                }
-            }
             if count < encoded.len() {
                 return Ok(rows);
             }
@@ -67,39 +60,19 @@ impl Index {
     /// # Ok::<(), highkey::Error>(())
     /// ```
     pub fn value<T: for<'a> FromValues<'a>>(&self, key: impl ToValues) -> Result<Option<T>> {
-        thread_local!(static SPARE: RefCell<Entries> = RefCell::default());
-        let key = encode_prefix(self.schema(), key)?;
-        let mut found = SPARE.try_with(RefCell::take).unwrap_or_default();
-        found.clear();
-        self.look_up(&key, |it| with_tree!(it, tree => tree.first_entry(&key, &mut found)))?;
-        let value = found.get(0).map(|entry| Row::new(self.schema(), entry).included()).transpose();
-        let _ = SPARE.try_with(|spare| spare.replace(found));
-        value
+        let (key, file) = (encode_prefix(self.schema(), key)?, self.state.pin()?);
+        first_value(
+            self.schema(),
+            |found| with_tree!(&file.structure, tree => tree.first_entry(&key, found)),
+        )
     }
 
     /// Whether the index holds this entry.
     pub fn contains(&self, key: impl ToValues, row: impl Into<Tid>) -> Result<bool> {
-        let (mut encoded, row) = (KeyBuf::new(), row.into());
-        self.schema().encode_key(key, &mut encoded).map_err(invalid)?;
-        let search = |it: &Structure| with_tree!(it, tree => tree.contains(&encoded, row), hash => hash.contains(&encoded, row));
-        Ok(self.look_up(&encoded, |it| Ok(search(it)?.then_some(row)))?.is_some())
-    }
-
-    #[inline(always)]
-    fn look_up(
-        &self,
-        key: &[u8],
-        mut search: impl FnMut(&Structure) -> Result<Option<Tid>>,
-    ) -> Result<Option<Tid>> {
-        let mut _key = None;
-        loop {
-            let found = search(&self.state.pin()?.structure)?;
-            if found.is_some() || _key.is_some() || !self.state.locks_keys() {
-                return Ok(found);
-            }
-            // A batch may be between the delete and the insert that replace this key's entry.
-            _key = Some(self.db.engine().key_locks.lock(self.state.key_lock(key)));
-        }
+        self.with_key(key, |key| {
+            let (file, row) = (self.state.pin()?, row.into());
+            with_tree!(&file.structure, tree => tree.contains(key, row), hash => hash.contains(key, row))
+        })
     }
 
     /// The lowest entry's key and row id.
@@ -135,17 +108,12 @@ impl Index {
     /// Scans a range whose bounds this index's [`Schema`] has encoded.
     #[inline]
     pub fn scan_encoded(&self, range: KeyRange) -> Result<Scan> {
-        if self.state.is_hash {
-            return Err(hash::needs_tree());
-        }
-        Ok(Scan::new(self.state.pin()?, Cursor::new(self.state.pin()?, range)))
+        Scan::new(self.state.pin()?, Reader::of_present(self.state.pin()?), range)
     }
 
     /// Scans the entries that have any of these keys or leading columns, once each and in order.
     pub fn any_of(&self, keys: impl IntoIterator<Item: ToValues>) -> Result<MultiScan> {
-        let keys = keys.into_iter().map(|key| encode_prefix(self.schema(), key));
-        let cursor = MultiCursor::keys(self.state.pin()?, keys.collect::<Result<Vec<_>>>()?);
-        Ok(MultiScan::new(self.schema(), cursor))
+        MultiScan::of_keys(Reader::of_present(self.state.pin()?), keys)
     }
 
     /// Scans the entries whose columns after the first `skipped` lie within `bounds`. It takes two
@@ -155,33 +123,6 @@ impl Index {
         skipped: usize,
         bounds: impl RangeBounds<K>,
     ) -> Result<MultiScan> {
-        // With no columns left there is no schema, and the cursor words the error.
-        let range = match Schema::new(self.schema().key_columns().iter().skip(skipped).cloned()) {
-            Ok(rest) => encode_range(&rest, &bounds)?,
-            Err(_) => KeyRange::all(),
-        };
-        Ok(MultiScan::new(self.schema(), MultiCursor::skipping(self.state.pin()?, skipped, range)?))
+        MultiScan::skipping(Reader::of_present(self.state.pin()?), skipped, bounds)
     }
-}
-
-#[inline]
-pub(crate) fn encode_prefix(schema: &Schema, leading: impl ToValues) -> Result<KeyBuf> {
-    let mut encoded = KeyBuf::new();
-    schema.encode_prefix(leading, &mut encoded).map_err(invalid)?;
-    Ok(encoded)
-}
-
-#[inline]
-pub(super) fn encode_range<K: ToValues>(
-    schema: &Schema,
-    bounds: &impl RangeBounds<K>,
-) -> Result<KeyRange> {
-    let mut keys = [KeyBuf::new(), KeyBuf::new()];
-    let (start, end) = (bounds.start_bound(), bounds.end_bound());
-    for (bound, key) in [start, end].into_iter().zip(&mut keys) {
-        if let Bound::Included(values) | Bound::Excluded(values) = bound {
-            schema.encode_prefix(values, key).map_err(invalid)?;
-        }
-    }
-    Ok(KeyRange::new(start.map(|_| &keys[0][..]), end.map(|_| &keys[1][..])))
 }

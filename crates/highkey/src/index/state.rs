@@ -4,12 +4,12 @@
 //! without waiting, and finish on the file that they started on. Neither writes to memory that
 //! another thread uses.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Once};
 
 use arc_swap::ArcSwapOption;
-use highkey_core::{Error, PageStore, Result, Tid, Visibility};
+use highkey_core::{Error, Result, Tid, Visibility};
 use highkey_key::Schema;
 use highkey_nbtree::Uniqueness;
 use parking_lot::Mutex;
@@ -17,13 +17,13 @@ use parking_lot::Mutex;
 use super::file::{IndexFile, Pinned, Structure};
 use crate::counts::Counts;
 use crate::definition::Policy;
-use crate::locks::{Gate, KeyLock, Shut};
+use crate::locks::{Gate, KeyLocks, Shut};
 use crate::storage::files::Files;
 use crate::storage::journal::Journal;
 use crate::{IndexOptions, invalid};
 
 /// `None` once the index is dropped or its database closed.
-type Current = Option<Arc<IndexFile>>;
+pub(crate) type Current = Option<Arc<IndexFile>>;
 
 pub(crate) struct IndexState {
     pub(crate) name: String,
@@ -33,9 +33,17 @@ pub(crate) struct IndexState {
     pub(crate) journal: Arc<Journal>,
     pub(crate) gate: Gate<Current>,
     for_readers: ArcSwapOption<IndexFile>,
-    /// Whether lone writes take their key's lock. Set for good, with the gate shut.
-    locks_keys: AtomicBool,
-    lock_salt: u32,
+    /// The last version of the catalog that created, rebuilt or dropped it since the database opened.
+    pub(crate) changed_in: AtomicU64,
+    pub(crate) key_locks: KeyLocks,
+    /// Whether lone writes take their key's lock. Set for good, before its first commit.
+    has_commits: AtomicBool,
+    /// Done once the lone writes that did not know that have ended.
+    ready_for_commits: Once,
+    /// While this is not 0, writers wait for the transaction that has the turn.
+    pub(crate) reservations: AtomicU32,
+    /// Held to rebuild or drop it, or change its policy.
+    pub(crate) redefining: Mutex<()>,
     counts: Arc<Counts>,
     visibility: Option<Arc<dyn Visibility>>,
     settings: Mutex<(IndexOptions, Policy)>,
@@ -60,8 +68,12 @@ impl IndexState {
                 journal: files.journal().clone(),
                 counts: files.counts().clone(),
                 gate: Gate::new(Some(file.clone())),
-                locks_keys: AtomicBool::new(false),
-                lock_salt: file.structure.store().file().0,
+                changed_in: AtomicU64::new(0),
+                key_locks: KeyLocks::new(),
+                has_commits: AtomicBool::new(false),
+                ready_for_commits: Once::new(),
+                reservations: AtomicU32::new(0),
+                redefining: Mutex::new(()),
                 visibility: files.options().visibility.get(name).cloned(),
                 settings: Mutex::new((options.stored(), policy)),
                 for_readers: ArcSwapOption::new(Some(file)),
@@ -146,25 +158,18 @@ impl IndexState {
         self.visibility.as_ref().is_some_and(|rows| rows.is_dead(row))
     }
 
-    #[inline]
-    pub(crate) fn key_lock(&self, key: &[u8]) -> KeyLock {
-        KeyLock::of(self.lock_salt, key)
-    }
-
+    /// For one who has passed the gate.
     #[inline(always)]
-    pub(crate) fn locks_keys(&self) -> bool {
-        self.locks_keys.load(Acquire)
+    pub(crate) fn has_commits(&self) -> bool {
+        self.has_commits.load(Relaxed)
     }
 
-    /// Readies the index for batches. A lone write could spoil one by taking a unique key that it
-    /// has validated, or by coming between the two steps that replace included columns. In other
-    /// indexes it simply happens before or after the one step that it meets, and needs no lock.
-    pub(crate) fn make_writers_lock_keys(&self) {
-        let can_conflict =
-            self.uniqueness != Uniqueness::None || !self.schema.included_columns().is_empty();
-        if can_conflict && !self.locks_keys() {
-            let _no_writers = self.gate.shut();
-            self.locks_keys.store(true, Release);
-        }
+    /// Makes lone writes lock their keys from now on. Without that, one that is logged after a commit
+    /// could reach its page before the commit's step does. The caller is inside no gate.
+    pub(crate) fn expect_commits(&self) {
+        self.ready_for_commits.call_once(|| {
+            self.has_commits.store(true, Relaxed);
+            self.gate.wait_for_those_inside();
+        });
     }
 }

@@ -1,4 +1,4 @@
-//! Making, rebuilding and dropping indexes.
+//! Making and dropping indexes.
 //!
 //! Every index starts as a build: its file is begun, filled through the log, and then published.
 //! Recovery discards a file that was not published, so all of these are atomic.
@@ -10,22 +10,21 @@ use std::sync::Arc;
 
 use highkey_buffer::PoolFile;
 use highkey_core::{Error, FileId, PageStore, Result, inject};
-use highkey_nbtree::{Cursor, KeyRange};
 
 use super::Lifecycle;
 use crate::catalog::{Catalog, CatalogGuard};
 use crate::definition::Policy;
-use crate::index::file::{Feed, Fill, Structure};
+use crate::index::file::{Fill, Structure};
 use crate::index::state::IndexState;
 use crate::storage::listings::Change;
-use crate::{IndexOptions, hash, invalid};
+use crate::{IndexOptions, invalid};
 
 const MAX_NAME_BYTES: usize = 255;
 
 /// A file that has been begun. Dropping this discards it, unless it was published.
-struct Build<'a> {
+pub(super) struct Build<'a> {
     catalog: &'a Catalog,
-    file: FileId,
+    pub(super) file: FileId,
 }
 
 impl Drop for Build<'_> {
@@ -39,7 +38,7 @@ impl Drop for Build<'_> {
 }
 
 impl Lifecycle {
-    fn begin(
+    pub(super) fn begin(
         &self,
         catalog: &mut CatalogGuard<'_>,
         name: &str,
@@ -54,7 +53,7 @@ impl Lifecycle {
     }
 
     /// Fills a file that has been begun. Like any writer, it waits for an overdue checkpoint.
-    fn build(
+    pub(super) fn build(
         &self,
         name: &str,
         options: &IndexOptions,
@@ -101,48 +100,8 @@ impl Lifecycle {
         let mut catalog = self.catalog.lock();
         self.files.check_writable()?;
         catalog.change_durably(Change::Publish(build.file))?;
-        catalog.add_open(&state);
+        catalog.add_created(&state);
         Ok(state)
-    }
-
-    pub(crate) fn reindex(&self, index: &IndexState, options: &IndexOptions) -> Result<()> {
-        self.checkpointer.admit_writer()?;
-        index.expect_same_entries(options)?;
-        options.validate_kind()?;
-        let mut shut = index.gate.shut();
-        let old = index.file_behind(shut.get())?.clone();
-        let policy = match index.settings() {
-            (was, policy)
-                if !options.policy_is_callers
-                    && was.policy().is_some()
-                    && was.policy() == options.policy() =>
-            {
-                policy
-            }
-            _ => options.resolve_policy(&self.files.options().registry)?,
-        };
-        let begun = self.begin(&mut self.catalog.lock(), &index.name, options);
-        let (build, store) = begun?;
-        let feed: Feed<'_> = Box::new(|add| {
-            let mut cursor = Cursor::new(&*old, KeyRange::all());
-            while let Some(entry) = cursor.next()? {
-                if !index.is_dead(entry.tid) {
-                    add(entry)?;
-                }
-            }
-            Ok(())
-        });
-        let fill = match &old.structure {
-            Structure::Hash(old) => {
-                hash::refill(&self.files, old, options, |row| !index.is_dead(row))?
-            }
-            _ => Fill::Sorted(feed),
-        };
-        let structure = self.build(&index.name, options, store, Some(fill))?;
-        inject!("db.build.before-publish")?;
-        self.catalog.lock().change_durably(Change::Publish(build.file))?;
-        index.replace(&mut shut, structure, options, policy);
-        Ok(())
     }
 
     pub(crate) fn set_policy(&self, index: &IndexState, chain: &str) -> Result<()> {
@@ -150,6 +109,7 @@ impl Lifecycle {
         index.settings().0.with_policy(chain).validate_kind()?;
         let policy =
             index.settings().0.with_policy(chain).resolve_policy(&self.files.options().registry)?;
+        let _alone = index.redefining.lock();
         let inside = index.gate.enter();
         let structure = &index.file_behind(&inside)?.structure;
         let mut catalog = self.catalog.lock();
@@ -164,7 +124,9 @@ impl Lifecycle {
     pub(crate) fn drop_index(&self, name: &str) -> Result<()> {
         self.checkpointer.admit_writer()?;
         loop {
-            let open = self.catalog.lock().opened(name);
+            // Opened if it can be, for the snapshots that have not looked at it yet.
+            let open = self.catalog.index(name).ok();
+            let _alone = open.as_ref().map(|index| index.redefining.lock());
             let mut shut = open.as_ref().map(|index| index.gate.shut());
             let mut catalog = self.catalog.lock();
             if catalog.opened(name).as_ref().map(Arc::as_ptr) != open.as_ref().map(Arc::as_ptr) {
@@ -172,9 +134,8 @@ impl Lifecycle {
             }
             let file = catalog.file_of(name)?;
             catalog.change_durably(Change::Discard(file))?;
-            catalog.remove_open(name);
             if let (Some(index), Some(shut)) = (&open, &mut shut) {
-                index.retire(shut);
+                catalog.remove_dropped(index, shut);
             }
             return Ok(());
         }

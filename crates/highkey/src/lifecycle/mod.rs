@@ -2,6 +2,7 @@
 
 mod background;
 mod indexes;
+mod reindex;
 
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;

@@ -117,6 +117,9 @@ fn describe(record: OwnRecord<'_>) -> Description {
             let policy = options.policy().unwrap_or_default();
             ("catalog/redefine", Some(file), format!("policy {policy:?}"))
         }
+        OwnRecord::Steps(batch, steps) => {
+            ("batch/steps", None, format!("batch {}, {} steps", batch.0, steps.count()))
+        }
         OwnRecord::Intent(batch, steps) => {
             ("batch/intent", None, format!("batch {}, {} steps", batch.0, steps.count()))
         }

@@ -1,18 +1,18 @@
 //! The log as the rest of the database sees it, and whether the database may be written.
 
-use std::sync::Arc;
+use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use highkey_core::{
-    Edit, Error, Log, Lsn, PageChange, PageFormat, Record, Result, inject, wait_out_shortage,
-};
+use highkey_core::{Error, Log, Lsn, Record, Result, inject, wait_out_shortage};
+use highkey_history::{History, Limits};
 use highkey_wal::Wal;
 
 use super::folder::Folder;
 use super::pacer::Pacer;
-use super::record::{Note, OwnRecord};
+use super::record::OwnRecord;
 use super::reserve::Reserve;
+use super::timeline::Timeline;
 use crate::Options;
 
 pub(crate) struct Journal {
@@ -26,6 +26,7 @@ pub(crate) struct Journal {
     writable: AtomicBool,
     closed: AtomicBool,
     pub(crate) pacer: Pacer,
+    pub(crate) timeline: Timeline,
     reserve: Reserve,
     committed_work: CommittedWork,
 }
@@ -36,6 +37,11 @@ pub(crate) struct Journal {
 #[repr(align(128))]
 struct CommittedWork(AtomicUsize);
 
+/// The number of the spill file for old pages. Sorts number theirs from 0.
+const HISTORY_SPILL: u64 = u32::MAX as u64;
+/// The most memory for the writes that open transactions are checked against.
+const RECENT_WRITES_BYTES: usize = 64 << 20;
+
 /// Why the log is stopped once the database has closed.
 const CLOSED: &str = "the database was closed";
 
@@ -44,7 +50,10 @@ impl Journal {
         if let (Some(wal), Err(_)) = (&wal, inject!("db.page-images")) {
             wal.disable_full_page_images();
         }
+        let limits = Limits::new(options.snapshot_bytes, options.snapshot_spill_bytes);
+        let history = History::new(limits, folder.disk.clone(), folder.spill(HISTORY_SPILL));
         Journal {
+            timeline: Timeline::new(history, options.transaction_bytes.min(RECENT_WRITES_BYTES)),
             opened_at: AtomicU64::new(wal.as_ref().map_or(u64::MAX, |wal| wal.end().0)),
             wal,
             pretended_end: AtomicU64::new(0),
@@ -90,6 +99,28 @@ impl Journal {
         let Some(wal) = self.wal() else { return Ok(self.pretend_append()) };
         let (record_type, payload) = record.encode();
         self.add(|| wal.append_bytes(record_type, &payload))
+    }
+
+    /// Appends the record if `admit` agrees. That runs once at most, under the append lock.
+    pub(crate) fn append_if(
+        &self,
+        record: &OwnRecord<'_>,
+        admit: impl FnMut() -> bool,
+    ) -> Result<()> {
+        let wal = self.wal().expect("a database that admits writers has a log");
+        let ((record_type, payload), admit) = (record.encode(), RefCell::new(admit));
+        self.add(|| wal.append_bytes_if(record_type, &payload, || admit.borrow_mut()())).map(drop)
+    }
+
+    /// Shows `read` the position up to which everything has happened, while nothing more can: the
+    /// log's end, or how far it has been replayed.
+    #[inline]
+    pub(crate) fn at_present<T>(&self, read: impl FnOnce(Lsn) -> T) -> T {
+        let replayed = self.timeline.is_replaying().then(|| self.timeline.replayed());
+        match replayed.as_deref() {
+            Some(&Some(position)) => read(position),
+            _ => self.wal().expect("a primary has a log").at_end(read),
+        }
     }
 
     /// Every append goes through here.
@@ -163,6 +194,12 @@ impl Journal {
         self.wal().map_or(Ok(()), |wal| wal.flush(wal.end())).map_err(true_cause)
     }
 
+    /// Makes the log durable up to there. What a standby has replayed is so already.
+    pub(crate) fn sync_through(&self, through: Lsn) -> Result<()> {
+        let unsynced = self.wal().filter(|wal| wal.synced() < through);
+        unsynced.map_or(Ok(()), |wal| wal.flush(through)).map_err(true_cause)
+    }
+
     pub(crate) fn check_running(&self) -> Result<()> {
         self.wal().map_or(Ok(()), Wal::check_running).map_err(true_cause)
     }
@@ -227,7 +264,7 @@ impl Log for Journal {
     #[inline]
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
         let Some(wal) = &self.wal else { return Ok(self.pretend_append()) };
-        self.add(|| wal.append(record))
+        self.add(|| wal.append_then(record, || self.timeline.note_record(&record.label())))
     }
 
     fn flush(&self, through: Lsn) -> Result<()> {
@@ -235,42 +272,5 @@ impl Log for Journal {
             (Some(wal), Ok(())) => wal.flush_with_outer_mark(through).map_err(true_cause),
             _ => Ok(()),
         }
-    }
-}
-
-/// The log that one index writes to.
-pub struct FileLog {
-    pub(crate) journal: Arc<Journal>,
-    /// With consistency checks on, the format by which to work out what a patch makes of a page.
-    pub(crate) witness: Option<Arc<dyn PageFormat>>,
-}
-
-impl FileLog {
-    #[cold]
-    fn append_witnessed(&self, record: &Record<'_>, format: &dyn PageFormat) -> Result<Lsn> {
-        let outcome = |change: &PageChange<'_>| match change.edit {
-            Edit::Replace(page) => Note::checksum(page),
-            Edit::Patch(patch) => {
-                let mut page = change.before.clone();
-                format.patch(change.id, &mut page, patch).expect("the writer checked that it fits");
-                Note::checksum(&page)
-            }
-        };
-        let note = Note::with_checksums(record.label().note, record.changes().iter().map(outcome));
-        Log::append(&self.journal, &Record::new(record.label().with_note(&note), record.changes()))
-    }
-}
-
-impl Log for FileLog {
-    #[inline]
-    fn append(&self, record: &Record<'_>) -> Result<Lsn> {
-        match &self.witness {
-            None => Log::append(&*self.journal, record),
-            Some(format) => self.append_witnessed(record, &**format),
-        }
-    }
-
-    fn flush(&self, through: Lsn) -> Result<()> {
-        self.journal.flush(through)
     }
 }

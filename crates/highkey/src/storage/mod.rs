@@ -2,6 +2,7 @@
 
 pub(crate) mod control;
 pub(crate) mod descriptors;
+pub(crate) mod file_log;
 pub(crate) mod files;
 pub(crate) mod fingerprint;
 pub(crate) mod folder;
@@ -12,4 +13,6 @@ pub(crate) mod pacer;
 pub(crate) mod page_file;
 pub(crate) mod record;
 pub(crate) mod reserve;
+pub(crate) mod timeline;
+pub(crate) mod watch;
 pub(crate) mod wire;

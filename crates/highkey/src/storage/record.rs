@@ -9,13 +9,18 @@
 //! | 5 | redefine | file, definition |
 //! | 6 | batch intent | batch, then each step: insert or delete, file, row id, key, included |
 //! | 7 | batch done | batch |
+//! | 8 | batch steps, from version 2 | batch, then steps that come before those of its intent |
 //!
-//! A note is empty, or holds either or both of these in order: byte 1 with a batch and a step, and
-//! byte 2 with the CRC32C (`u32`) of each page as the writer left it, less its log position.
+//! A *batch* here is any commit of several steps, a transaction's too. One that has steps and is done
+//! without an intent did not happen.
+//!
+//! A note is empty, or holds either or both of these in order: byte 1 with a batch and the last
+//! step that the record carries out, and byte 2 with the CRC32C (`u32`) of each page as the writer left it, less its log position.
 
 use std::path::Path;
 
-use highkey_core::{Error, FileId, LoggedRecord, Lsn, Page, Result, Tid};
+use highkey_core::{Error, FileId, LoggedRecord, Lsn, Page, Result, Tid, varint};
+use highkey_nbtree::Change as EntryChange;
 use highkey_page::Entry;
 use highkey_wal::RecordType;
 use smallvec::SmallVec;
@@ -31,6 +36,7 @@ const DISCARD: RecordType = RecordType(4);
 const REDEFINE: RecordType = RecordType(5);
 const INTENT: RecordType = RecordType(6);
 const DONE: RecordType = RecordType(7);
+const STEPS: RecordType = RecordType(8);
 
 const NOTE_STEP: u8 = 1;
 const NOTE_CHECKSUMS: u8 = 2;
@@ -50,6 +56,7 @@ pub(crate) enum Record<'a> {
 pub(crate) enum OwnRecord<'a> {
     Checkpoint { redo: Lsn },
     Catalog(Change),
+    Steps(BatchId, Steps<'a>),
     Intent(BatchId, Steps<'a>),
     Done(BatchId),
 }
@@ -80,6 +87,7 @@ impl<'a> OwnRecord<'a> {
             OwnRecord::Catalog(Change::Publish(file)) => (PUBLISH, file.0.into()),
             OwnRecord::Catalog(Change::Discard(file)) => (DISCARD, file.0.into()),
             OwnRecord::Catalog(Change::Redefine(file, _)) => (REDEFINE, file.0.into()),
+            OwnRecord::Steps(batch, _) => (STEPS, batch.0),
             OwnRecord::Intent(batch, _) => (INTENT, batch.0),
             OwnRecord::Done(batch) => (DONE, batch.0),
         };
@@ -91,7 +99,9 @@ impl<'a> OwnRecord<'a> {
                 options.encode(&mut out);
             }
             OwnRecord::Catalog(Change::Redefine(_, options)) => options.encode(&mut out),
-            OwnRecord::Intent(_, steps) => out.extend_from_slice(steps.0),
+            OwnRecord::Steps(_, steps) | OwnRecord::Intent(_, steps) => {
+                out.extend_from_slice(steps.0)
+            }
             _ => {}
         }
         (record_type, out)
@@ -111,12 +121,14 @@ impl<'a> OwnRecord<'a> {
             REDEFINE => {
                 OwnRecord::Catalog(Change::Redefine(file?, IndexOptions::decode(&mut input)?))
             }
-            INTENT => {
+            STEPS | INTENT => {
                 let steps = Steps(input);
                 while !input.is_empty() {
                     Step::decode(&mut input)?;
                 }
-                OwnRecord::Intent(BatchId(number), steps)
+                let record =
+                    if record_type == STEPS { OwnRecord::Steps } else { OwnRecord::Intent };
+                record(BatchId(number), steps)
             }
             DONE => OwnRecord::Done(BatchId(number)),
             _ => return None,
@@ -125,34 +137,46 @@ impl<'a> OwnRecord<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
-    Insert,
-    Delete,
-}
-
 /// One change of a batch. It cannot be refused, whoever runs it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Step<'a> {
-    pub(crate) action: Action,
     pub(crate) file: FileId,
-    pub(crate) entry: Entry<'a>,
+    pub(crate) change: EntryChange<'a>,
 }
 
 impl<'a> Step<'a> {
+    /// What a step takes besides its key and included columns, if its numbers are not huge.
+    pub(crate) const USUAL_FRAMING_BYTES: usize = 8;
+    const INSERT: u8 = 0;
+    const DELETE: u8 = 1;
+
+    #[inline]
     pub(crate) fn encode(self, out: &mut Vec<u8>) {
-        out.push(self.action as u8);
-        out.put_number(self.file.0);
-        out.put_number(self.entry.tid.0);
-        out.put_bytes(self.entry.key);
-        out.put_bytes(self.entry.included);
+        let (action, entry) = match self.change {
+            EntryChange::Insert(entry) => (Step::INSERT, entry),
+            EntryChange::Delete(key, tid) => (Step::DELETE, Entry::new(key, tid)),
+        };
+        out.push(action);
+        for number in [self.file.0.into(), entry.tid.0, entry.key.len() as u64] {
+            varint::write(number, |byte| out.push(byte));
+        }
+        out.extend_from_slice(entry.key);
+        varint::write(entry.included.len() as u64, |byte| out.push(byte));
+        if !entry.included.is_empty() {
+            out.extend_from_slice(entry.included);
+        }
     }
 
     fn decode(input: &mut &'a [u8]) -> Option<Step<'a>> {
-        let action = *[Action::Insert, Action::Delete].get(usize::from(input.take_byte()?))?;
+        let action = input.take_byte()?;
         let (file, tid) = (FileId(input.take_number()?), Tid(input.take_number()?));
         let entry = Entry { key: input.take_bytes()?, tid, included: input.take_bytes()? };
-        Some(Step { action, file, entry })
+        let change = match action {
+            Step::INSERT => EntryChange::Insert(entry),
+            Step::DELETE => EntryChange::Delete(entry.key, tid),
+            _ => return None,
+        };
+        Some(Step { file, change })
     }
 }
 
@@ -172,7 +196,7 @@ pub(crate) type NoteBuf = SmallVec<[u8; 64]>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Note<'a> {
-    /// The batch, and the number of its step, that the record carries out.
+    /// The batch, and the number of the last of its steps that the record carries out.
     pub(crate) step: Option<(BatchId, usize)>,
     /// One for each page, or none.
     pub(crate) checksums: &'a [[u8; 4]],
@@ -184,6 +208,10 @@ impl<'a> Note<'a> {
         note.put_number(batch.0);
         note.put_number(step as u64);
         note
+    }
+
+    pub(crate) fn step_in(note: &[u8]) -> Option<(BatchId, usize)> {
+        Note::decode(note)?.step
     }
 
     pub(crate) fn with_checksums(note: &[u8], sums: impl Iterator<Item = [u8; 4]>) -> NoteBuf {

@@ -92,15 +92,27 @@ fn a_lookup_never_misses_a_value_that_is_being_replaced() {
     assert_eq!(map.value(1).unwrap(), Some(100));
 }
 
-/// Applies a batch of twenty inserts, running `midway` after ten and then failing.
-fn half_a_batch(bench: &Bench, db: &Database, midway: impl Fn() -> highkey::Result<()> + 'static) {
+/// Applies a batch of twenty inserts, running `midway` after three records and then failing.
+/// Returns the rows that were on the pages by then.
+fn half_a_batch(
+    bench: &Bench,
+    db: &Database,
+    midway: impl Fn() -> highkey::Result<()> + 'static,
+) -> Vec<u64> {
     let (index, mut batch) = (bench.wide(db, []), db.batch());
     (0..20).for_each(|n| _ = batch.insert(&index, key(n), u64::from(n)).unwrap());
-    let _hook = inject::on("db.batch.before-step", move |step| match step {
-        10 => midway().and(Err(Error::InvalidInput("halted".into()))),
+    let (sender, applied) = std::sync::mpsc::channel();
+    let _hook = inject::on("db.batch.before-step", move |record| match record {
+        3 => {
+            sender.send(rows(&index)).unwrap();
+            midway().and(Err(Error::InvalidInput("halted".into())))
+        }
         _ => Ok(()),
     });
     expect_error(batch.apply(), "halted");
+    let applied = applied.recv().unwrap();
+    assert!((4..20).contains(&applied.len()), "{applied:?}");
+    applied
 }
 
 #[test]
@@ -112,8 +124,10 @@ fn an_error_midway_stops_writes_and_recovery_finishes_the_batch_past_checkpoints
             // Enough log to fill the intent's segment, so that a checkpoint could release it.
             let other = inner.create_index("other", "key:text")?;
             (0..60).try_for_each(|n| other.insert(key(n), 0).map(drop))?;
-            // A step that has run must not run again.
-            inner.index("wide")?.delete(key(3), 3)?;
+            // A step that has run must not run again. Its key is locked, but a dead entry can go.
+            let mut scan = inner.index("wide")?.prefix(key(3))?;
+            scan.next_row().map(drop).map(|()| scan.report_dead())?;
+            drop(scan);
             inner.checkpoint()
         });
         assert!(matches!(
@@ -138,14 +152,17 @@ fn a_standby_keeps_an_open_batch_across_restarts_and_promotion_finishes_it() {
         let db = bench.open();
         db.source().backup_for_standby("/standby", "s").unwrap();
         let inner = db.clone();
-        half_a_batch(&bench, &db, move || inner.checkpoint());
+        let applied = half_a_batch(&bench, &db, move || inner.checkpoint());
         let mut standby = bench.options.open_standby("/standby").unwrap();
         standby.follow(&crate::replication::stream(&db, None)[..]).unwrap();
         assert_eq!(standby.database().stats().checkpoints, 1);
         bench.cut_power((db, standby));
 
         let standby = bench.options.open_standby("/standby").unwrap();
-        expect_wide(&standby.database(), 0..10);
+        expect_wide(&standby.database(), applied);
+        let snapshot = standby.database().snapshot().unwrap();
+        let all = snapshot.scan(&snapshot.index("wide").unwrap()).unwrap();
+        assert_eq!(ids(all.tids()), Vec::from_iter(0..20));
         expect_wide(&standby.promote().unwrap(), 0..20);
     });
 }

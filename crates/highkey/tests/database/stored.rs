@@ -110,8 +110,8 @@ fn write(folder: &Path) {
         }
     });
     let inner = db.clone();
-    let _hook = inject::on("db.batch.before-step", move |step| match step {
-        30 => inner.commit().and(Err(Error::InvalidInput("halted".into()))),
+    let _hook = inject::on("db.batch.before-step", move |record| match record {
+        4 => inner.commit().and(Err(Error::InvalidInput("halted".into()))),
         _ => Ok(()),
     });
     expect_error(batch.apply(), "halted");

@@ -3,15 +3,22 @@
 //! Invariant: a change to the listings is logged and applied under one hold of the lock, so a
 //! checkpoint sees both or neither.
 
+pub(crate) mod versions;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use highkey_buffer::PoolFile;
+use highkey_conflict::Keys;
 use highkey_core::{Error, FileId, Result};
 use parking_lot::{Mutex, MutexGuard};
 
+use self::versions::{Version, Versions};
+use crate::IndexOptions;
+use crate::definition::Policy;
 use crate::index::file::Structure;
-use crate::index::state::IndexState;
+use crate::index::state::{Current, IndexState};
+use crate::locks::Shut;
 use crate::storage::files::Files;
 use crate::storage::listings::{Change, Listings};
 use crate::storage::record::OwnRecord;
@@ -20,6 +27,8 @@ pub(crate) struct Catalog {
     files: Arc<Files>,
     /// The one lock. It is taken after any gate, and after the checkpointer's.
     state: Mutex<State>,
+    /// Changed under that lock, and read without it.
+    versions: Versions,
 }
 
 struct State {
@@ -31,17 +40,23 @@ struct State {
 /// The catalog, which nobody else can read or change meanwhile.
 pub(crate) struct CatalogGuard<'a> {
     files: &'a Files,
+    versions: &'a Versions,
     state: MutexGuard<'a, State>,
 }
 
 impl Catalog {
     pub(crate) fn new(files: &Arc<Files>, listings: Listings) -> Catalog {
         let state = Mutex::new(State { listings, open: BTreeMap::new() });
-        Catalog { files: files.clone(), state }
+        Catalog { files: files.clone(), state, versions: Versions::default() }
     }
 
     pub(crate) fn lock(&self) -> CatalogGuard<'_> {
-        CatalogGuard { files: &self.files, state: self.state.lock() }
+        CatalogGuard { files: &self.files, versions: &self.versions, state: self.state.lock() }
+    }
+
+    /// The catalog as it is, for a snapshot to keep. This never waits.
+    pub(crate) fn version(&self) -> Arc<Version> {
+        self.versions.current()
     }
 
     /// The index of this name, which is opened if need be.
@@ -97,12 +112,45 @@ impl CatalogGuard<'_> {
         Ok(state)
     }
 
-    pub(crate) fn add_open(&mut self, index: &Arc<IndexState>) {
+    fn add_open(&mut self, index: &Arc<IndexState>) {
         self.state.open.insert(index.name.clone(), index.clone());
     }
 
-    pub(crate) fn remove_open(&mut self, name: &str) {
-        self.state.open.remove(name);
+    /// Makes a new index known. Older snapshots do not have it.
+    pub(crate) fn add_created(&mut self, index: &Arc<IndexState>) {
+        self.versions.change(index, None, || ());
+        self.add_open(index);
+    }
+
+    /// Moves an index to the file that has just been published for it.
+    pub(crate) fn replace_file(
+        &mut self,
+        index: &Arc<IndexState>,
+        shut: &mut Shut<'_, Current>,
+        structure: Structure,
+        options: &IndexOptions,
+        policy: Policy,
+    ) {
+        self.end_file(index, shut, |shut| index.replace(shut, structure, options, policy));
+    }
+
+    pub(crate) fn remove_dropped(&mut self, index: &Arc<IndexState>, shut: &mut Shut<'_, Current>) {
+        self.state.open.remove(&index.name);
+        self.end_file(index, shut, |shut| index.retire(shut));
+    }
+
+    /// Older snapshots keep the file. Transactions that have read it conflict, since later writes
+    /// will not name it.
+    fn end_file<'g>(
+        &mut self,
+        index: &Arc<IndexState>,
+        shut: &mut Shut<'g, Current>,
+        end: impl FnOnce(&mut Shut<'g, Current>),
+    ) {
+        let Some(old) = shut.get().clone() else { return };
+        let file = old.id();
+        self.versions.change(index, Some(old), || end(shut));
+        self.files.journal().timeline.lock().recent.push(file, Keys::range(&[], &[]));
     }
 
     pub(crate) fn remove_all_open(&mut self) {

@@ -1,0 +1,81 @@
+//! The changes to one index, in the order in which they were made.
+//!
+//! Adding one only appends. They are sorted when something reads them, into runs of which each is
+//! more than twice as long as the next. So there are few runs, and reading after every write costs
+//! little more than sorting once.
+
+use std::sync::Arc;
+
+use highkey_page::Entry;
+
+use super::run::{Kind, Run};
+use super::{Item, Op, sort};
+
+#[derive(Default)]
+pub(crate) struct ChangeList {
+    bytes: Vec<u8>,
+    items: Vec<Item>,
+    /// Oldest first, each with the number of items up to its last.
+    runs: Vec<(Arc<Run>, usize)>,
+}
+
+impl ChangeList {
+    /// The memory that a change takes.
+    #[inline(always)]
+    pub(crate) fn bytes_for(entry: Entry<'_>) -> usize {
+        size_of::<Item>() + entry.key.len() + entry.included.len()
+    }
+
+    /// The caller keeps the list under 4 GiB, and gives rising numbers.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, op: Op, entry: Entry<'_>, number: u32) {
+        self.items.push(Item::store(op, entry, number, &mut self.bytes));
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&self.items[..]) + self.bytes.len()
+    }
+
+    /// Forgets the changes from this number on.
+    pub(crate) fn truncate(&mut self, number: u32) {
+        let kept = self.items.partition_point(|item| item.number < number);
+        if let Some(first) = self.items.get(kept) {
+            self.bytes.truncate(first.at as usize);
+            self.items.truncate(kept);
+            self.runs.retain(|&(_, end)| end <= kept);
+        }
+    }
+
+    /// All the changes, as runs to be laid over the pages in this order.
+    pub(crate) fn runs(&mut self, kind: Kind) -> impl Iterator<Item = &Arc<Run>> {
+        let (len, end_of) = (self.items.len(), |run: Option<&(_, usize)>| run.map_or(0, |it| it.1));
+        if end_of(self.runs.last()) < len {
+            while let Some(((_, end), earlier)) = self.runs.split_last()
+                && end - end_of(earlier.last()) <= 2 * (len - end)
+            {
+                self.runs.pop();
+            }
+            let mut part = ChangeList::default();
+            for item in &self.items[end_of(self.runs.last())..] {
+                part.push(item.op, item.entry(&self.bytes), item.number);
+            }
+            self.runs.push((Arc::new(part.into_run(kind)), len));
+        }
+        self.runs.iter().map(|(run, _)| run)
+    }
+
+    pub(crate) fn into_run(self, kind: Kind) -> Run {
+        let (bytes, items) = self.into_sorted();
+        Run::of_changes(bytes, items, kind)
+    }
+
+    /// The bytes, and the items by key. Those of one key keep their order.
+    pub(crate) fn into_sorted(mut self) -> (Vec<u8>, Vec<Item>) {
+        sort::by_key(&mut self.items, &self.bytes);
+        (self.bytes, self.items)
+    }
+}

@@ -1,0 +1,250 @@
+//! The one way in which entries change.
+//!
+//! | Stage | A commit: a transaction or a batch | A lone write, or a leaf of a sweep |
+//! |---|---|---|
+//! | **lock** | enters the gates of its indexes, then locks its keys | the same, but the key only once the index has had a commit |
+//! | **validate** | checks its reads against the recent writes, and its keys for uniqueness | under the leaf's latch |
+//! | **log** | appends its steps as an *intent* | appends its one page record |
+//! | **publish** | with that append, becomes visible to snapshots and known to transactions | likewise |
+//! | **apply** | changes a leaf at a time, and logs that it is done | changes the leaf |
+//!
+//! Invariants:
+//! 1. The append is the commit point, so the order of the log is the serial order.
+//! 2. A step cannot be refused. So nothing is ever undone: recovery finishes what was logged.
+//! 3. Key locks are held until the last step is applied, or writes are stopped. So no later write
+//!    to one of those keys reaches a page first, and whoever holds a key's lock finds it up to date.
+//!
+//! Pages never hold an entry that is not committed. The price is that keys are logged twice; the
+//! alternative, writing in place with undo records, would change every page format.
+//! `docs/transactions.md` argues why this is serializable.
+
+mod intent;
+pub(crate) mod logged;
+mod plan;
+pub(crate) mod reads;
+mod steps;
+pub(crate) mod writes;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use highkey_core::{FileId, Lsn, PageStore, Result};
+use highkey_nbtree::Change;
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
+use smallvec::SmallVec;
+
+use self::reads::Validator;
+use self::writes::WriteSet;
+use crate::checkpoint::Checkpointer;
+use crate::index::file::IndexFile;
+use crate::index::state::IndexState;
+use crate::storage::journal::Journal;
+use crate::storage::record::{BatchId, Step};
+use crate::storage::reserve::Demand;
+use crate::storage::timeline::Steps;
+
+pub(crate) struct Pipeline {
+    journal: Arc<Journal>,
+    checkpointer: Arc<Checkpointer>,
+    /// Held by the one thread that may reserve indexes. Taken before any gate. It counts the writes
+    /// that its holder has made to those indexes.
+    turn: ReentrantMutex<std::cell::Cell<u64>>,
+}
+
+impl Pipeline {
+    pub(crate) fn new(journal: &Arc<Journal>, checkpointer: &Arc<Checkpointer>) -> Pipeline {
+        let (journal, checkpointer) = (journal.clone(), checkpointer.clone());
+        Pipeline { journal, checkpointer, turn: ReentrantMutex::default() }
+    }
+
+    /// Runs `change`, which writes at most one record that alters entries, all with this key.
+    #[inline(always)]
+    pub(crate) fn write<T>(
+        &self,
+        index: &IndexState,
+        key: &[u8],
+        change: impl FnOnce(&Arc<IndexFile>) -> Result<T>,
+    ) -> Result<T> {
+        self.admit(index)?;
+        let inside = index.gate.enter();
+        let file = index.file_behind(&inside)?;
+        let _key = index.has_commits().then(|| index.key_locks.lock(key));
+        change(file)
+    }
+
+    /// Runs `remove`, which takes out entries with these keys, or with any if there is no list.
+    pub(crate) fn sweep<T>(
+        &self,
+        index: &IndexState,
+        keys: Option<&[&[u8]]>,
+        remove: impl FnOnce(&Arc<IndexFile>) -> Result<T>,
+    ) -> Result<T> {
+        self.admit(index)?;
+        let inside = index.gate.enter();
+        let file = index.file_behind(&inside)?;
+        let _keys = index.has_commits().then(|| match keys {
+            Some(keys) => index.key_locks.lock_each(keys.iter().copied()),
+            None => index.key_locks.lock_all(),
+        });
+        remove(file)
+    }
+
+    /// Makes all of `writes` or none, and returns a position that is past all of their records.
+    /// With a `validator`, none if a write since the transaction began has changed what it read.
+    pub(crate) fn commit(
+        &self,
+        writes: WriteSet,
+        mut validator: Option<Validator<'_>>,
+    ) -> Result<Lsn> {
+        let parts = writes.into_parts();
+        let indexes: SmallVec<[Arc<IndexState>; 2]> =
+            parts.iter().map(|it| it.index.clone()).collect();
+        self.checkpointer.admit_writer()?;
+        for index in &indexes {
+            self.admit(index)?;
+            index.expect_commits();
+        }
+
+        // Lock.
+        let gates: SmallVec<[_; 2]> = indexes.iter().map(|index| index.gate.enter()).collect();
+        let files = indexes.iter().zip(&gates).map(|(index, inside)| index.file_behind(inside));
+        let mut files: SmallVec<[&Arc<IndexFile>; 2]> = files.collect::<Result<_>>()?;
+        let keys =
+            indexes.iter().zip(&parts).map(|(index, part)| index.key_locks.lock_each(part.keys()));
+        let _keys: SmallVec<[_; 2]> = keys.collect();
+
+        // Validate. The reads come first: if a key was read as free and has been taken since, that
+        // is a conflict to retry, and not a duplicate.
+        validator.as_mut().map(Validator::catch_up).transpose()?;
+        let steps = plan::steps(parts, &files)?;
+        if steps.is_empty() {
+            return Ok(self.journal.end());
+        }
+
+        // Log and publish, then apply.
+        files.sort_unstable_by_key(|file| file.id());
+        let batch = self.checkpointer.begin_batch(demand(&steps, &files))?;
+        let outcome = intent::log(&self.journal, batch, &steps, validator)
+            .and_then(|()| self.apply(batch, &steps, &files));
+        self.checkpointer.end_batch(batch);
+        outcome
+    }
+
+    /// After a failure the commit stays published, so that snapshots still see all of it.
+    fn apply(&self, batch: BatchId, steps: &Steps, files: &[&Arc<IndexFile>]) -> Result<Lsn> {
+        let unwinding = StopOnPanic(&self.journal);
+        let mut first = 0;
+        let applied = steps.iter().try_for_each(|(id, run)| {
+            steps::apply(find(files, *id), batch, first, run.changes())?;
+            first += run.len();
+            Ok(())
+        });
+        std::mem::forget(unwinding);
+        self.journal.stop_on_error(applied.and_then(|()| steps::finish(&self.journal, batch)))
+    }
+
+    /// Waits for an overdue checkpoint, and for a transaction that has reserved the index.
+    #[inline(always)]
+    fn admit(&self, index: &IndexState) -> Result<()> {
+        let journal = &*index.journal;
+        if !journal.is_writable() || journal.pacer.is_overdue() {
+            self.checkpointer.admit_writer()?;
+        }
+        if index.reservations.load(Relaxed) > 0 {
+            self.wait_for_turn();
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn wait_for_turn(&self) {
+        let is_own = self.turn.is_owned_by_current_thread();
+        let own_writes = self.turn.lock();
+        own_writes.set(own_writes.get() + u64::from(is_own));
+    }
+
+    /// Waits until no other thread has reserved any index.
+    pub(crate) fn take_turn(&self) -> Turn<'_> {
+        Turn { own_writes: self.turn.lock(), reserved: Vec::new() }
+    }
+}
+
+/// `files` are in the order of their ids.
+fn find<'a>(files: &[&'a Arc<IndexFile>], id: FileId) -> &'a IndexFile {
+    let place = files.binary_search_by_key(&id, |file| file.id());
+    files[place.expect("the steps were planned on these files")]
+}
+
+/// The disk space that must be set aside, since steps cannot be refused.
+fn demand(steps: &Steps, files: &[&Arc<IndexFile>]) -> Demand {
+    let (mut bytes, mut pages, mut adds_entries) = (0, 0, false);
+    for (id, run) in steps.iter() {
+        bytes += run.entry_bytes() + run.len() * Step::USUAL_FRAMING_BYTES;
+        pages += run.len().min(find(files, *id).structure.store().page_count() as usize);
+        adds_entries |= run.changes().any(|change| matches!(change, Change::Insert(_)));
+    }
+    Demand::new(bytes, pages, adds_entries)
+}
+
+/// Runs `change` if `file` is still its index's, for writes that nothing depends on: removing dead
+/// entries, and handing in a count. Without `wait`, it is also skipped if that would mean waiting.
+pub(crate) fn tidy<T>(
+    file: &IndexFile,
+    wait: bool,
+    change: impl FnOnce() -> Result<T>,
+) -> Result<Option<T>> {
+    let (journal, index) = (file.journal(), file.index.upgrade());
+    let inside = index.as_ref().and_then(|index| match wait {
+        true => Some(index.gate.enter()),
+        false if index.reservations.load(Relaxed) > 0 => None,
+        false => index
+            .gate
+            .try_enter()
+            .filter(|_| journal.is_writable() && journal.check_running().is_ok()),
+    });
+    if wait {
+        journal.check_open()?;
+    }
+    let is_current =
+        |inside: &Option<Arc<_>>| inside.as_deref().is_some_and(|it| std::ptr::eq(it, file));
+    inside.as_deref().is_some_and(is_current).then(change).transpose()
+}
+
+/// The right to keep other threads' writes out of indexes, for a transaction that keeps losing.
+///
+/// A thread that has been admitted may still make one write, and then waits. So the holder loses
+/// at most once more to each thread, for each index.
+pub(crate) struct Turn<'a> {
+    own_writes: ReentrantMutexGuard<'a, std::cell::Cell<u64>>,
+    reserved: Vec<Arc<IndexState>>,
+}
+
+impl Turn<'_> {
+    pub(crate) fn reserve(&mut self, index: Arc<IndexState>) {
+        if !self.reserved.iter().any(|known| Arc::ptr_eq(known, &index)) {
+            index.reservations.fetch_add(1, Relaxed);
+            self.reserved.push(index);
+        }
+    }
+
+    /// A count that rises whenever the holder's own thread writes to a reserved index.
+    pub(crate) fn own_writes(&self) -> u64 {
+        self.own_writes.get()
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.reserved.iter().for_each(|index| _ = index.reservations.fetch_sub(1, Relaxed));
+    }
+}
+
+/// The caller's `Visibility` runs within a step, and may panic. Forgotten once the steps have run,
+/// since `thread::panicking` would also be true for a sound commit in a destructor.
+struct StopOnPanic<'a>(&'a Journal);
+
+impl Drop for StopOnPanic<'_> {
+    fn drop(&mut self) {
+        self.0.stop(&"a thread panicked within a batch");
+    }
+}

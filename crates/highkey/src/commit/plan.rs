@@ -1,0 +1,150 @@
+//! Turns a commit's changes into steps that cannot be refused, whoever runs them.
+//!
+//! The caller holds the keys' locks, so what the pages say of those keys is the latest state.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use highkey_core::{Error, Result, Tid};
+use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
+use smallvec::SmallVec;
+
+use crate::changes::list::ChangeList;
+use crate::changes::run::Run;
+use crate::changes::{Item, Op};
+use crate::index::file::IndexFile;
+use crate::index::state::IndexState;
+use crate::storage::timeline::Steps;
+
+/// A commit's changes to one index, by key. Changes to different keys commute.
+pub(super) struct Part {
+    pub(super) index: Arc<IndexState>,
+    bytes: Vec<u8>,
+    items: Vec<Item>,
+}
+
+/// Plans each part on its file, and numbers the steps in the order of the files.
+pub(super) fn steps(parts: SmallVec<[Part; 2]>, files: &[&Arc<IndexFile>]) -> Result<Steps> {
+    let mut parts: SmallVec<[_; 2]> = parts.into_iter().zip(files).collect();
+    parts.sort_unstable_by_key(|(_, file)| file.id());
+    let (mut runs, mut numbers) = (Vec::with_capacity(parts.len()), 0..);
+    for (mut part, file) in parts {
+        part.plan(file)?;
+        part.items.iter_mut().zip(&mut numbers).for_each(|(item, number)| item.number = number);
+        if !part.items.is_empty() {
+            runs.push((file.id(), Arc::new(Run::of_steps(part.bytes, part.items))));
+        }
+    }
+    Ok(runs.into())
+}
+
+impl Part {
+    pub(super) fn new(index: Arc<IndexState>, list: ChangeList) -> Part {
+        let (bytes, items) = list.into_sorted();
+        Part { index, bytes, items }
+    }
+
+    pub(super) fn keys(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.items.iter().map(|item| item.key(&self.bytes))
+    }
+
+    /// Replaces the changes with inserts and deletes, by key and row id.
+    fn plan(&mut self, file: &IndexFile) -> Result<()> {
+        let (structure, bytes) = (&file.structure, &self.bytes[..]);
+        self.items.iter().try_for_each(|item| match item.op {
+            Op::Delete => structure.accept_key(item.entry(bytes)),
+            Op::Insert | Op::Put => structure.accept(item.entry(bytes)),
+        })?;
+        let is_plain = self.index.uniqueness == Uniqueness::None;
+        let mut steps = Vec::with_capacity(if is_plain { 0 } else { 2 * self.items.len() });
+        for of_key in self.items.chunk_by_mut(|a, b| a.key(bytes) == b.key(bytes)) {
+            let is_unique = !is_plain && structure.must_be_unique(of_key[0].key(bytes));
+            if is_unique || of_key.iter().any(|item| item.op == Op::Put) {
+                let key = Key { index: &self.index, file, bytes, changes: of_key, is_unique };
+                key.plan(&mut steps)?;
+                continue;
+            }
+            // Changes to different entries of the key commute too.
+            if of_key.len() > 1 {
+                of_key.sort_by_key(|item| item.tid);
+            }
+            if !is_plain {
+                steps.extend_from_slice(of_key);
+            }
+        }
+        if !is_plain {
+            self.items = steps;
+        }
+        Ok(())
+    }
+}
+
+/// The changes to one key whose outcome depends on the rows that hold it.
+struct Key<'a> {
+    index: &'a IndexState,
+    file: &'a IndexFile,
+    bytes: &'a [u8],
+    changes: &'a [Item],
+    is_unique: bool,
+}
+
+impl Key<'_> {
+    /// Works out who will hold the key, and appends the steps from who holds it now.
+    ///
+    /// Dead rows that hold a unique key get steps of their own, since whoever recovers the commit
+    /// may not know that they are dead.
+    fn plan(&self, steps: &mut Vec<Item>) -> Result<()> {
+        let (first, start) = (self.changes[0], steps.len());
+        let before = self.holders()?;
+        if let ([only], true) = (self.changes, before.is_empty() || first.op == Op::Put) {
+            steps.extend(before.iter().map(|&holder| first.deleting(holder)));
+            steps.extend((only.op != Op::Delete).then_some(only.with_op(Op::Insert)));
+        } else {
+            let after = self.outcome(&before)?;
+            let leaves = |holder: &&Tid| !matches!(after.get(holder), Some(None));
+            steps.extend(before.iter().filter(leaves).map(|&holder| first.deleting(holder)));
+            steps.extend(after.into_values().flatten().map(|item| item.with_op(Op::Insert)));
+        }
+        // Stable, so that a row's old entry goes before its new one comes.
+        steps[start..].sort_by_key(|step| step.tid);
+        Ok(())
+    }
+
+    /// The rows that hold the key in the end, each with its new entry unless it keeps the old.
+    fn outcome(&self, before: &[Tid]) -> Result<BTreeMap<Tid, Option<Item>>> {
+        let mut holders: BTreeMap<_, _> = before.iter().map(|&holder| (holder, None)).collect();
+        for &change in self.changes {
+            match change.op {
+                Op::Delete => {
+                    holders.remove(&change.tid);
+                    continue;
+                }
+                Op::Insert if holders.contains_key(&change.tid) => continue,
+                Op::Insert if !self.is_unique => {}
+                Op::Insert => {
+                    if let Some(&holder) = holders.keys().find(|&&it| !self.index.is_dead(it)) {
+                        let key = self.index.schema.display_key(change.key(self.bytes)).to_string();
+                        return Err(Error::DuplicateKey { key, holder });
+                    }
+                    holders.clear();
+                }
+                Op::Put => holders.clear(),
+            }
+            holders.insert(change.tid, Some(change));
+        }
+        Ok(holders)
+    }
+
+    fn holders(&self) -> Result<SmallVec<[Tid; 2]>> {
+        let (key, mut holders) = (self.changes[0].key(self.bytes), SmallVec::new());
+        // Most keys that are inserted are new, and a lookup costs less than a cursor.
+        if self.changes[0].op == Op::Insert && self.file.structure.first(key)?.is_none() {
+            return Ok(holders);
+        }
+        let mut cursor = Cursor::new(self.file, KeyRange::prefix(key));
+        while let Some(entry) = cursor.next()? {
+            holders.push(entry.tid);
+        }
+        Ok(holders)
+    }
+}

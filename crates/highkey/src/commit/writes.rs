@@ -1,0 +1,125 @@
+//! What a batch or a transaction means to write.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use highkey_core::{Error, Result};
+use highkey_nbtree::Uniqueness;
+use highkey_page::Entry;
+use smallvec::SmallVec;
+
+use super::plan::Part;
+use crate::changes::Op;
+use crate::changes::list::ChangeList;
+use crate::changes::run::{Kind, Layer};
+use crate::index::state::IndexState;
+use crate::invalid;
+
+/// What a change's place in its list can address.
+const MAX_BYTES: usize = u32::MAX as usize;
+
+pub(crate) struct WriteSet {
+    /// In the order of first use.
+    lists: SmallVec<[(Arc<IndexState>, ChangeList); 1]>,
+    /// The places in `lists`, by [`order`], once there are too many to search.
+    places: BTreeMap<usize, usize>,
+    /// Never given out twice, so that a savepoint keeps its meaning after a rollback.
+    next_number: u32,
+    bytes: usize,
+    limit_bytes: usize,
+}
+
+/// The order in which every commit takes its indexes' locks.
+fn order(index: &Arc<IndexState>) -> usize {
+    Arc::as_ptr(index).addr()
+}
+
+impl WriteSet {
+    const FEW_INDEXES: usize = 8;
+
+    pub(crate) fn new(limit_bytes: usize) -> WriteSet {
+        let (lists, places) = Default::default();
+        WriteSet {
+            lists,
+            places,
+            next_number: 0,
+            bytes: 0,
+            limit_bytes: limit_bytes.min(MAX_BYTES),
+        }
+    }
+
+    /// After an error the set is as it was.
+    #[inline]
+    pub(crate) fn add(&mut self, index: &Arc<IndexState>, op: Op, entry: Entry<'_>) -> Result<()> {
+        if op == Op::Put {
+            expect_unique(index)?;
+        }
+        let bytes = self.bytes + ChangeList::bytes_for(entry);
+        if bytes > self.limit_bytes || self.next_number == u32::MAX {
+            return Err(Error::TransactionTooLarge { limit: self.limit_bytes });
+        }
+        let place = self.place_of(index).unwrap_or_else(|| self.add_list(index));
+        self.lists[place].1.push(op, entry, self.next_number);
+        (self.bytes, self.next_number) = (bytes, self.next_number + 1);
+        Ok(())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.lists.iter().map(|(_, list)| list.len()).sum()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.bytes == 0
+    }
+
+    /// The number that the next change will have.
+    pub(crate) fn next_number(&self) -> u32 {
+        self.next_number
+    }
+
+    /// Forgets the changes from this number on.
+    pub(crate) fn truncate(&mut self, number: u32) {
+        self.lists.iter_mut().for_each(|(_, list)| list.truncate(number));
+        self.bytes = self.lists.iter().map(|(_, list)| list.bytes()).sum();
+    }
+
+    /// The changes to one index, to be laid over its entries in this order.
+    pub(crate) fn layers(&mut self, index: &Arc<IndexState>) -> impl Iterator<Item = Layer> {
+        let kind = if index.is_hash { Kind::Sequence } else { Kind::Set };
+        let runs = self.place_of(index).map(|place| self.lists[place].1.runs(kind));
+        runs.into_iter().flatten().map(|run| Layer { run: run.clone(), done: 0 })
+    }
+
+    /// The changes to each index, sorted, in the order in which the indexes must be locked.
+    pub(super) fn into_parts(mut self) -> SmallVec<[Part; 2]> {
+        self.lists.sort_unstable_by_key(|(index, _)| order(index));
+        let used = self.lists.into_iter().filter(|(_, list)| list.len() > 0);
+        used.map(|(index, list)| Part::new(index, list)).collect()
+    }
+
+    #[inline(always)]
+    fn place_of(&self, index: &Arc<IndexState>) -> Option<usize> {
+        match self.lists.len() {
+            ..=WriteSet::FEW_INDEXES => self.lists.iter().position(|it| Arc::ptr_eq(&it.0, index)),
+            _ => self.places.get(&order(index)).copied(),
+        }
+    }
+
+    fn add_list(&mut self, index: &Arc<IndexState>) -> usize {
+        self.lists.push((index.clone(), ChangeList::default()));
+        if self.lists.len() > WriteSet::FEW_INDEXES {
+            let unlisted = self.lists.iter().enumerate().skip(self.places.len());
+            self.places.extend(unlisted.map(|(place, (index, _))| (order(index), place)));
+        }
+        self.lists.len() - 1
+    }
+}
+
+pub(crate) fn expect_unique(index: &IndexState) -> Result<()> {
+    match index.uniqueness {
+        Uniqueness::None => {
+            Err(invalid(format_args!("`put` needs a unique index, and {:?} is not", index.name)))
+        }
+        _ => Ok(()),
+    }
+}

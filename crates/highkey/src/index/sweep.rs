@@ -1,0 +1,133 @@
+//! Deleting in bulk.
+//!
+//! A leaf or a bucket is copied, the caller is asked about its entries while nothing is held, and
+//! those that it picks are removed if they are still the same. So the caller may use the database.
+
+use std::ops::RangeBounds;
+
+use highkey_core::Result;
+use highkey_hash::BucketCopy;
+use highkey_key::ToValues;
+use highkey_nbtree::{Cursor, KeyRange, VacuumReport};
+use highkey_page::Entry;
+
+use super::file::{IndexFile, Structure, with_tree};
+use crate::lookup::encode_range;
+use crate::scan::hash_row;
+use crate::{Index, Row, hash, invalid};
+
+/// How often a hash index may be rebuilt under a sweep, which then starts again.
+const RESTARTS: usize = 16;
+
+impl Index {
+    /// Frees empty pages for reuse, and removes the entries of [dead
+    /// rows](crate::Options::with_visibility). Readers and writers carry on. A hash index is also
+    /// compacted and recounted.
+    pub fn vacuum(&self) -> Result<VacuumReport> {
+        // It locks no key: whether a dead row's entry goes before or after a commit changes nothing.
+        self.sweep(Some(&[]), |file| {
+            with_tree!(&file.structure, tree => tree.vacuum(), index => index.vacuum().map(hash::report))
+        })
+    }
+
+    /// Removes the entries that [`range`](Self::range) would scan, and frees the pages that this
+    /// empties. Each leaf changes atomically, but the whole does not: after an error or a crash,
+    /// some may be left, and entries added meanwhile may stay.
+    pub fn delete_range<K: ToValues>(&self, bounds: impl RangeBounds<K>) -> Result<VacuumReport> {
+        self.sweep_tree(encode_range(self.schema(), &bounds)?, |_| true)
+    }
+
+    /// As [`delete_range`](Self::delete_range), for the entries that `doomed` picks. It may use the
+    /// database. An entry that is replaced after it was shown stays. The rows of a lossy hash index
+    /// have no keys.
+    pub fn delete_where(&self, mut doomed: impl FnMut(Row<'_>) -> bool) -> Result<VacuumReport> {
+        if !self.state.is_hash {
+            return self.sweep_tree(KeyRange::all(), doomed);
+        }
+        let mut total = VacuumReport::default();
+        for _ in 0..RESTARTS {
+            if self.sweep_hash(&mut doomed, &mut total)? {
+                return Ok(total);
+            }
+        }
+        Err(invalid(format_args!("index {:?} keeps being rebuilt during a delete", self.name())))
+    }
+
+    fn sweep<T>(
+        &self,
+        keys: Option<&[&[u8]]>,
+        remove: impl FnOnce(&IndexFile) -> Result<T>,
+    ) -> Result<T> {
+        self.db.engine().pipeline.sweep(&self.state, keys, |file| remove(file))
+    }
+
+    fn sweep_tree(
+        &self,
+        range: KeyRange,
+        mut doomed: impl FnMut(Row<'_>) -> bool,
+    ) -> Result<VacuumReport> {
+        self.db.engine().files.check_writable()?;
+        let (mut total, mut cursor) =
+            (VacuumReport::default(), Cursor::new(self.state.pin()?, range.clone()));
+        loop {
+            let mut leaf = cursor.next_leaf()?.peekable();
+            if leaf.peek().is_none() {
+                break;
+            }
+            let picked: Vec<_> =
+                leaf.filter(|&entry| doomed(Row::new(self.schema(), entry))).collect();
+            let (Some(&first), Some(&last)) = (picked.first(), picked.last()) else { continue };
+            let keys: Vec<&[u8]> = picked.iter().map(|entry| entry.key).collect();
+            let is_picked = |entry: Entry<'_>| {
+                let place =
+                    picked.binary_search_by_key(&(entry.key, entry.tid), |it| (it.key, it.tid));
+                place.is_ok_and(|place| picked[place] == entry)
+            };
+            add(&mut total, self.sweep(Some(&keys), |file| {
+                with_tree!(&file.structure, tree => tree.delete_where(&KeyRange::between(first, last), is_picked))
+            })?);
+        }
+        // The pages that were empty already.
+        add(
+            &mut total,
+            self.sweep(
+                Some(&[]),
+                |file| with_tree!(&file.structure, tree => tree.delete_where(&range, |_| false)),
+            )?,
+        );
+        Ok(total)
+    }
+
+    /// Returns false if the index was rebuilt meanwhile, so that its buckets are others.
+    fn sweep_hash(
+        &self,
+        doomed: &mut impl FnMut(Row<'_>) -> bool,
+        total: &mut VacuumReport,
+    ) -> Result<bool> {
+        self.db.engine().files.check_writable()?;
+        let (file, mut bucket) = (self.state.pin()?, BucketCopy::new());
+        let Structure::Hash(index) = &file.structure else {
+            unreachable!("an index keeps its kind")
+        };
+        let mut remove = |keys, remove: &dyn Fn() -> Result<highkey_hash::VacuumReport>| {
+            let done =
+                self.sweep(keys, |current| (current.id() == file.id()).then(remove).transpose())?;
+            Result::<_>::Ok(done.map(|done| add(total, hash::report(done))).is_some())
+        };
+        while file.journal().check_open().and_then(|()| index.copy_next_bucket(&mut bucket))? {
+            let entries = bucket.entries().enumerate();
+            let picked = entries.filter(|(_, (key, tid))| doomed(hash_row(index, key, *tid)));
+            let picked: Vec<usize> = picked.map(|(number, _)| number).collect();
+            if !picked.is_empty() && !remove(None, &|| index.delete_copied(&bucket, &picked))? {
+                return Ok(false);
+            }
+        }
+        // Compacts the other chains, and recounts.
+        remove(Some(&[]), &|| index.delete_where(|_, _| false))
+    }
+}
+
+fn add(total: &mut VacuumReport, part: VacuumReport) {
+    total.entries_removed += part.entries_removed;
+    total.pages_freed += part.pages_freed;
+}

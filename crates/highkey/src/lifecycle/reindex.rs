@@ -1,0 +1,232 @@
+//! Rebuilds an index while it is being written.
+//!
+//! The keys that are written are noted from the start. A scan copies the index into a new file, and
+//! is right about every other key. Then the noted keys are copied again, in rounds, for as long as
+//! that leaves fewer. Only the last round keeps writers out.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+use std::collections::BTreeMap;
+use std::ops::Bound::Included;
+use std::sync::Arc;
+
+use highkey_conflict::Keys;
+use highkey_core::{Error, Result, Tid, inject};
+use highkey_nbtree::{Change, Cursor, KeyRange};
+use highkey_page::Entry;
+
+use super::Lifecycle;
+use crate::IndexOptions;
+use crate::definition::Policy;
+use crate::hash;
+use crate::index::file::{Feed, Fill, IndexFile, Structure, with_tree};
+use crate::index::state::IndexState;
+use crate::storage::listings::Change as Listing;
+use crate::storage::watch::Watch;
+
+/// Writers may as well wait for this many keys as for the sync that follows.
+const FEW_KEYS: usize = 256;
+
+/// The first and last keys of what was written to a file, in order. An empty pair is every key.
+type Written = Vec<(Vec<u8>, Vec<u8>)>;
+
+impl Lifecycle {
+    pub(crate) fn reindex(&self, index: &Arc<IndexState>, options: &IndexOptions) -> Result<()> {
+        self.checkpointer.admit_writer()?;
+        index.expect_same_entries(options)?;
+        options.validate_kind()?;
+        let _alone = index.redefining.lock();
+        let policy = match index.settings() {
+            (was, policy)
+                if !options.policy_is_callers
+                    && was.policy().is_some()
+                    && was.policy() == options.policy() =>
+            {
+                policy
+            }
+            _ => options.resolve_policy(&self.files.options().registry)?,
+        };
+        match self.rebuild(index, options, &policy, false) {
+            Ok(true) => Ok(()),
+            // A scan beside writers can meet a unique key under its old row and its new one.
+            Ok(false) | Err(Error::DuplicateKey { .. }) => {
+                self.rebuild(index, options, &policy, true).map(drop)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Returns false, with nothing changed, if it can be done only while writers `wait` throughout.
+    fn rebuild(
+        &self,
+        index: &Arc<IndexState>,
+        options: &IndexOptions,
+        policy: &Policy,
+        wait: bool,
+    ) -> Result<bool> {
+        let mut shut = wait.then(|| index.gate.shut());
+        let mut watch = Watch::start(self.files.journal());
+        if !wait {
+            // Commits that were logged before the watch began are on the pages after this.
+            index.gate.wait_for_those_inside();
+        }
+        let old = index.pin()?.to_shared();
+        let begun = self.begin(&mut self.catalog.lock(), &index.name, options);
+        let (build, store) = begun?;
+        let new =
+            self.build(&index.name, options, store, Some(self.fill(index, &old, options)?))?;
+        new.set_policy(policy.chain.clone());
+        inject!("db.reindex.copied")?;
+
+        let mut last_round = usize::MAX;
+        loop {
+            let written = written_to(&old, &mut watch);
+            let Some(written) = written.or_else(|| (!index.is_hash).then(everything)) else {
+                return Ok(false);
+            };
+            if shut.is_none() {
+                index.gate.wait_for_those_inside();
+            }
+            self.copy_again(index, &old, &new, &written)?;
+            if shut.is_some() {
+                break;
+            }
+            let keys = if written == everything() { usize::MAX - 1 } else { written.len() };
+            if keys <= FEW_KEYS || keys >= std::mem::replace(&mut last_round, keys) {
+                // Now, or the sync that publishes the file would write all this while writers wait.
+                self.files.journal().sync()?;
+                shut = Some(index.gate.shut());
+            }
+        }
+
+        let mut shut = shut.expect("the last round keeps writers out");
+        index.file_behind(shut.get())?;
+        inject!("db.build.before-publish")?;
+        let mut catalog = self.catalog.lock();
+        catalog.change_durably(Listing::Publish(build.file))?;
+        catalog.replace_file(index, &mut shut, new, options, policy.clone());
+        Ok(true)
+    }
+
+    fn fill<'a>(
+        &self,
+        index: &'a IndexState,
+        old: &'a IndexFile,
+        options: &IndexOptions,
+    ) -> Result<Fill<'a>> {
+        if let Structure::Hash(old) = &old.structure {
+            return hash::refill(&self.files, old, options, |row| !index.is_dead(row));
+        }
+        let feed: Feed<'a> = Box::new(move |add| {
+            let mut cursor = Cursor::new(old, KeyRange::all());
+            while let Some(entry) = cursor.next()? {
+                if !index.is_dead(entry.tid) {
+                    add(entry)?;
+                }
+            }
+            Ok(())
+        });
+        Ok(Fill::Sorted(feed))
+    }
+
+    /// Makes `new` agree with `old` on these keys.
+    fn copy_again(
+        &self,
+        index: &IndexState,
+        old: &IndexFile,
+        new: &Structure,
+        written: &Written,
+    ) -> Result<()> {
+        let apply = |change: Change<'_>| {
+            if self.files.journal().pacer.is_overdue() {
+                self.checkpointer.admit_writer()?;
+            }
+            new.apply(std::iter::once(change), |_| []).map(drop)
+        };
+        written.iter().try_for_each(|(first, last)| {
+            let range = KeyRange::new(Included(first), Included(last));
+            with_tree!(new, tree => {
+                copy_range(index, Cursor::new(old, range.clone()), tree.scan(range), &apply)
+            }, new => {
+                let Structure::Hash(old) = &old.structure else { unreachable!("an index keeps its kind") };
+                copy_key(index, first, old.get(first)?, new.get(first)?, &apply)
+            })
+        })
+    }
+}
+
+fn everything() -> Written {
+    vec![Default::default()]
+}
+
+/// What has been written to a file since the watch was last moved, unless that may be any key.
+fn written_to(file: &IndexFile, watch: &mut Watch) -> Option<Written> {
+    let (is_hash, mut written) = (matches!(file.structure, Structure::Hash(_)), Written::new());
+    for keys in watch.take_writes(file.id())? {
+        match keys {
+            Keys::One(key) => written.push((key.to_vec(), key.to_vec())),
+            Keys::Range(_) if is_hash => return None,
+            Keys::Range(ends) => written.push(*ends),
+            Keys::Sorted(keys) => {
+                let next = |key: &&[u8]| keys.first_from(&[key, &[0][..]].concat());
+                let each = std::iter::successors(keys.first_from(&[]), next);
+                written.extend(each.map(|key| (key.to_vec(), key.to_vec())));
+            }
+        }
+    }
+    written.sort_unstable();
+    written.dedup();
+    Some(written)
+}
+
+/// Merges two scans of one range. Each change is behind the scan of the copy, which so never sees it.
+fn copy_range(
+    index: &IndexState,
+    mut original: Cursor<&IndexFile>,
+    mut copy: Cursor<&impl highkey_nbtree::Leaves>,
+    apply: &dyn Fn(Change<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut order = Equal;
+    loop {
+        if order != Greater {
+            while original.next()?.is_some_and(|entry| index.is_dead(entry.tid)) {}
+        }
+        if order != Less {
+            copy.next()?;
+        }
+        let (wanted, found) = (original.current(), copy.current());
+        order = match (wanted, found) {
+            (None, None) => return Ok(()),
+            (Some(_), None) => Less,
+            (None, Some(_)) => Greater,
+            (Some(a), Some(b)) => (a.key, a.tid).cmp(&(b.key, b.tid)),
+        };
+        let differs = order != Equal || wanted != found;
+        if let Some(found) = found.filter(|_| differs && order != Less) {
+            apply(Change::Delete(found.key, found.tid))?;
+        }
+        if let Some(wanted) = wanted.filter(|_| differs && order != Greater) {
+            apply(Change::Insert(wanted))?;
+        }
+    }
+}
+
+/// A hash index may have a row more than once.
+fn copy_key(
+    index: &IndexState,
+    key: &[u8],
+    wanted: Vec<Tid>,
+    found: Vec<Tid>,
+    apply: &dyn Fn(Change<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut lacking = BTreeMap::<Tid, isize>::new();
+    wanted
+        .into_iter()
+        .filter(|&row| !index.is_dead(row))
+        .for_each(|row| *lacking.entry(row).or_default() += 1);
+    found.into_iter().for_each(|row| *lacking.entry(row).or_default() -= 1);
+    lacking.into_iter().try_for_each(|(row, count)| {
+        let change =
+            if count > 0 { Change::Insert(Entry::new(key, row)) } else { Change::Delete(key, row) };
+        (0..count.abs()).try_for_each(|_| apply(change))
+    })
+}

@@ -1,0 +1,84 @@
+//! The log as one index writes to it: every change to a page passes here, while the page is latched.
+
+use std::sync::Arc;
+
+use highkey_buffer::PoolFile;
+use highkey_core::{
+    Access, Edit, Log, LoggedRecord, Lsn, PageChange, PageFormat, PageStore, Record, Result,
+};
+
+use super::journal::Journal;
+use super::record::Note;
+
+/// The log that one index writes to.
+pub struct FileLog {
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) format: Arc<dyn PageFormat>,
+    /// Whether each record carries the checksums of its pages, for consistency checks.
+    pub(crate) logs_checksums: bool,
+}
+
+impl FileLog {
+    #[cold]
+    fn append_with_checksums(&self, record: &Record<'_>) -> Result<Lsn> {
+        let outcome = |change: &PageChange<'_>| match change.edit {
+            Edit::Replace(page) => Note::checksum(page),
+            Edit::Patch(patch) => {
+                let mut page = change.before.clone();
+                let patched = self.format.patch(change.id, &mut page, patch);
+                patched.expect("the writer checked that it fits");
+                Note::checksum(&page)
+            }
+        };
+        let note = Note::with_checksums(record.label().note, record.changes().iter().map(outcome));
+        Log::append(&self.journal, &Record::new(record.label().with_note(&note), record.changes()))
+    }
+
+    #[inline(never)]
+    fn keep_history(&self, record: &Record<'_>, lsn: Lsn) {
+        let (history, file) = (&self.journal.timeline.history, record.label().file);
+        record
+            .changes()
+            .iter()
+            .for_each(|&change| history.record(file, &*self.format, change, lsn));
+    }
+
+    /// Keeps what snapshots need of a record that is about to be replayed into `store`.
+    pub(crate) fn keep_history_before_replay(
+        &self,
+        store: &PoolFile,
+        record: &LoggedRecord<'_>,
+        lsn: Lsn,
+    ) {
+        let history = &self.journal.timeline.history;
+        let existing = record.changes().iter().filter(|it| it.id.0 < store.page_count());
+        for change in existing.filter(|_| history.is_needed(lsn)) {
+            // Replay can restore a page that cannot be read. A snapshot that needs it gets an error.
+            let Ok(before) = store.read(change.id, Access::Normal) else { continue };
+            // The history takes nothing from a replacement but that it is one.
+            let is_replaced = change.image.is_some() && change.patch.is_empty();
+            let edit = if is_replaced { Edit::Replace(&before) } else { Edit::Patch(change.patch) };
+            let change = PageChange { id: change.id, before: &before, edit };
+            history.record(store.file(), &*self.format, change, lsn);
+        }
+    }
+}
+
+impl Log for FileLog {
+    #[inline]
+    fn append(&self, record: &Record<'_>) -> Result<Lsn> {
+        let lsn = match self.logs_checksums {
+            false => Log::append(&*self.journal, record)?,
+            true => self.append_with_checksums(record)?,
+        };
+        // A snapshot that is older than this record opened under the append lock before it.
+        if self.journal.timeline.history.is_needed(lsn) {
+            self.keep_history(record, lsn);
+        }
+        Ok(lsn)
+    }
+
+    fn flush(&self, through: Lsn) -> Result<()> {
+        self.journal.flush(through)
+    }
+}
