@@ -32,7 +32,7 @@ const MAY_USE: [(&str, &str); 19] = [
 /// Crates for the command line, tables, reports and benchmarks.
 const NOT_FOR_THE_LIBRARY: &str = "anyhow clap criterion csv encoding_rs fjall flate2 heed \
     indicatif rand redb rusqlite serde serde_json toml highkey-cli highkey-input highkey-lab \
-    highkey-survey native-tls postgres tokio";
+    highkey-survey native-tls postgres tokio chardetng jiff parquet zstd";
 
 /// A package's name in [`MAY_USE`], if it is one of ours.
 fn part(package: &str) -> Option<&str> {

@@ -1,75 +1,18 @@
 //! One column's fields into values.
 //!
 //! Invariant: a column has one decimal mark and one date order. The first value that can be read
-//! only one way settles them; a value that means two things before then is an error.
+//! only one way settles them. If a value that means two things comes before then, the table's other
+//! columns settle them, or it is an error.
 
 use highkey_key::{ColumnType, Value};
 
 use crate::error::{InputError, Result, quoted};
+use crate::exact::is_exact;
 use crate::note::null_option;
-use crate::record::Field;
-use crate::{DateOrder, Decimal, Note, Options, date, number};
-
-/// One of the two ways to write numbers, or dates.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Style {
-    Number(Decimal),
-    Date(DateOrder),
-}
-
-impl Style {
-    pub(crate) const NUMBERS: [Self; 2] =
-        [Self::Number(Decimal::Point), Self::Number(Decimal::Comma)];
-    pub(crate) const DATES: [Self; 2] =
-        [Self::Date(DateOrder::DayFirst), Self::Date(DateOrder::MonthFirst)];
-
-    fn choices(column_type: ColumnType) -> Option<[Self; 2]> {
-        use ColumnType::*;
-        match column_type {
-            Int2 | Int4 | Int8 | Float4 | Float8 => Some(Self::NUMBERS),
-            Date | Timestamp | TimestampTz => Some(Self::DATES),
-            Bool | Uuid | Text | Bytea => None,
-            _ => unreachable!("every column type is listed above"),
-        }
-    }
-
-    /// The style of this kind that the options insist on.
-    pub(crate) fn given(self, options: &Options) -> Option<Self> {
-        match self {
-            Self::Number(_) => options.decimal.map(Self::Number),
-            Self::Date(_) => options.date_order.map(Self::Date),
-        }
-    }
-
-    pub(crate) fn respell<'a>(self, text: &'a str, scratch: &'a mut String) -> Option<&'a str> {
-        match self {
-            Self::Number(decimal) => number::respell(text, decimal, scratch),
-            Self::Date(order) => date::respell(text, order, scratch),
-        }
-    }
-
-    fn read(
-        self,
-        column_type: ColumnType,
-        text: &str,
-        scratch: &mut String,
-    ) -> Option<Value<'static>> {
-        let mut text = self.respell(text, scratch)?;
-        if matches!(column_type, ColumnType::Int2 | ColumnType::Int4 | ColumnType::Int8) {
-            text = number::without_zero_fraction(text);
-        }
-        Value::try_parse(column_type, text).map(Value::into_owned)
-    }
-
-    fn option(self) -> &'static str {
-        match self {
-            Self::Number(Decimal::Point) => "--decimal point",
-            Self::Number(Decimal::Comma) => "--decimal comma",
-            Self::Date(DateOrder::DayFirst) => "--date-order dmy",
-            Self::Date(DateOrder::MonthFirst) => "--date-order mdy",
-        }
-    }
-}
+use crate::number::without_zero_fraction;
+use crate::rows::{Field, Form};
+use crate::style::{Conventions, Style, read_standard};
+use crate::{Note, Options};
 
 /// Whether `text` is a common way to say that a value is missing.
 pub(crate) fn is_null_marker(text: &str) -> bool {
@@ -85,10 +28,13 @@ pub(crate) struct Cell {
     style: Option<Style>,
     /// Whether the user should hear of the style.
     notable: bool,
+    /// The style of the other columns.
+    usual: Option<Style>,
     semicolons: bool,
     scratch: String,
     spaces: Option<u64>,
     quoted_empty: Option<u64>,
+    rounded: Option<Note>,
 }
 
 impl Cell {
@@ -96,7 +42,7 @@ impl Cell {
         field: usize,
         name: String,
         column_type: ColumnType,
-        delimiter: u8,
+        conventions: &Conventions,
         options: &Options,
     ) -> Self {
         Self {
@@ -105,17 +51,19 @@ impl Cell {
             column_type,
             style: Style::choices(column_type).and_then(|[style, _]| style.given(options)),
             notable: false,
-            semicolons: delimiter == b';',
+            usual: Style::choices(column_type).and_then(|styles| conventions.among(styles)),
+            semicolons: conventions.semicolons,
             scratch: String::new(),
             spaces: None,
             quoted_empty: None,
+            rounded: None,
         }
     }
 
     pub(crate) fn settle(&mut self, style: Style) {
         if self.style.is_none() {
             self.style = Some(style);
-            self.notable = style != Style::Number(Decimal::Point);
+            self.notable = style != Style::POINT;
         }
     }
 
@@ -143,28 +91,62 @@ impl Cell {
         line: u64,
         null: &[String],
     ) -> Result<Value<'a>> {
-        let is_null = |text: &str| text.is_empty() || null.iter().any(|marker| marker == text);
+        let is_marker = |text: &str| null.iter().any(|marker| marker == text);
         if matches!(self.column_type, ColumnType::Text | ColumnType::Bytea) {
-            if !field.quoted && is_null(field.text) {
-                return Ok(Value::Null);
-            }
-            if !field.quoted && field.text.trim_ascii().len() != field.text.len() {
-                self.spaces.get_or_insert(line);
-            }
-            return Value::parse(self.column_type, field.text).map_err(InputError::new);
+            return match field.form {
+                Form::Null => Ok(Value::Null),
+                Form::Bare if field.text.is_empty() => Ok(Value::Null),
+                form if form != Form::Quoted && is_marker(field.text) => Ok(Value::Null),
+                _ => self.read_string(field, line),
+            };
         }
         let text = field.text.trim();
-        if is_null(text) {
-            if field.quoted && text.is_empty() {
+        if text.is_empty() || is_marker(text) {
+            if text.is_empty() && matches!(field.form, Form::Quoted | Form::String) {
                 self.quoted_empty.get_or_insert(line);
             }
             return Ok(Value::Null);
         }
-        // A point is the only mark of the standard spellings that a style can read another way.
-        let standard = !text.contains('.') || self.style == Some(Style::Number(Decimal::Point));
-        match standard.then(|| Value::try_parse(self.column_type, text)).flatten() {
-            Some(value) => Ok(value),
-            None => self.read_styled(text),
+        let value = self.read_value(text, field.form)?;
+        if self.rounded.is_none() && !is_exact(&value, text) {
+            let (column, stored) = (self.name.clone(), value.to_string());
+            self.rounded = Some(Note::Rounded { column, line, value: text.to_owned(), stored });
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    fn read_string<'a>(&mut self, field: Field<'a>, line: u64) -> Result<Value<'a>> {
+        if field.form == Form::Bare && field.text.trim_ascii().len() != field.text.len() {
+            self.spaces.get_or_insert(line);
+        }
+        if field.form == Form::Binary
+            && self.column_type == ColumnType::Text
+            && let Some(Value::Bytea(bytes)) = Value::try_parse(ColumnType::Bytea, field.text)
+        {
+            let text = String::from_utf8(bytes.into_owned()).map(|text| Value::Text(text.into()));
+            return text
+                .map_err(|_| InputError::new("the bytes are not UTF-8; read them as :bytea"));
+        }
+        Value::parse(self.column_type, field.text).map_err(InputError::new)
+    }
+
+    #[inline]
+    fn read_value<'a>(&mut self, text: &'a str, form: Form) -> Result<Value<'a>> {
+        let column_type = self.column_type;
+        match form {
+            Form::Literal => read_standard(column_type, text).ok_or_else(|| self.invalid(text)),
+            Form::Binary => {
+                let digits = text.strip_prefix(r"\x").filter(|_| column_type == ColumnType::Uuid);
+                Value::try_parse(column_type, digits.unwrap_or(text))
+                    .ok_or_else(|| self.invalid(text))
+            }
+            _ => {
+                // A point is the only mark of the standard spellings that a style can read otherwise.
+                let standard = !text.contains('.') || self.style == Some(Style::POINT);
+                let value = standard.then(|| Value::try_parse(column_type, text)).flatten();
+                value.map_or_else(|| self.read_styled(text), Ok)
+            }
         }
     }
 
@@ -180,23 +162,26 @@ impl Cell {
 
     /// Deals with a value that means two things, when nothing else has settled the style.
     fn resolve(&mut self, styles: [Style; 2], text: &str) -> Result<()> {
-        match self.readings(styles, text) {
-            [Some(a), Some(b)] if a != b => {
-                // `1.234` is a fraction and `01.02.2024` is in February, nearly everywhere. But
-                // semicolons come from the places where that point groups thousands.
-                let in_doubt = self.semicolons && styles == Style::NUMBERS;
-                if !in_doubt && text.split(' ').next().is_some_and(|start| start.contains('.')) {
-                    self.settle(styles[0]);
-                    self.notable |= self.semicolons;
-                    return Ok(());
-                }
-                let ([first, second], text) = (styles.map(Style::option), quoted(text));
-                Err(InputError::new(format!(
-                    "{text} is ambiguous: it is {a} with {first}, and {b} with {second}"
-                )))
-            }
-            _ => Ok(()),
+        let [Some(a), Some(b)] = self.readings(styles, text) else { return Ok(()) };
+        if a == b {
+            return Ok(());
         }
+        // `1.234` is a fraction and `01.02.2024` is in February, unless there is a sign that a point
+        // groups thousands.
+        let in_doubt =
+            styles == Style::NUMBERS && (self.semicolons || self.usual == Some(Style::COMMA));
+        if !in_doubt && text.split(' ').next().is_some_and(|start| start.contains('.')) {
+            self.settle(styles[0]);
+            self.notable |= self.semicolons;
+        } else if let Some(usual) = self.usual {
+            (self.style, self.notable) = (Some(usual), true);
+        } else {
+            let ([first, second], text) = (styles.map(Style::option), quoted(text));
+            return Err(InputError::new(format!(
+                "{text} is ambiguous: it is {a} with {first}, and {b} with {second}"
+            )));
+        }
+        Ok(())
     }
 
     #[cold]
@@ -210,6 +195,12 @@ impl Cell {
                 "{text} needs {other}, but the column is read with {style}"
             ));
         }
+        self.invalid(text)
+    }
+
+    #[cold]
+    fn invalid(&self, text: &str) -> InputError {
+        let column_type = self.column_type;
         let remedy = if is_null_marker(text) {
             format!("if it means a missing value, pass {}", null_option(text))
         } else {
@@ -232,7 +223,7 @@ impl Cell {
         let spaces = self.spaces.map(|line| Note::Spaces { column: column(), line });
         let quoted_empty =
             self.quoted_empty.map(|line| Note::QuotedEmpty { column: column(), line });
-        [style, spaces, quoted_empty].into_iter().flatten()
+        [style, spaces, quoted_empty, self.rounded.clone()].into_iter().flatten()
     }
 }
 
@@ -247,7 +238,7 @@ pub(crate) fn parse_tid(text: &str) -> Result<u64> {
             .contains(&offset)
             .then(|| u64::from(block) * TUPLES_PER_BLOCK + offset - 1)
     };
-    text.trim().parse().ok().or_else(pair).ok_or_else(|| {
+    without_zero_fraction(text.trim()).parse().ok().or_else(pair).ok_or_else(|| {
         InputError::new(format!(
             "{} is not a row id; --tid needs integers from 0, or (block,offset) with an offset \
              from 1 to {TUPLES_PER_BLOCK}",

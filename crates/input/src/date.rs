@@ -1,51 +1,54 @@
 //! Dates and times as people write them, respelled in ISO 8601.
+//!
+//! `jiff` reads the date and the hour of a 12-hour clock. Seconds, zones and eras pass through, for
+//! the key's own parser: it has PostgreSQL's range, which no calendar crate reaches.
 
 use std::fmt::Write;
 
+use jiff::fmt::strtime::{self, BrokenDownTime};
+
 use crate::DateOrder;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+const SEPARATORS: [char; 5] = ['/', '-', '.', ',', ' '];
 
 /// `text` with its date as year-month-day and a 24-hour clock, or `None` if it has no known shape.
 /// A year needs four digits: nothing says which century `31/01/24` means, or which end it is at.
 pub(crate) fn respell<'a>(text: &'a str, order: DateOrder, out: &'a mut String) -> Option<&'a str> {
-    let is_iso = matches!(text.as_bytes(), [_, _, _, _, b'-', b'0'..=b'9', ..]);
-    if (is_iso && !text.ends_with(['M', 'm'])) || text.ends_with("infinity") {
+    if is_infinity(text) || (is_iso(text) && !text.contains(['M', 'm'])) {
         return Some(text);
     }
-    let mut rest = text;
-    let (a, b, c) = (word(&mut rest)?, word(&mut rest)?, word(&mut rest)?);
-    let (year, month, day) = match (month_named(a), month_named(b)) {
-        (None, named) if a.len() == 4 => (a, named.or(b.parse().ok())?, c),
-        (Some(month), _) => (c, month, b),
-        (_, Some(month)) => (c, month, a),
-        _ if order == DateOrder::DayFirst => (c, b.parse().ok()?, a),
-        _ => (c, a.parse().ok()?, b),
-    };
+    let mut rest = without_weekday(text);
+    let words = [word(&mut rest)?, word(&mut rest)?, word(&mut rest)?];
+    let date = read_date(words, order)?;
     out.clear();
-    write!(out, "{year}-{month}-{day}").ok().filter(|()| year.len() == 4)?;
+    write!(out, "{:04}-{}-{}", date.year()?, date.month()?, date.day()?).ok()?;
     if !rest.is_empty() {
         write_time(rest.trim_start_matches([',', ' ', 'T']), out)?;
     }
     Some(out)
 }
 
+pub(crate) fn is_infinity(text: &str) -> bool {
+    text.trim_start_matches(['-', '+']).eq_ignore_ascii_case("infinity")
+}
+
+fn is_iso(text: &str) -> bool {
+    let year = text.bytes().take_while(u8::is_ascii_digit).count();
+    year >= 4 && matches!(text.as_bytes()[year..], [b'-', b'0'..=b'9', ..])
+}
+
+fn without_weekday(text: &str) -> &str {
+    let mut rest = text;
+    let is_weekday = |word: &&str| {
+        !word.starts_with(|c: char| c.is_ascii_digit())
+            && ["%a", "%A"].iter().any(|pattern| strtime::parse(pattern, word).is_ok())
+    };
+    word(&mut rest).filter(is_weekday).map_or(text, |_| rest)
+}
+
 /// Takes the next run of digits, or of letters.
 fn word<'a>(rest: &mut &'a str) -> Option<&'a str> {
-    let text = rest.trim_start_matches(['/', '-', '.', ',', ' ']);
+    let text = rest.trim_start_matches(SEPARATORS);
     let digits = text.bytes().next()?.is_ascii_digit();
     let same = |byte: &u8| if digits { byte.is_ascii_digit() } else { byte.is_ascii_alphabetic() };
     let word;
@@ -53,20 +56,37 @@ fn word<'a>(rest: &mut &'a str) -> Option<&'a str> {
     Some(word).filter(|word| !word.is_empty())
 }
 
-fn month_named(word: &str) -> Option<usize> {
-    let begins =
-        |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    MONTHS.iter().position(begins).filter(|_| word.len() >= 3).map(|index| index + 1)
+fn read_date(words: [&str; 3], order: DateOrder) -> Option<BrokenDownTime> {
+    let is_name = |word: &str| word.starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_year = |word: &str| word.len() == 4 && !is_name(word);
+    let pattern = match words {
+        [year, month, _] if is_year(year) && is_name(month) => "%Y/%b/%d",
+        [year, ..] if is_year(year) => "%Y/%m/%d",
+        [.., year] if !is_year(year) => return None,
+        [month, ..] if is_name(month) => "%b/%d/%Y",
+        [_, month, _] if is_name(month) => "%d/%b/%Y",
+        _ if order == DateOrder::DayFirst => "%d/%m/%Y",
+        _ => "%m/%d/%Y",
+    };
+    let short = words.map(|word| if is_name(word) { word.get(..3).unwrap_or(word) } else { word });
+    let date = strtime::parse(pattern, short.join("/")).ok()?;
+    // A month's name may be cut anywhere after its third letter, as `Sept` is.
+    if let Some(name) = words.into_iter().find(|word| is_name(word) && word.len() > 3) {
+        let mut whole = String::new();
+        date.format("%B", &mut whole).ok()?;
+        whole.get(..name.len()).filter(|start| start.eq_ignore_ascii_case(name))?;
+    }
+    Some(date)
 }
 
 fn write_time(time: &str, out: &mut String) -> Option<()> {
-    let before = |suffixes: [&str; 2]| suffixes.iter().find_map(|suffix| time.strip_suffix(suffix));
-    let (clock, extra_hours) = match (before(["AM", "am"]), before(["PM", "pm"])) {
-        (Some(clock), _) => (clock, 0),
-        (_, Some(clock)) => (clock, 12),
-        _ => return write!(out, " {time}").ok(),
-    };
-    let (hour, rest) = clock.trim_end().split_once(':')?;
-    let hour = hour.parse::<u8>().ok().filter(|hour| (1..=12).contains(hour))?;
-    write!(out, " {}:{rest}", hour % 12 + extra_hours).ok()
+    let (clock, rest) =
+        time.split_at(time.find(|c| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(0));
+    let (meridiem, zone) = rest.trim_start().split_at_checked(2).unwrap_or_default();
+    if !meridiem.ends_with(['M', 'm']) || meridiem.starts_with(['G', 'g']) {
+        return write!(out, " {time}").ok();
+    }
+    let (hour, rest) = clock.split_once(':').unwrap_or((clock, "00"));
+    let hour = strtime::parse("%I%p", [hour, meridiem].concat()).ok()?.to_time().ok()?.hour();
+    write!(out, " {hour}:{rest}{zone}").ok()
 }

@@ -4,19 +4,29 @@ use highkey_key::{ColumnType, Value};
 
 use crate::error::{InputError, Result, quoted};
 
-#[derive(Default)]
 pub(crate) struct Header {
     names: Vec<String>,
     numbered: bool,
+    /// What to say when a name is not found.
+    advice: &'static str,
 }
 
 impl Header {
     pub(crate) fn named(fields: &[String]) -> Self {
-        Self { names: fields.iter().map(|name| name.trim().to_owned()).collect(), numbered: false }
+        let names = fields.iter().map(|name| name.trim().to_owned()).collect();
+        let advice = match fields {
+            [_] => "if that is not the header, set --delimiter or --skip-lines",
+            _ => "if that is not the header, set --skip-lines",
+        };
+        Self { names, numbered: false, advice }
     }
 
     pub(crate) fn numbered(width: usize) -> Self {
-        Self { names: vec![String::new(); width], numbered: true }
+        Self { names: vec![String::new(); width], numbered: true, advice: "" }
+    }
+
+    pub(crate) fn with_advice(self, advice: &'static str) -> Self {
+        Self { advice, ..self }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -77,8 +87,7 @@ impl Header {
         const SHOWN: usize = 40;
         let names: Vec<_> = self.names.iter().take(SHOWN).map(|name| quoted(name)).collect();
         let more = if self.len() > SHOWN { ", ..." } else { "" };
-        let hint = if self.len() == 1 { "--delimiter or --skip-lines" } else { "--skip-lines" };
-        format!("the header has {}{more} (if that is not the header, set {hint})", names.join(", "))
+        format!("the table has {}{more} ({})", names.join(", "), self.advice)
     }
 
     /// Refuses a header that is probably the first row, which would otherwise be lost.

@@ -1,23 +1,30 @@
 //! Chooses a column's type from all of its values.
 //!
 //! Invariant: a type other than text is chosen only if every value reads as it and none loses
-//! anything by that. `007`, `+44` and integers too long for the type therefore stay text.
+//! anything by that. `007`, `+44`, and numbers and times with more digits than the type keeps
+//! therefore stay text.
 
 use highkey_key::{ColumnType, Value};
 
-use crate::cell::{Style, is_null_marker};
+use crate::cell::is_null_marker;
+use crate::date::is_infinity;
+use crate::exact::is_exact;
 use crate::number::without_zero_fraction;
-use crate::record::Field;
+use crate::rows::{Field, Form};
+use crate::style::{Conventions, Style, is_address};
 use crate::{Note, Options};
 
 /// A guess is dropped once this many values, and most of those seen, are against it.
 const PATIENCE: u64 = 50;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Family {
     Styled(Style),
     Bool,
+    /// `t` and `f`, as PostgreSQL writes truth values.
+    Letter,
     Uuid,
+    Bytea,
 }
 
 /// The evidence for and against one way to read the column.
@@ -25,8 +32,8 @@ struct Guess {
     family: Family,
     /// The narrowest type that holds every value that fits.
     column_type: Option<ColumnType>,
-    /// Some integer has more digits than a float keeps.
-    long_integers: bool,
+    /// The first value that the family's widest type, a float or a timestamp, does not hold exactly.
+    first_inexact: Option<(u64, String)>,
     /// Values that fit, other than words such as `NaN` and `infinity`, which prove nothing.
     fits: u64,
     misfits: u64,
@@ -46,6 +53,13 @@ pub(crate) struct Survey {
     short_years: bool,
     /// Whether every value so far is an integer, perhaps written as `12.0`.
     whole: bool,
+    /// Whether every value so far is written as a number, and the first that no type would keep.
+    numerals: bool,
+    altered: Option<String>,
+    /// Whether there are two different values.
+    varied: bool,
+    /// Whether the file calls some value a string, other than the words for what JSON cannot write.
+    strings: bool,
     scratch: String,
 }
 
@@ -62,11 +76,13 @@ impl Survey {
         let styles = Style::NUMBERS.into_iter().chain(Style::DATES);
         let allowed =
             styles.filter(|style| style.given(options).is_none_or(|given| given == *style));
-        let guesses =
-            allowed.map(Family::Styled).chain([Family::Bool, Family::Uuid]).map(|family| Guess {
+        let guesses = allowed
+            .map(Family::Styled)
+            .chain([Family::Bool, Family::Letter, Family::Uuid, Family::Bytea])
+            .map(|family| Guess {
                 family,
                 column_type: None,
-                long_integers: false,
+                first_inexact: None,
                 fits: 0,
                 misfits: 0,
                 near: 0,
@@ -80,6 +96,10 @@ impl Survey {
             units: true,
             short_years: true,
             whole: true,
+            numerals: true,
+            altered: None,
+            varied: false,
+            strings: false,
             scratch: String::new(),
         }
     }
@@ -100,65 +120,95 @@ impl Survey {
             }
             return;
         }
-        self.first.get_or_insert_with(|| text.to_owned());
+        self.varied |= self.first.get_or_insert_with(|| text.to_owned()) != text;
+        self.strings |= field.form == Form::String && text != "NaN" && !is_infinity(text);
         self.units = self.units && has_unit(text);
         self.short_years = self.short_years && has_short_year(text);
         self.whole = self.whole && without_zero_fraction(text).parse::<i64>().is_ok();
+        let mut is_number = false;
         self.guesses.retain_mut(|guess| {
-            if guess.admit(text, &mut self.scratch).is_none() {
+            let fits = guess.admit(Field { text, ..field }, line, &mut self.scratch).is_some();
+            is_number |= fits && guess.is_numeric();
+            if !fits {
                 guess.misfits += 1;
-                guess.near += u64::from(
-                    matches!(guess.family, Family::Styled(Style::Number(_)))
-                        && is_accountants_negative(text),
-                );
+                guess.near += u64::from(guess.is_numeric() && is_accountants_negative(text));
                 guess.first_misfit.get_or_insert_with(|| (line, text.to_owned()));
             }
-            guess.misfits < PATIENCE || guess.is_mostly_right()
+            // A column of `f` and `m` is not nearly one of truth values.
+            (fits || guess.family != Family::Letter)
+                && (guess.misfits < PATIENCE || guess.is_mostly_right())
         });
+        if !is_number && self.numerals {
+            self.numerals = text.replace(' ', "").parse::<f64>().is_ok();
+            self.altered.get_or_insert_with(|| text.to_owned());
+        }
     }
 
-    pub(crate) fn verdict(self, column: String) -> Verdict {
+    /// The only style in which every value can be read, if there is one.
+    pub(crate) fn style(&self) -> Option<Style> {
+        let mut perfect = self.plausible().filter(|guess| guess.misfits == 0);
+        match (perfect.next()?.family, perfect.next()) {
+            (Family::Styled(style), None) => Some(style),
+            _ => None,
+        }
+    }
+
+    fn plausible(&self) -> impl Iterator<Item = &Guess> {
+        self.guesses.iter().filter(|guess| guess.fits > 0 && guess.is_mostly_right())
+    }
+
+    pub(crate) fn verdict(&self, column: String, conventions: &Conventions) -> Verdict {
         let text = |note| Verdict { column_type: ColumnType::Text, style: None, note };
-        let plausible =
-            || self.guesses.iter().filter(|guess| guess.fits > 0 && guess.is_mostly_right());
         let Some(best @ &Guess { column_type: Some(otherwise), .. }) =
-            plausible().min_by_key(|g| g.misfits)
+            self.plausible().min_by_key(|guess| guess.misfits)
         else {
-            return text(match self.first.clone() {
-                Some(value) if self.units => Some(Note::Units { column, value }),
-                Some(value) if self.short_years => Some(Note::ShortYears { column, value }),
-                _ => None,
-            });
+            return text(self.likeness(column));
         };
+        if let Some(note) = self.objection(best, otherwise, column.clone()) {
+            return text(Some(note));
+        }
+        if let Some(style) = self.style() {
+            let needless_float = self.whole && otherwise == ColumnType::Float8;
+            let note = needless_float.then_some(Note::WholeNumbers { column });
+            return Verdict { column_type: otherwise, style: Some(style), note };
+        }
+        // With the style open, the type must hold either reading, or the doubt would go unseen.
+        let usual = conventions.among(Style::NUMBERS).map(Family::Styled);
+        let perfect = || self.plausible().filter(|guess| guess.misfits == 0);
+        let chosen = perfect().find(|guess| Some(guess.family) == usual);
+        let column_type = match chosen {
+            Some(guess) => guess.column_type,
+            None => perfect().filter_map(|guess| guess.column_type).max(),
+        };
+        Verdict { column_type: column_type.unwrap_or(otherwise), style: None, note: None }
+    }
+
+    /// What a column that has no other type looks like.
+    fn likeness(&self, column: String) -> Option<Note> {
+        match (self.first.clone()?, self.altered.clone()) {
+            (_, Some(value)) if self.numerals => Some(Note::Numerals { column, value }),
+            (value, _) if self.units => Some(Note::Units { column, value }),
+            (value, _) if self.short_years => Some(Note::ShortYears { column, value }),
+            _ => None,
+        }
+    }
+
+    /// Why the column cannot be `otherwise`, the type of its `best` guess.
+    fn objection(&self, best: &Guess, otherwise: ColumnType, column: String) -> Option<Note> {
+        use ColumnType::*;
+        let inexact =
+            best.first_inexact.clone().filter(|_| !matches!(otherwise, Int4 | Int8 | Date));
+        let unproven = best.family == Family::Letter && !self.varied;
         if let Some((line, value)) = best.first_misfit.clone() {
-            return text(Some(Note::Misfits {
-                column,
-                otherwise,
-                count: best.misfits,
-                line,
-                value,
-            }));
-        }
-        if !self.markers.is_empty() {
-            return text(Some(Note::NullMarkers {
-                column,
-                markers: self.markers.clone(),
-                otherwise,
-            }));
-        }
-        let mut perfect = plausible().filter(|guess| guess.misfits == 0).skip(1);
-        match (best.family, perfect.next()) {
-            (Family::Styled(style), None) => {
-                let needless_float = self.whole && otherwise == ColumnType::Float8;
-                let note = needless_float.then_some(Note::WholeNumbers { column });
-                Verdict { column_type: otherwise, style: Some(style), note }
-            }
-            // With the style open, the type must hold either reading, or the doubt would go unseen.
-            (_, rival) => {
-                let column_type =
-                    rival.and_then(|guess| guess.column_type).unwrap_or(otherwise).max(otherwise);
-                Verdict { column_type, style: None, note: None }
-            }
+            Some(Note::Misfits { column, otherwise, count: best.misfits, line, value })
+        } else if let Some((line, value)) = inexact {
+            Some(Note::WouldRound { column, otherwise, line, value })
+        } else if unproven || (self.strings && (best.is_numeric() || otherwise == Bool)) {
+            Some(Note::Readable { column, otherwise })
+        } else if !self.markers.is_empty() {
+            Some(Note::NullMarkers { column, markers: self.markers.clone(), otherwise })
+        } else {
+            None
         }
     }
 }
@@ -168,38 +218,59 @@ impl Guess {
         self.fits + self.near >= self.misfits
     }
 
-    /// Widens the type to hold `text`, or gives `None` if no type of the family can.
-    fn admit(&mut self, text: &str, scratch: &mut String) -> Option<()> {
+    fn is_numeric(&self) -> bool {
+        matches!(self.family, Family::Styled(Style::Number(_)))
+    }
+
+    /// Widens the type to hold `field`, or gives `None` if no type of the family can.
+    fn admit(&mut self, field: Field<'_>, line: u64, scratch: &mut String) -> Option<()> {
         use ColumnType::*;
-        let (found, long) = match self.family {
+        let text = field.text;
+        let exactly = |column_type, fits: bool| fits.then_some((column_type, true));
+        let (found, exact) = match self.family {
             // `555 123 456` is as likely a telephone number.
-            Family::Styled(Style::Number(_))
-                if text.contains(' ') && !text.contains([',', '.']) =>
-            {
+            _ if self.is_numeric() && text.contains(' ') && !text.contains([',', '.']) => None,
+            Family::Styled(style) => {
+                let is_literal = field.form == Form::Literal;
+                let text = if is_literal { text } else { style.respell(text, scratch)? };
+                if self.is_numeric() {
+                    number_type(text)
+                } else {
+                    time_type(text, self.column_type)
+                }
+            }
+            Family::Bool => exactly(Bool, is_bool(text)),
+            Family::Letter => exactly(Bool, matches!(text, "t" | "f")),
+            Family::Uuid => {
+                exactly(Uuid, text.len() == 36 && Value::try_parse(Uuid, text).is_some())
+            }
+            Family::Bytea => {
+                exactly(Bytea, text.starts_with(r"\x") && Value::try_parse(Bytea, text).is_some())
+            }
+        }?;
+        self.column_type = Some(match (self.column_type.unwrap_or(found), found) {
+            // Times with no zone, among times that have one, are in a zone that we cannot know.
+            (Date | Timestamp, TimestampTz) | (TimestampTz, Date | Timestamp) if self.fits > 0 => {
                 return None;
             }
-            Family::Styled(style @ Style::Number(_)) => number_type(style.respell(text, scratch)?)?,
-            Family::Styled(style) => {
-                (time_type(style.respell(text, scratch)?, self.column_type)?, false)
-            }
-            Family::Bool => (is_bool(text).then_some(Bool)?, false),
-            Family::Uuid => {
-                (Value::try_parse(Uuid, text).filter(|_| text.len() == 36).map(|_| Uuid)?, false)
-            }
-        };
-        let widest = match (self.column_type.unwrap_or(found), found) {
-            // Times with no zone, among times that have one, are in a zone that we cannot know.
-            (Date | Timestamp, TimestampTz) | (TimestampTz, Date | Timestamp) => return None,
             (known, found) => known.max(found),
-        };
-        if widest == Float8 && (long || self.long_integers) {
-            return None;
+        });
+        if !exact {
+            self.first_inexact.get_or_insert_with(|| (line, text.to_owned()));
         }
-        self.column_type = Some(widest);
-        self.long_integers |= long;
-        self.fits +=
-            u64::from(matches!(found, Bool | Uuid) || text.bytes().any(|b| b.is_ascii_digit()));
+        self.fits += u64::from(self.is_proof(text, found));
         Some(())
+    }
+
+    /// Whether `text`, which reads as `found`, could hardly be anything else.
+    fn is_proof(&self, text: &str, found: ColumnType) -> bool {
+        match self.family {
+            Family::Styled(Style::COMMA) if is_address(text) => false,
+            // `12345-01-02` is more likely a part's number than a day.
+            Family::Styled(_) if found == ColumnType::Date && has_long_year(text) => false,
+            Family::Styled(_) => text.bytes().any(|byte| byte.is_ascii_digit()),
+            _ => true,
+        }
     }
 }
 
@@ -228,24 +299,35 @@ fn is_bool(text: &str) -> bool {
     text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
 }
 
-/// The narrowest type for a number, and whether it is an integer that a float would round.
+fn has_long_year(date: &str) -> bool {
+    date.bytes().take_while(u8::is_ascii_digit).count() > 4
+}
+
+/// The narrowest type for a number, and whether a `float8` holds it exactly.
 fn number_type(text: &str) -> Option<(ColumnType, bool)> {
     let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
     if matches!(unsigned, [b'+', ..] | [b'0', b'0'..=b'9', ..]) {
         return None;
     }
     if !unsigned.iter().all(u8::is_ascii_digit) {
-        return Value::try_parse(ColumnType::Float8, text).map(|_| (ColumnType::Float8, false));
+        let float = Value::try_parse(ColumnType::Float8, text)?;
+        return Some((ColumnType::Float8, is_exact(&float, text)));
     }
     let number: i64 = text.parse().ok()?;
     let narrowest = if i32::try_from(number).is_ok() { ColumnType::Int4 } else { ColumnType::Int8 };
-    Some((narrowest, number.unsigned_abs() > 1 << f64::MANTISSA_DIGITS))
+    Some((narrowest, number as f64 as i128 == number.into()))
 }
 
-fn time_type(text: &str, known: Option<ColumnType>) -> Option<ColumnType> {
-    if text.ends_with("infinity") && known.is_some() {
-        return known.filter(|&known| Value::try_parse(known, text).is_some());
+/// The narrowest type for a date or time, and whether a timestamp holds it exactly.
+fn time_type(text: &str, known: Option<ColumnType>) -> Option<(ColumnType, bool)> {
+    use ColumnType::*;
+    if is_infinity(text) {
+        return Value::try_parse(Date, text).map(|_| (known.unwrap_or(Date), true));
     }
-    let types = [ColumnType::Date, ColumnType::Timestamp, ColumnType::TimestampTz];
-    types.into_iter().find(|&column_type| Value::try_parse(column_type, text).is_some())
+    if Value::try_parse(Date, text).is_some() {
+        return Some((Date, !has_long_year(text) || Value::try_parse(Timestamp, text).is_some()));
+    }
+    let read =
+        |column_type| Some((column_type, is_exact(&Value::try_parse(column_type, text)?, text)));
+    read(Timestamp).or_else(|| read(TimestampTz))
 }

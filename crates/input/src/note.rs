@@ -5,7 +5,7 @@ use std::fmt;
 use highkey_key::ColumnType;
 
 use crate::error::quoted;
-use crate::{DateOrder, Decimal, Delimiter, Encoding};
+use crate::{DateOrder, Decimal, Delimiter, Encoding, Format};
 
 /// A decision that the user should hear of. It prints as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +47,28 @@ pub enum Note {
     Spaces { column: String, line: u64 },
     /// `column` is not text, so its quoted empty fields are NULL, first on `line`.
     QuotedEmpty { column: String, line: u64 },
+    /// The file is not CSV, and no option said so.
+    Format(Format),
+    /// `option` was given, but means nothing in this `format`.
+    UnusedOption { option: &'static str, format: Format },
+    /// The table has one column, whose values hold this delimiter.
+    OneColumn(Delimiter),
+    /// No column was given by name, and `line` was taken for the header.
+    Header { line: u64 },
+    /// Quotes join lines that could each be a row, first on `line`.
+    JoinedLines { line: u64 },
+    /// A field keeps what may be an escape of PostgreSQL's `COPY`, first on `line`.
+    CopyEscapes { line: u64 },
+    /// `column` is NULL in `count` objects that lack it, the first on `line`.
+    Absent { column: String, count: u64, line: u64 },
+    /// `column` is text because `otherwise` would round values, the first `value` on `line`.
+    WouldRound { column: String, otherwise: ColumnType, line: u64, value: String },
+    /// The type that `column` was given rounds values, first `value` on `line` to `stored`.
+    Rounded { column: String, line: u64, value: String, stored: String },
+    /// `column` is text because a number's type would alter values such as `value`.
+    Numerals { column: String, value: String },
+    /// `column` is text, though every value would read as `otherwise` if it were given that type.
+    Readable { column: String, otherwise: ColumnType },
 }
 
 impl fmt::Display for Note {
@@ -108,6 +130,45 @@ impl fmt::Display for Note {
             Self::QuotedEmpty { column, line } => {
                 format!("column {} is not text, so \"\" is NULL there, first on line {line}", quoted(column))
             }
+            Self::Format(format) => format!("the format is {format}; --input sets it"),
+            Self::UnusedOption { option, format } => format!("{option} does not apply to {format}"),
+            Self::OneColumn(delimiter) => format!(
+                "the table has one column, so each {delimiter} is part of a value; \
+                 if its header is a title, pass --skip-lines"
+            ),
+            Self::Header { line } => {
+                format!("line {line} is taken for the header; if it is a row, pass --no-header")
+            }
+            Self::JoinedLines { line } => format!(
+                "quotes join lines that could each be a row, first on line {line}; \
+                 --quote none reads quotes as text"
+            ),
+            Self::CopyEscapes { line } => format!(
+                "backslashes are kept, first on line {line}; \
+                 if PostgreSQL's COPY wrote them as escapes, pass --input pg-text"
+            ),
+            Self::Absent { column, count, line } => format!(
+                "column {} is NULL in {count} object(s) that lack it, the first on line {line}",
+                quoted(column)
+            ),
+            Self::WouldRound { column, otherwise, line, value } => format!(
+                "column {} is text, and sorts as text, because {otherwise} would round {} on line \
+                 {line}; :{otherwise} allows that",
+                quoted(column), quoted(value)
+            ),
+            Self::Rounded { column, line, value, stored } => format!(
+                "column {} has values that its type rounds, so different ones may become equal; \
+                 the first is {} on line {line}, kept as {stored}",
+                quoted(column), quoted(value)
+            ),
+            Self::Numerals { column, value } => format!(
+                "column {} is text, and sorts as text, because a number would round or alter {}",
+                quoted(column), quoted(value)
+            ),
+            Self::Readable { column, otherwise } => format!(
+                "column {} is text, but could be read as {otherwise}; :{otherwise} does so",
+                quoted(column)
+            ),
         })
     }
 }

@@ -5,12 +5,14 @@ use std::str::FromStr;
 
 use highkey_key::{Column, ColumnSpec, ColumnType, KeyError, Schema};
 
-use crate::{InputError, Progress};
+use crate::{Format, InputError, Progress};
 
 /// How to read a table. What is left at its default is detected.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
+    /// `--input`: how the table is written.
+    pub format: Option<Format>,
     /// `--null`: what means NULL, besides an unquoted empty field.
     pub null: Vec<String>,
     /// `--tid`: a column of row ids, as integers or `(block,offset)`.
@@ -19,6 +21,10 @@ pub struct Options {
     pub first_tid: u64,
     /// `--delimiter`: what separates fields.
     pub delimiter: Option<Delimiter>,
+    /// `--quote`: what encloses a field, if not `"`.
+    pub quote: Option<Quote>,
+    /// `--escape`: what comes before a quote that is part of a field's text.
+    pub escape: Option<Escape>,
     /// `--no-header`: the first row is data, and columns have only numbers.
     pub no_header: bool,
     /// `--skip-lines`: exactly how many lines come before the table.
@@ -111,6 +117,40 @@ impl fmt::Display for Delimiter {
             Some((name, _)) => f.write_str(name),
             None => write!(f, "{:?}", char::from(self.0)),
         }
+    }
+}
+
+/// What encloses a field. It parses from one ASCII sign, or from `none` if quotes are plain text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quote(pub(crate) Option<u8>);
+
+impl FromStr for Quote {
+    type Err = InputError;
+
+    fn from_str(text: &str) -> Result<Self, InputError> {
+        let quote = if text == "none" { Some(None) } else { sign(text).map(Some) };
+        quote.map(Self).ok_or_else(|| InputError::new("a quote is none, or one ASCII sign"))
+    }
+}
+
+/// What takes the meaning from a quote that follows it. It parses from one ASCII sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Escape(pub(crate) u8);
+
+impl FromStr for Escape {
+    type Err = InputError;
+
+    fn from_str(text: &str) -> Result<Self, InputError> {
+        sign(text)
+            .map(Self)
+            .ok_or_else(|| InputError::new(r"an escape is one ASCII sign, such as \"))
+    }
+}
+
+fn sign(text: &str) -> Option<u8> {
+    match text.as_bytes() {
+        &[byte] if !byte.is_ascii_alphanumeric() && !byte.is_ascii_whitespace() => Some(byte),
+        _ => None,
     }
 }
 

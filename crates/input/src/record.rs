@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use crate::error::{InputError, Result};
+use crate::rows::{Field, Form};
 
 /// The longest row, in bytes of UTF-8.
 pub const MAX_ROW_BYTES: usize = 4 << 20;
@@ -15,22 +16,37 @@ pub const MAX_FIELDS: usize = 16_384;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Syntax {
     pub(crate) delimiter: u8,
+    pub(crate) quote: Option<u8>,
+    /// Takes the meaning from a quote, a delimiter, a line ending or itself. Where there are quotes,
+    /// it does so only between them, or before one. It is never the quote.
+    pub(crate) escape: Option<u8>,
     /// Spaces after a delimiter are not part of the field.
     pub(crate) spaced: bool,
+}
+
+impl Syntax {
+    fn is_special(self, byte: u8) -> bool {
+        [self.quote, self.escape].contains(&Some(byte)) || self.ends_field(byte)
+    }
+
+    #[inline]
+    fn ends_field(self, byte: u8) -> bool {
+        byte == self.delimiter || byte == b'\n' || byte == b'\r'
+    }
+
+    /// Whether `text`, which did not split as it should, has a backslash before a quote.
+    pub(crate) fn suggests_escape(self, text: &[u8]) -> bool {
+        let quote = self.quote.filter(|_| self.escape.is_none());
+        quote.is_some_and(|quote| memchr::memmem::find(text, &[b'\\', quote]).is_some())
+    }
 }
 
 #[derive(Clone, Debug)]
 struct Span {
     range: Range<usize>,
     quoted: bool,
-    doubled_quotes: bool,
-}
-
-/// One field's text, without its quotes.
-#[derive(Clone, Copy)]
-pub(crate) struct Field<'a> {
-    pub(crate) text: &'a str,
-    pub(crate) quoted: bool,
+    /// It has escapes or doubled quotes.
+    escaped: bool,
 }
 
 /// Where a record's fields lie in the text that it was split from.
@@ -51,10 +67,8 @@ impl Record {
         match self.split_fields(visible, syntax, ended && visible.len() == text.len())? {
             Some(end) if end <= MAX_ROW_BYTES => Ok(true),
             None if visible.len() < MAX_ROW_BYTES + 2 => Ok(false),
-            _ => Err(InputError::new(format!(
-                "the row is longer than the limit of {} MiB; look for a quote that is never closed",
-                MAX_ROW_BYTES >> 20
-            ))),
+            _ if syntax.quote.is_none() => Err(too_long("")),
+            _ => Err(too_long("; look for a quote that is never closed, or pass --quote none")),
         }
     }
 
@@ -72,21 +86,14 @@ impl Record {
             if syntax.spaced {
                 at = skip_spaces(bytes, at, syntax);
             }
-            if bytes.get(at) == Some(&b'"') {
-                match self.quoted_field(bytes, at + 1) {
+            if let Some(&quote) = bytes.get(at).filter(|&&byte| Some(byte) == syntax.quote) {
+                match self.quoted_field(bytes, at + 1, quote, syntax.escape) {
                     Some(end) => at = skip_spaces(bytes, end, syntax),
-                    None if ended => return Err(self.bad_quote("is never closed")),
+                    None if ended => return Err(self.bad_quote("is never closed", bytes, syntax)),
                     None => return Ok(None),
                 }
             } else {
-                let start = at;
-                while bytes
-                    .get(at)
-                    .is_some_and(|&b| b != syntax.delimiter && b != b'\n' && b != b'\r')
-                {
-                    at += 1;
-                }
-                self.spans.push(Span { range: start..at, quoted: false, doubled_quotes: false });
+                at = self.bare_field(bytes, at, syntax);
             }
             if bytes.get(at) == Some(&syntax.delimiter) {
                 at += 1;
@@ -99,30 +106,68 @@ impl Record {
                 [b'\r' | b'\n', ..] => at + 1,
                 _ => {
                     self.spans.pop();
-                    return Err(self.bad_quote("is not closed at the field's end"));
+                    return Err(self.bad_quote(
+                        "is not closed at the field's end",
+                        &bytes[..at],
+                        syntax,
+                    ));
                 }
             };
             return Ok(Some(at));
         }
     }
 
-    /// Takes the field whose text begins at `start`, and gives the position after its closing quote.
-    fn quoted_field(&mut self, bytes: &[u8], start: usize) -> Option<usize> {
-        let (mut at, mut doubled_quotes) = (start, false);
+    /// Takes the field that begins at `start`, and gives the position of its end.
+    #[inline]
+    fn bare_field(&mut self, bytes: &[u8], start: usize, syntax: Syntax) -> usize {
+        let (mut at, mut escaped) = (start, false);
+        let escape = syntax.escape.unwrap_or(syntax.delimiter);
         loop {
-            at += memchr::memchr(b'"', &bytes[at..])?;
-            if bytes.get(at + 1) != Some(&b'"') {
+            while bytes.get(at).is_some_and(|&byte| !syntax.ends_field(byte) && byte != escape) {
+                at += 1;
+            }
+            match bytes[at..] {
+                [byte, ..] if syntax.ends_field(byte) => break,
+                [_, next, ..] if syntax.quote.map_or(syntax.is_special(next), |it| it == next) => {
+                    self.lines += u64::from(next == b'\n');
+                    (at, escaped) = (at + 2, true);
+                }
+                [_, ..] => at += 1,
+                [] => break,
+            }
+        }
+        self.spans.push(Span { range: start..at, quoted: false, escaped });
+        at
+    }
+
+    /// Takes the field whose text begins at `start`, and gives the position after its closing quote.
+    fn quoted_field(
+        &mut self,
+        bytes: &[u8],
+        start: usize,
+        quote: u8,
+        escape: Option<u8>,
+    ) -> Option<usize> {
+        let (mut at, mut escaped) = (start, false);
+        loop {
+            at += memchr::memchr2(quote, escape.unwrap_or(quote), bytes.get(at..)?)?;
+            if bytes[at] == quote && bytes.get(at + 1) != Some(&quote) {
                 self.lines += line_endings(&bytes[start..at]);
-                self.spans.push(Span { range: start..at, quoted: true, doubled_quotes });
+                self.spans.push(Span { range: start..at, quoted: true, escaped });
                 return Some(at + 1);
             }
-            (at, doubled_quotes) = (at + 2, true);
+            (at, escaped) = (at + 2, true);
         }
     }
 
-    fn bad_quote(&self, what: &str) -> InputError {
+    fn bad_quote(&self, what: &str, text: &[u8], syntax: Syntax) -> InputError {
+        let remedy = match syntax.suggests_escape(text) {
+            true => r"pass --escape '\' if a backslash escapes quotes, or",
+            false => "close it and double each quote inside it, or pass",
+        };
         InputError::new(format!(
-            "the quote that opens field {} {what}; close it, and write a quote inside quotes as \"\"",
+            "the quote that opens field {} {what}; {remedy} --quote none if quotes are part of the \
+             text",
             self.width() + 1
         ))
     }
@@ -131,22 +176,29 @@ impl Record {
         self.spans.len()
     }
 
-    /// The field at `index`, given the `text` that was split. Only doubled quotes need `scratch`.
+    /// The field at `index`, given the `text` that was split. Only escapes need `scratch`.
     #[inline]
     pub(crate) fn field<'a>(
         &self,
         index: usize,
         text: &'a str,
+        syntax: Syntax,
         scratch: &'a mut String,
     ) -> Field<'a> {
         let (span, raw) = (&self.spans[index], self.raw(index, text));
-        if !span.doubled_quotes {
-            return Field { text: raw, quoted: span.quoted };
+        let form = if span.quoted { Form::Quoted } else { Form::Bare };
+        if !span.escaped {
+            return Field { text: raw, form };
         }
         scratch.clear();
-        scratch
-            .extend(raw.split_inclusive("\"\"").map(|part| part.strip_suffix('"').unwrap_or(part)));
-        Field { text: scratch, quoted: true }
+        let marks = [syntax.escape, syntax.quote.filter(|_| span.quoted)];
+        let is_special = |c: &char| c.is_ascii() && syntax.is_special(*c as u8);
+        let mut chars = raw.chars().peekable();
+        while let Some(c) = chars.next() {
+            let is_mark = c.is_ascii() && marks.contains(&Some(c as u8));
+            scratch.push(chars.next_if(|next| is_mark && is_special(next)).unwrap_or(c));
+        }
+        Field { text: scratch, form }
     }
 
     /// The field as it is written between any quotes.
@@ -161,6 +213,11 @@ impl Record {
             .iter()
             .all(|span| !span.quoted && text[span.range.clone()].trim_ascii().is_empty())
     }
+}
+
+pub(crate) fn too_long(remedy: &str) -> InputError {
+    let limit = MAX_ROW_BYTES >> 20;
+    InputError::new(format!("the row is longer than the limit of {limit} MiB{remedy}"))
 }
 
 fn skip_spaces(bytes: &[u8], at: usize, syntax: Syntax) -> usize {

@@ -1,64 +1,14 @@
-//! A table's bytes: counted for progress, unzipped, and readable twice when inference needs that.
+//! A table's bytes as they are stored, readable twice when inference needs that.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, Write};
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-
-use flate2::read::MultiGzDecoder;
+use std::sync::{Arc, Mutex};
 
 use crate::error::{InputError, Result};
+use crate::{Progress, format};
 
 pub(crate) type Bytes = Box<dyn Read + Send>;
-
-/// How far reading has come. Clones share one count, and any thread may watch it.
-#[derive(Clone, Debug, Default)]
-pub struct Progress(Arc<Counters>);
-
-#[derive(Debug, Default)]
-struct Counters {
-    read: AtomicU64,
-    total: AtomicU64,
-    inferring: AtomicBool,
-}
-
-impl Progress {
-    /// Bytes of the file, as stored, that the current pass has read.
-    pub fn bytes_read(&self) -> u64 {
-        self.0.read.load(Relaxed)
-    }
-
-    /// The size of the file, unless it is a stream or is not open yet.
-    pub fn total_bytes(&self) -> Option<u64> {
-        Some(self.0.total.load(Relaxed)).filter(|&total| total > 0)
-    }
-
-    /// Whether this is the pass that infers types. The count starts again after it.
-    pub fn is_inferring(&self) -> bool {
-        self.0.inferring.load(Relaxed)
-    }
-
-    pub(crate) fn set_inferring(&self, inferring: bool) {
-        self.0.inferring.store(inferring, Relaxed);
-    }
-
-    fn count(&self, bytes: Bytes, total: u64) -> Counted {
-        self.0.read.store(0, Relaxed);
-        self.0.total.store(total, Relaxed);
-        Counted(bytes, self.clone())
-    }
-}
-
-struct Counted(Bytes, Progress);
-
-impl Read for Counted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.0.read(buffer)?;
-        self.1.0.read.fetch_add(len as u64, Relaxed);
-        Ok(len)
-    }
-}
 
 pub(crate) enum Source {
     File(File),
@@ -71,81 +21,136 @@ impl Source {
         let file = File::open(path)
             .map_err(|error| InputError::new(format!("cannot open it: {error}")))?;
         match file.metadata().map_err(unreadable)?.file_type() {
-            kind if kind.is_dir() => Err(InputError::new("it is a folder; name a CSV file")),
+            kind if kind.is_dir() => Err(format::refuse_folder(path)),
             kind if kind.is_file() => Ok(Self::File(file)),
             _ => Ok(Self::Stream(Box::new(file))),
         }
     }
 
-    /// Two sources of the same bytes, to be read one after the other.
-    pub(crate) fn twice(self, progress: &Progress) -> Result<(Self, Self)> {
-        let file = match self {
-            Self::File(file) => file,
-            Self::Stream(bytes) => spool(progress.count(bytes, 0)).map_err(|error| {
-                InputError::new(format!(
-                    "cannot copy it to a temporary file to infer types: {error}; \
-                     give every column a type, or set TMPDIR"
-                ))
-            })?,
-        };
-        Ok((Self::File(file.try_clone().map_err(unreadable)?), Self::File(file)))
+    /// The first few bytes, and the source as it was.
+    pub(crate) fn peek(self) -> Result<(Vec<u8>, Self)> {
+        match self {
+            Self::File(file) => {
+                let (start, _) = peek(file.try_clone().map_err(unreadable)?)?;
+                Ok((start, Self::File(file)))
+            }
+            Self::Stream(bytes) => peek(bytes).map(|(start, bytes)| (start, Self::Stream(bytes))),
+        }
     }
 
-    /// The first few bytes of the unzipped contents, and a reader of all of them.
-    pub(crate) fn read(self, progress: &Progress) -> Result<(Vec<u8>, Bytes)> {
-        let counted = match self {
-            Self::Stream(bytes) => progress.count(bytes, 0),
+    /// A file with these bytes, for a format that cannot be read from its start.
+    pub(crate) fn into_file(self, progress: &Progress) -> Result<File> {
+        let Self::File(file) = self else {
+            let mut stream = Copying::new(self.read(progress)?)?;
+            io::copy(&mut stream, &mut io::sink()).map_err(unreadable)?;
+            return Ok(stream.copy);
+        };
+        Ok(file)
+    }
+
+    /// The same file again, to be read after this one. A stream has none.
+    pub(crate) fn reopen(&self) -> Result<Option<Self>> {
+        let Self::File(file) = self else { return Ok(None) };
+        file.try_clone().map(|file| Some(Self::File(file))).map_err(unreadable)
+    }
+
+    /// Two sources of the same bytes, to be read one after the other. Of a stream, only as much is
+    /// copied to disk as the first of them reads, so a fault is met before what follows is stored.
+    pub(crate) fn twice(self) -> Result<(Self, Self)> {
+        match self {
+            Self::File(file) => {
+                Ok((Self::File(file.try_clone().map_err(unreadable)?), Self::File(file)))
+            }
+            Self::Stream(bytes) => {
+                let shared = Arc::new(Mutex::new(Copying::new(bytes)?));
+                let pass = |read| Self::Stream(Box::new(Pass(shared.clone(), read)));
+                Ok((pass(Copying::read), pass(Copying::read_again)))
+            }
+        }
+    }
+
+    /// All the bytes, from the first.
+    pub(crate) fn read(self, progress: &Progress) -> Result<Bytes> {
+        match self {
+            Self::Stream(bytes) => Ok(progress.count(bytes, 0)),
             Self::File(mut file) => {
                 file.rewind().map_err(unreadable)?;
                 let total = file.metadata().map_err(unreadable)?.len();
-                progress.count(Box::new(file), total)
+                Ok(progress.count(Box::new(file), total))
             }
-        };
-        let (mut start, mut bytes) = peek(counted)?;
-        if start.starts_with(b"\x1F\x8B") {
-            (start, bytes) = peek(MultiGzDecoder::new(bytes))?;
-        }
-        match other_format(&start) {
-            Some(format) => Err(InputError::new(format!(
-                "it is {format}; save the table as CSV in UTF-8, plain or gzipped once"
-            ))),
-            None => Ok((start, bytes)),
         }
     }
 }
 
-fn spool(mut bytes: impl Read) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    io::copy(&mut bytes, &mut file).map(|_| file)
+/// A stream that keeps what it has given out in a temporary file.
+struct Copying {
+    stream: Bytes,
+    copy: File,
+    rewound: bool,
 }
 
-fn peek(mut bytes: impl Read + Send + 'static) -> Result<(Vec<u8>, Bytes)> {
+impl Copying {
+    fn new(stream: Bytes) -> Result<Self> {
+        Ok(Self { stream, copy: tempfile::tempfile().map_err(uncopied)?, rewound: false })
+    }
+
+    /// Gives the copy, and then what is left of the stream.
+    fn read_again(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !std::mem::replace(&mut self.rewound, true) {
+            self.copy.rewind()?;
+        }
+        match self.copy.read(buffer)? {
+            0 => self.stream.read(buffer),
+            len => Ok(len),
+        }
+    }
+}
+
+impl Read for Copying {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.stream.read(buffer)?;
+        if len == 0 && !buffer.is_empty() {
+            // A terminal would wait for more, if it were asked again.
+            self.stream = Box::new(io::empty());
+        }
+        self.copy.write_all(&buffer[..len]).map_err(|error| io::Error::other(uncopied(error)))?;
+        Ok(len)
+    }
+}
+
+/// One of the two passes over a stream.
+struct Pass(Arc<Mutex<Copying>>, fn(&mut Copying, &mut [u8]) -> io::Result<usize>);
+
+impl Read for Pass {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1(&mut self.0.lock().expect("the other pass has not panicked"), buffer)
+    }
+}
+
+/// The first few bytes, and a reader of all of them.
+pub(crate) fn peek(mut bytes: impl Read + Send + 'static) -> Result<(Vec<u8>, Bytes)> {
+    const PEEK_BYTES: usize = 8;
     let mut start = Vec::new();
-    bytes.by_ref().take(8).read_to_end(&mut start).map_err(unreadable)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
+    bytes.by_ref().take(PEEK_BYTES as u64).read_to_end(&mut start).map_err(unreadable)?;
+    let rest = bytes.take(if start.len() < PEEK_BYTES { 0 } else { u64::MAX });
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(rest))))
 }
 
-fn other_format(start: &[u8]) -> Option<&'static str> {
-    const SIGNATURES: [(&[u8], &str); 10] = [
-        (b"PK\x03\x04", "a zip archive or a spreadsheet"),
-        (b"\xD0\xCF\x11\xE0", "an Excel workbook"),
-        (b"PAR1\x15", "a Parquet file"),
-        (b"SQLite f", "an SQLite database"),
-        (b"\x28\xB5\x2F\xFD", "compressed with zstd"),
-        (b"\xFD7zXZ", "compressed with xz"),
-        (b"BZh91AY", "compressed with bzip2"),
-        (b"\x1F\x8B", "gzipped twice"),
-        (b"\xFF\xFE\0\0", "in UTF-32"),
-        (b"\0\0\xFE\xFF", "in UTF-32"),
-    ];
-    SIGNATURES.iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, format)| *format)
+fn uncopied(error: io::Error) -> InputError {
+    InputError::new(format!(
+        "cannot copy it to a temporary file: {error}; set TMPDIR, or save it and name the file"
+    ))
 }
 
 pub(crate) fn unreadable(error: io::Error) -> InputError {
-    InputError::new(match error.kind() {
-        io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
-            format!("it is cut short or damaged ({error}); copy it again")
+    error.downcast().unwrap_or_else(|error| match error.kind() {
+        ErrorKind::UnexpectedEof | ErrorKind::InvalidInput | ErrorKind::InvalidData => {
+            damaged(error)
         }
-        _ => format!("cannot read it: {error}"),
+        _ => InputError::new(format!("cannot read it: {error}")),
     })
+}
+
+pub(crate) fn damaged(cause: impl std::fmt::Display) -> InputError {
+    InputError::new(format!("it is cut short or damaged ({cause}); copy it again"))
 }

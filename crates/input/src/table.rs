@@ -1,13 +1,13 @@
-//! A table opened for some keys: the inference pass if one is needed, then encoded rows.
+//! A table opened for some keys, and its rows encoded for them.
 
 use std::io::{self, Read};
 use std::path::Path;
 
-use highkey_key::{Column, ColumnSpec, KeyBuf, Schema};
+use highkey_key::{KeyBuf, Schema};
 
 use crate::cell::{Cell, parse_tid};
 use crate::error::{InputError, Result};
-use crate::infer::{Survey, Verdict};
+use crate::plan::Plan;
 use crate::rows::Rows;
 use crate::source::Source;
 use crate::{KeySpec, Note, Options};
@@ -15,13 +15,14 @@ use crate::{KeySpec, Note, Options};
 /// A table being read, one [`Row`] at a time.
 pub struct Table {
     name: String,
-    rows: Rows,
+    rows: Box<dyn Rows>,
     null: Vec<String>,
     schemas: Vec<Schema>,
     /// For each schema, a reader for each of its columns.
     cells: Vec<Vec<Cell>>,
     tids: Tids,
-    inference: Vec<Note>,
+    /// What was decided before the first row.
+    decisions: Vec<Note>,
     row: Row,
     failed: bool,
 }
@@ -41,7 +42,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// The line of the file on which the row begins, from 1.
+    /// The line of the file on which the row begins, from 1. In Parquet, each row counts as one.
     pub fn line(&self) -> u64 {
         self.line
     }
@@ -65,8 +66,8 @@ impl Row {
 impl Table {
     /// Opens a file, or standard input if `path` is `-`.
     ///
-    /// If a column has no type, this first reads the whole table to infer one, after copying a
-    /// stream to a temporary file.
+    /// If a column has no type, this first reads the table to infer one, and keeps what it reads of
+    /// a stream in a temporary file. A stream of Parquet is always copied to one.
     pub fn open(path: impl AsRef<Path>, keys: &[KeySpec], options: &Options) -> Result<Self> {
         let path = path.as_ref();
         if path == Path::new("-") {
@@ -88,28 +89,15 @@ impl Table {
             .map_err(|error| error.in_file(name))
     }
 
-    fn start(name: &str, mut source: Source, keys: &[KeySpec], options: &Options) -> Result<Self> {
-        let mut verdicts = Vec::new();
-        if keys.iter().flat_map(KeySpec::columns).any(|spec| spec.column_type.is_none()) {
-            let first;
-            options.progress.set_inferring(true);
-            (first, source) = source.twice(&options.progress)?;
-            verdicts = infer(open_rows(first, keys, options)?, keys, options)?;
-            options.progress.set_inferring(false);
-        }
-        let rows = open_rows(source, keys, options)?;
-        let planned = keys.iter().map(|key| plan(key, &rows, &verdicts, options));
-        let (schemas, cells) = planned.collect::<Result<_>>()?;
+    fn start(name: &str, source: Source, keys: &[KeySpec], options: &Options) -> Result<Self> {
+        let Plan { rows, schemas, cells, notes } = Plan::new(name, source, keys, options)?;
         let tids = match &options.tid {
-            Some(column) => Tids::Field(find(&rows, column)?),
+            Some(column) => Tids::Field(rows.find(column)?),
             None => Tids::Counted(Some(options.first_tid)),
         };
-        let notes = verdicts.into_iter().flat_map(|(field, Verdict { column_type, note, .. })| {
-            [Some(Note::Inferred { column: rows.dialect.header.name(field), column_type }), note]
-        });
         Ok(Self {
             name: name.to_owned(),
-            inference: notes.flatten().collect(),
+            decisions: notes,
             rows,
             null: options.null.clone(),
             schemas,
@@ -132,7 +120,8 @@ impl Table {
 
     /// What has been detected, inferred or skipped so far. It is complete after the last row.
     pub fn notes(&self) -> Vec<Note> {
-        let mut notes: Vec<_> = self.rows.notes().chain(self.inference.iter().cloned()).collect();
+        let mut notes = self.rows.notes();
+        notes.extend_from_slice(&self.decisions);
         for note in self.cells.iter().flatten().flat_map(Cell::notes) {
             if !notes.contains(&note) {
                 notes.push(note);
@@ -170,10 +159,11 @@ impl Table {
     fn next_tid(&mut self) -> Result<u64> {
         match self.tids {
             Tids::Field(field) => parse_tid(self.rows.field(field).text)
-                .map_err(|error| error.in_column(&self.rows.dialect.header.name(field))),
+                .map_err(|error| error.in_column(&self.rows.header().name(field))),
             Tids::Counted(next) => {
-                let tid = next
-                    .ok_or_else(|| InputError::new("row ids have run out; give them with --tid"))?;
+                let tid = next.ok_or_else(|| {
+                    InputError::new("row ids have run out; pass a lower --first-tid, or --tid")
+                })?;
                 self.tids = Tids::Counted(tid.checked_add(1));
                 Ok(tid)
             }
@@ -198,82 +188,4 @@ impl Table {
         }
         Ok(())
     }
-}
-
-fn open_rows(source: Source, keys: &[KeySpec], options: &Options) -> Result<Rows> {
-    let columns = keys.iter().flat_map(KeySpec::columns).map(|spec| spec.name.as_str());
-    let names = columns.chain(options.tid.as_deref()).filter(|name| name.parse::<usize>().is_err());
-    Rows::open(source, &names.collect::<Vec<_>>(), options)
-}
-
-fn find(rows: &Rows, column: &str) -> Result<usize> {
-    rows.dialect.header.find(column, rows.dialect.width)
-}
-
-/// A verdict for each field that some key uses without a type.
-fn infer(mut rows: Rows, keys: &[KeySpec], options: &Options) -> Result<Vec<(usize, Verdict)>> {
-    options.tid.as_deref().map(|column| find(&rows, column)).transpose()?;
-    let mut surveys: Vec<Survey> = Vec::new();
-    for spec in keys.iter().flat_map(KeySpec::columns) {
-        let field = find(&rows, &spec.name)?;
-        if spec.column_type.is_none() && surveys.iter().all(|survey| survey.field != field) {
-            surveys.push(Survey::new(field, options));
-        }
-    }
-    while !surveys.iter().all(Survey::is_settled) && rows.advance()? {
-        let line = rows.line();
-        for survey in &mut surveys {
-            survey.observe(rows.field(survey.field), line, &options.null);
-        }
-    }
-    let name = |field| rows.dialect.header.name(field);
-    Ok(surveys
-        .into_iter()
-        .map(|survey| (survey.field, survey))
-        .map(|(f, s)| (f, s.verdict(name(f))))
-        .collect())
-}
-
-fn plan(
-    key: &KeySpec,
-    rows: &Rows,
-    verdicts: &[(usize, Verdict)],
-    options: &Options,
-) -> Result<(Schema, Vec<Cell>)> {
-    let planned = key.columns().map(|spec| plan_column(spec, rows, verdicts, options));
-    let (mut columns, cells): (Vec<_>, Vec<_>) = planned.collect::<Result<_>>()?;
-    let included = columns.split_off(key.key.len());
-    let schema = match key.schema.clone() {
-        Some(schema) => schema,
-        None => Schema::new(columns)
-            .and_then(|key| key.with_included(included))
-            .map_err(InputError::new)?,
-    };
-    Ok((schema, cells))
-}
-
-fn plan_column(
-    spec: &ColumnSpec,
-    rows: &Rows,
-    verdicts: &[(usize, Verdict)],
-    options: &Options,
-) -> Result<(Column, Cell)> {
-    let (dialect, field) = (&rows.dialect, find(rows, &spec.name)?);
-    let verdict = verdicts.iter().find(|(surveyed, _)| *surveyed == field);
-    let (column_type, style) = match (spec.column_type, verdict) {
-        (Some(given), _) => (given, None),
-        (None, Some((_, verdict))) => (verdict.column_type, verdict.style),
-        (None, None) => return Err(InputError::new("the file changed while it was being read")),
-    };
-    let mut named = spec.clone();
-    named.name = dialect.header.name(field);
-    let mut cell =
-        Cell::new(field, named.name.clone(), column_type, dialect.syntax.delimiter, options);
-    match style {
-        Some(style) => cell.settle(style),
-        None => {
-            dialect.sample.iter().filter_map(|row| row.get(field)).for_each(|text| cell.learn(text))
-        }
-    }
-    Ok((named.to_column(column_type), cell))
 }

@@ -1,21 +1,23 @@
-//! Bytes into UTF-8 text, a chunk at a time.
+//! Bytes into UTF-8 text, a chunk at a time: `chardetng` names the encoding if nothing else has,
+//! and `encoding_rs` decodes it.
 //!
-//! Invariant: no byte is replaced or dropped. Without a byte order mark, the encoding stays open
-//! while the file is ASCII; the first other bytes settle it, and the rest must agree.
+//! Invariant: no byte is replaced or dropped. The encoding stays open while the file is ASCII.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::Options;
 use crate::error::{InputError, Result};
-use crate::source::{Bytes, Source, unreadable};
+use crate::source::{Bytes, unreadable};
 
 const CHUNK_BYTES: usize = 64 * 1024;
+/// The most that the detector is shown at a time.
+const SAMPLE_BYTES: u64 = 16 * 1024;
 
 pub(crate) struct Text {
-    bytes: Bytes,
-    chunk: Box<[u8]>,
+    bytes: BufReader<Bytes>,
     decoder: Option<Decoder>,
     /// Held back until the text before it is used, so that it is reported on its own line.
     failure: Option<InputError>,
@@ -23,17 +25,19 @@ pub(crate) struct Text {
 }
 
 impl Text {
-    pub(crate) fn open(source: Source, options: &Options) -> Result<Self> {
-        let (start, bytes) = source.read(&options.progress)?;
-        let unmarked = match start[..] {
+    /// `start` is the first few of the `bytes`.
+    pub(crate) fn new(start: &[u8], bytes: Bytes, options: &Options) -> Self {
+        // The detector does not know UTF-16.
+        let unmarked = match start {
             [1..=0xFF, 0, _, 0, ..] => Some(UTF_16LE),
             [0, 1..=0xFF, 0, _, ..] => Some(UTF_16BE),
             _ => None,
         };
-        let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
+        let marked = Encoding::for_bom(start).map(|(encoding, _)| encoding);
         let encoding = marked.or(options.encoding.map(|given| given.0)).or(unmarked);
         let decoder = encoding.map(Encoding::new_decoder_with_bom_removal);
-        Ok(Self { bytes, chunk: vec![0; CHUNK_BYTES].into(), decoder, failure: None, ended: false })
+        let bytes = BufReader::with_capacity(CHUNK_BYTES, bytes);
+        Self { bytes, decoder, failure: None, ended: false }
     }
 
     pub(crate) fn encoding(&self) -> &'static Encoding {
@@ -50,61 +54,69 @@ impl Text {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
         }
-        let mut len = self.read_at(0)?;
-        while self.decoder.is_none() && !self.ended && ends_mid_character(&self.chunk[..len]) {
-            len += self.read_at(len)?;
-        }
-        let chunk = &self.chunk[..len];
-        let decoder = match &mut self.decoder {
-            Some(decoder) => decoder,
+        let ready = match self.bytes.fill_buf() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
+            ready => ready.map_err(unreadable)?,
+        };
+        self.ended = ready.is_empty();
+        let len = match &mut self.decoder {
+            Some(decoder) => {
+                self.failure = decode(decoder, ready, out, self.ended).err();
+                ready.len()
+            }
+            None if ready.first().is_some_and(|byte| !byte.is_ascii()) => return self.detect(out),
             None => {
-                let (ascii, rest) = chunk.split_at(Encoding::ascii_valid_up_to(chunk));
-                if rest.is_empty() {
-                    out.push_str(&String::from_utf8_lossy(ascii));
-                    return Ok(());
-                }
-                self.decoder.insert(guess(rest).new_decoder_without_bom_handling())
+                let ascii = &ready[..Encoding::ascii_valid_up_to(ready)];
+                out.push_str(str::from_utf8(ascii).expect("ASCII is UTF-8"));
+                ascii.len()
             }
         };
-        out.reserve(decoder.max_utf8_buffer_length(len).expect("a chunk is small"));
-        let (result, _) = decoder.decode_to_string_without_replacement(chunk, out, self.ended);
-        if result != DecoderResult::InputEmpty {
-            self.failure = Some(InputError::new(format!(
-                "the text is not valid {}; name its encoding with --encoding \
-                 (windows-1252, windows-1251, shift_jis, ...) or save it as UTF-8",
-                decoder.encoding().name()
-            )));
-        }
+        self.bytes.consume(len);
         Ok(())
     }
 
-    /// Reads into the chunk at `start`. A first read leaves room to finish a character.
-    fn read_at(&mut self, start: usize) -> Result<usize> {
-        let end = if start == 0 { CHUNK_BYTES - 4 } else { start + 1 };
-        loop {
-            match self.bytes.read(&mut self.chunk[start..end]) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(unreadable(error)),
-                Ok(len) => {
-                    self.ended = len == 0;
-                    return Ok(len);
-                }
-            }
+    /// Takes the detector's word only for the two encodings that it gets right from a single name.
+    fn detect(&mut self, out: &mut String) -> Result<()> {
+        let (encoding, sample) = guess(&mut self.bytes).map_err(unreadable)?;
+        if encoding != UTF_8 && encoding != WINDOWS_1252 {
+            return Err(not_valid(UTF_8, &format!("it may be {}", encoding.name())));
         }
+        let decoder = self.decoder.insert(encoding.new_decoder_without_bom_handling());
+        self.failure = decode(decoder, &sample, out, false).err();
+        Ok(())
     }
 }
 
-fn ends_mid_character(chunk: &[u8]) -> bool {
-    chunk.len() < CHUNK_BYTES
-        && str::from_utf8(chunk).is_err_and(|error| error.error_len().is_none())
+/// The encoding, and the bytes that were read to find it. One line is enough to know UTF-8, and a
+/// bad byte after that line must be an error, not a reason to read the file as something else.
+fn guess(bytes: &mut impl BufRead) -> io::Result<(&'static Encoding, Vec<u8>)> {
+    let of = |sample: &[u8], is_whole: bool| {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(sample, is_whole);
+        // Any Western country's domain makes Windows-1252 the default.
+        detector.guess(Some(b"fr"), Utf8Detection::Allow)
+    };
+    let mut sample = Vec::new();
+    let len = bytes.take(SAMPLE_BYTES).read_until(b'\n', &mut sample)?;
+    if of(&sample, len < SAMPLE_BYTES as usize) == UTF_8 {
+        return Ok((UTF_8, sample));
+    }
+    let len = bytes.take(SAMPLE_BYTES).read_to_end(&mut sample)?;
+    Ok((of(&sample, len < SAMPLE_BYTES as usize), sample))
 }
 
-/// The encoding of bytes that begin with the file's first that is not ASCII. What is plainly
-/// neither is called UTF-8, and so is refused where it first goes wrong.
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    let begins_as_utf8 = bytes.utf8_chunks().next().is_some_and(|c| !c.valid().is_empty());
-    // Western words have an accent here and there; other scripts have whole words of high bytes.
-    let other_script = bytes.split(u8::is_ascii).any(|run| run.len() >= 4);
-    let unassigned = bytes.iter().any(|byte| matches!(byte, 0x81 | 0x8D | 0x8F | 0x90 | 0x9D));
-    if begins_as_utf8 || other_script || unassigned { UTF_8 } else { WINDOWS_1252 }
+fn decode(decoder: &mut Decoder, bytes: &[u8], out: &mut String, is_last: bool) -> Result<()> {
+    out.reserve(decoder.max_utf8_buffer_length(bytes.len()).expect("a chunk is small"));
+    match decoder.decode_to_string_without_replacement(bytes, out, is_last) {
+        (DecoderResult::InputEmpty, _) => Ok(()),
+        _ => Err(not_valid(decoder.encoding(), "windows-1252, windows-1251, shift_jis, ...")),
+    }
+}
+
+fn not_valid(encoding: &'static Encoding, candidates: &str) -> InputError {
+    InputError::new(format!(
+        "the text is not valid {}; name its encoding with --encoding ({candidates}) or save it as \
+         UTF-8",
+        encoding.name()
+    ))
 }

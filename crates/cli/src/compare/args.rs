@@ -29,7 +29,7 @@ Repeated options multiply into one result each.";
 #[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A table (CSV or TSV, perhaps gzipped; - for standard input), or a PostgreSQL index file
+    /// A table (CSV, COPY text, JSON Lines or Parquet; - for standard input), or a PostgreSQL index file
     pub(super) file: PathBuf,
     /// The columns to index: name[:type][:desc],...; may be repeated
     #[arg(long = "key", value_name = "KEY", required = true)]

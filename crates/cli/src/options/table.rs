@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use highkey_core::Tid;
-use highkey_input::{DateOrder, Decimal, Delimiter, Encoding, KeySpec, Options, Row, Table};
+use highkey_input::{
+    DateOrder, Decimal, Delimiter, Encoding, Escape, Format, KeySpec, Options, Quote, Row, Table,
+};
 use highkey_page::Entry;
 use indicatif::ProgressBar;
 
@@ -13,6 +15,9 @@ use crate::{output, progress};
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Reading the table")]
 pub(crate) struct TableOptions {
+    /// How the table is written [default: detected]
+    #[arg(long, value_name = "csv|pg-text|jsonl|parquet")]
+    input: Option<Format>,
     /// Text that means NULL, besides an unquoted empty field; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null: Vec<String>,
@@ -22,6 +27,12 @@ pub(crate) struct TableOptions {
     /// What separates fields: one character, or tab [default: detected]
     #[arg(long, value_name = "CHAR")]
     delimiter: Option<Delimiter>,
+    /// What encloses a field of CSV, or none if quotes are plain text [default: "]
+    #[arg(long, value_name = "CHAR|none")]
+    quote: Option<Quote>,
+    /// What comes before a quote within a field of CSV, such as \ [default: another quote]
+    #[arg(long, value_name = "CHAR")]
+    escape: Option<Escape>,
     /// The first row is data, and columns go by number from 1
     #[arg(long)]
     no_header: bool,
@@ -49,9 +60,12 @@ impl TableOptions {
     /// The same choices, as the reader takes them.
     pub(crate) fn to_options(&self) -> Options {
         let mut options = Options::default();
+        options.format = self.input;
         options.null = self.null.clone();
         options.tid = self.tid.clone();
         options.delimiter = self.delimiter;
+        options.quote = self.quote;
+        options.escape = self.escape;
         options.no_header = self.no_header;
         options.skip_lines = self.skip_lines;
         options.encoding = self.encoding;

@@ -24,7 +24,7 @@ const CHUNK_BYTES: usize = 2 << 20;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct FeedArgs {
-    /// A table: CSV or TSV, perhaps gzipped; - for standard input
+    /// A table: CSV, COPY text or JSON Lines, perhaps compressed, or Parquet; - for standard input
     file: PathBuf,
     /// Commit after this many rows, and print `committed N` once the file's first N are durable
     #[arg(long, value_name = "ROWS")]

@@ -7,8 +7,9 @@ mod bulk;
 mod insert;
 
 use anyhow::{Context, Result};
-use highkey::{Database, Error, Index, Tid};
+use highkey::{Database, Error, Index, Layout, Tid};
 use highkey_lab::report::thousands;
+use highkey_page::Postgres;
 
 pub(crate) use self::args::Args;
 use super::feed::{Feed, first_rows_were};
@@ -74,7 +75,7 @@ fn add(args: &Args, db: &Database, index: &Index) -> Result<()> {
 fn next_tid(index: &Index) -> Result<u64> {
     let _spinner = progress::spinner("finding the highest row id");
     let Some(Tid(highest)) = index.highest_tid()? else { return Ok(0) };
-    let next = highest.checked_add(1).context("row ids have run out; give them with --tid")?;
+    let next = highest.checked_add(1).context("row ids have run out; pass --first-tid or --tid")?;
     output::note(format_args!("row ids continue from {next}"));
     Ok(next)
 }
@@ -84,7 +85,13 @@ fn insert_all(args: &Args, db: &Database, index: &Index, feed: Feed) -> Result<(
     args.hash.set_count_rule(index)?;
     // Loading a file again would give a hash index its first rows twice.
     let first_tid = feed.first_tid.filter(|_| !is_hash);
-    let outcome = |rows| match first_tid.filter(|_| rows > 0) {
+    let last_tid = match index.options().layout() {
+        Layout::Postgres => Postgres::MAX_TID.0,
+        _ => u64::MAX,
+    };
+    // If the next row has no id, the same load would only fail again.
+    let has_ids = |first: u64, rows| first.checked_add(rows).is_some_and(|next| next <= last_tid);
+    let outcome = |rows| match first_tid.filter(|&first| rows > 0 && has_ids(first, rows)) {
         Some(first) => format!(
             "{} kept, and loading the file again with --first-tid {first} adds the rest",
             first_rows_were(rows)

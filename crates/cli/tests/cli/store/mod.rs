@@ -5,6 +5,7 @@ mod load;
 mod maintain;
 mod query;
 mod replicate;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::fs;

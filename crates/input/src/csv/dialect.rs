@@ -3,13 +3,12 @@
 //! Each likely delimiter is tried on the sample. The best evidence is a line that holds the column
 //! names asked for; next, how many lines agree on a width. A tie is an error, not a guess.
 
+use super::one_column::is_one_column;
 use crate::error::{InputError, Result};
 use crate::header::Header;
 use crate::record::{Record, Syntax, line_endings, line_len};
-use crate::{Delimiter, Options};
-
-/// Lines are sampled up to this many, so the header must be among them.
-pub(crate) const SAMPLE_LINES: u64 = 100;
+use crate::window::SAMPLE_LINES;
+use crate::{Delimiter, Options, rows};
 
 pub(crate) struct Dialect {
     pub(crate) syntax: Syntax,
@@ -17,6 +16,10 @@ pub(crate) struct Dialect {
     /// The fields in each row. It differs from the header's by any trailing delimiter.
     pub(crate) width: usize,
     pub(crate) title_lines: u64,
+    /// The header's line, if nothing but its place shows that it is one.
+    pub(crate) assumed_header: Option<u64>,
+    /// A delimiter that is taken as part of the values, since the table has one column.
+    pub(crate) unsplit: Option<Delimiter>,
     /// Where in the sample the rows begin.
     pub(crate) data_start: usize,
     /// The fields of the sample's rows.
@@ -24,12 +27,12 @@ pub(crate) struct Dialect {
 }
 
 /// A record of the sample. One that cannot be split has no fields.
-struct Line {
+pub(super) struct Line {
     start: usize,
     end: usize,
-    fields: Vec<String>,
-    blank: bool,
-    comment: bool,
+    pub(super) fields: Vec<String>,
+    pub(super) blank: bool,
+    pub(super) comment: bool,
     error: Option<InputError>,
 }
 
@@ -40,32 +43,47 @@ impl Line {
 }
 
 /// The sample as one delimiter splits it.
-struct Trial {
-    syntax: Syntax,
-    lines: Vec<Line>,
+pub(super) struct Trial {
+    pub(super) syntax: Syntax,
+    pub(super) lines: Vec<Line>,
     /// The most common width.
     width: usize,
     /// The line that holds the names asked for.
-    named: Option<usize>,
+    pub(super) named: Option<usize>,
 }
 
-/// `names` are the columns asked for by name.
 pub(crate) fn detect(
     sample: &str,
     ended: bool,
-    names: &[&str],
+    columns: &[&str],
     options: &Options,
 ) -> Result<Dialect> {
+    let names: Vec<_> = columns.iter().copied().filter(|it| rows::number(it).is_none()).collect();
     let (declared, start) = declared_delimiter(sample).unzip();
     let delimiters =
         options.delimiter.or(declared).map_or(b",\t;|".to_vec(), |given| vec![given.0]);
+    let quote = options.quote.map_or(Some(b'"'), |given| given.0);
+    let escape = options.escape.map(|given| given.0).filter(|&escape| Some(escape) != quote);
+    let delimiters: Vec<_> =
+        delimiters.into_iter().filter(|&it| ![quote, escape].contains(&Some(it))).collect();
+    if delimiters.is_empty() {
+        return Err(InputError::new("the delimiter cannot also be --quote or --escape"));
+    }
     let attempt = |delimiter, spaced| {
-        let syntax = Syntax { delimiter, spaced };
-        Trial::new(split(sample, start.unwrap_or(0), syntax, ended), syntax, names, options)
+        let syntax = Syntax { delimiter, quote, escape, spaced };
+        Trial::new(split(sample, start.unwrap_or(0), syntax, ended), syntax, &names, options)
     };
     // Allowing spaces at first lets `a, "b, c"` be seen as the two fields that it is.
     let mut trials: Vec<_> = delimiters.iter().map(|&delimiter| attempt(delimiter, true)).collect();
     trials.sort_by_key(|trial| std::cmp::Reverse(trial.score()));
+    let only_first = columns.iter().all(|column| rows::number(column) == Some(1));
+    if let Some(whole) = trials.iter().find(|trial| trial.splits_nothing())
+        && is_one_column(&trials[0], only_first, options)?
+    {
+        let dialect =
+            attempt(whole.syntax.delimiter, options.trim).into_dialect(sample, options)?;
+        return Ok(Dialect { unsplit: Some(Delimiter(trials[0].syntax.delimiter)), ..dialect });
+    }
     if let [best, next, ..] = &trials[..]
         && best.score() == next.score()
         && best.score().1 > 0
@@ -96,7 +114,7 @@ fn split(sample: &str, mut start: usize, syntax: Syntax, ended: bool) -> Vec<Lin
         let (len, fields, error) = match record.split(text, syntax, ended) {
             Ok(false) => break,
             Ok(true) => {
-                let field = |index| record.field(index, text, &mut scratch).text.to_owned();
+                let field = |index| record.field(index, text, syntax, &mut scratch).text.to_owned();
                 (record.len, (0..record.width()).map(field).collect(), None)
             }
             Err(error) => (line_len(text).unwrap_or(text.len()), Vec::new(), Some(error)),
@@ -146,13 +164,17 @@ impl Trial {
         matches.clone().find(|&at| self.lines[at].fields.len() == self.width).or(matches.next())
     }
 
+    fn splits_nothing(&self) -> bool {
+        self.lines.iter().all(|line| line.fields.len() == 1)
+    }
+
     fn score(&self) -> (bool, usize) {
         let width = self.named.map_or(self.width, |header| self.lines[header].fields.len());
         (self.named.is_some(), if width > 1 { self.rows_of(width) } else { 0 })
     }
 
     /// The first line of the table, judged by shape alone.
-    fn first_row(&self, options: &Options) -> Option<usize> {
+    pub(super) fn first_row(&self, options: &Options) -> Option<usize> {
         let several = self.width > 1 && self.lines.iter().any(|line| line.filled() > 1);
         let is_title = |at: usize| {
             let line = &self.lines[at];
@@ -213,13 +235,23 @@ impl Trial {
             true => (Header::numbered(line.fields.len()), line.start),
             false => (Header::named(&line.fields), line.end),
         };
-        if !options.no_header && self.named.is_none() && options.skip_lines.is_none() {
+        let is_assumed = !options.no_header && self.named.is_none() && options.skip_lines.is_none();
+        if is_assumed {
             header.refuse_data().map_err(|error| error.at_line(line_number))?;
         }
         let rows = self.lines.into_iter().filter(|line| line.start >= data_start && !line.blank);
         let sample: Vec<_> = rows.map(|line| line.fields).collect();
         let width = row_width(&header, &sample);
-        Ok(Dialect { syntax: self.syntax, header, width, title_lines, data_start, sample })
+        Ok(Dialect {
+            syntax: self.syntax,
+            header,
+            width,
+            title_lines,
+            assumed_header: is_assumed.then_some(line_number),
+            unsplit: None,
+            data_start,
+            sample,
+        })
     }
 }
 

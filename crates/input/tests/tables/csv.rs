@@ -2,72 +2,17 @@
 
 use std::io::{self, Cursor, Read, Write};
 
-use highkey_input::{InputError, KeySpec, MAX_FIELDS, MAX_ROW_BYTES, Options, Table};
+use highkey_input::{KeySpec, MAX_FIELDS, MAX_ROW_BYTES, Options, Table};
 use highkey_key::Schema;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64;
 
-/// Hands out one byte a call, so that every construct meets the end of a buffer.
-struct Trickle(Cursor<Vec<u8>>);
+use crate::rig::{
+    Trickle, assert_holds, drain, gzip, options, read, read_with, refused, refused_with, seeded,
+};
 
-impl Read for Trickle {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&mut self.0).take(1).read(buffer)
-    }
-}
-
-#[derive(Debug, PartialEq)]
-struct Outcome {
-    schema: String,
-    /// Each row as its id and key.
-    rows: String,
-    notes: String,
-}
-
-fn options(set: impl FnOnce(&mut Options)) -> Options {
-    let mut options = Options::default();
-    set(&mut options);
-    options
-}
-
-fn drain(
-    source: impl Read + Send + 'static,
-    key: &str,
-    options: &Options,
-) -> Result<Outcome, InputError> {
-    let mut table = Table::from_reader("t.csv", source, &[key.parse().unwrap()], options)?;
-    let (schema, mut rows) = (table.schemas()[0].clone(), Vec::new());
-    while let Some(row) = table.next_row()? {
-        rows.push(format!("{}{}", row.tid(), schema.display_key(row.key(0))));
-    }
-    let notes: Vec<_> = table.notes().iter().map(ToString::to_string).collect();
-    Ok(Outcome { schema: schema.to_string(), rows: rows.join(" "), notes: notes.join("\n") })
-}
-
-#[track_caller]
-fn read_with(file: impl AsRef<[u8]>, key: &str, options: &Options) -> Outcome {
-    let bytes = Cursor::new(file.as_ref().to_vec());
-    let whole = drain(bytes.clone(), key, options).unwrap();
-    assert_eq!(drain(Trickle(bytes), key, options).unwrap(), whole);
-    whole
-}
-
-#[track_caller]
-fn read(file: impl AsRef<[u8]>, key: &str) -> Outcome {
-    read_with(file, key, &Options::default())
-}
-
-#[track_caller]
-fn refused(file: impl AsRef<[u8]>, key: &str, expected: &[&str]) {
-    let error = drain(Cursor::new(file.as_ref().to_vec()), key, &Options::default()).unwrap_err();
-    assert!(expected.iter().all(|part| error.to_string().contains(part)), "{error}");
-}
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
+fn zstd(text: &str) -> Vec<u8> {
+    zstd::encode_all(text.as_bytes(), 1).unwrap()
 }
 
 const CLEAN: &str = "id,name,price\n1,Zoë,12.5\n2,\"b, \"\"c\"\"\",1234.5\n";
@@ -79,6 +24,7 @@ fn every_way_of_saving_gives_the_clean_rows() {
     let texts = [
         CLEAN.to_owned(),
         CLEAN.trim_end().to_owned(),
+        format!("{CLEAN}\x1A"),
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
         CLEAN.replace('\n', ",\n"),
@@ -103,6 +49,9 @@ fn every_way_of_saving_gives_the_clean_rows() {
         CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         CLEAN.chars().map(|c| c as u8).collect(),
         [gzip(&CLEAN[..9]), gzip(&CLEAN[9..])].concat(),
+        [gzip(&CLEAN[..9]), vec![0; 3], gzip(&CLEAN[9..]), vec![0; 10_000]].concat(),
+        [zstd(&CLEAN[..9]), zstd(&CLEAN[9..])].concat(),
+        [b"\x50\x2A\x4D\x18\x01\0\0\0x".to_vec(), zstd(CLEAN)].concat(),
     ];
     for file in texts.map(String::into_bytes).into_iter().chain(binaries) {
         println!("{}", file.escape_ascii());
@@ -254,7 +203,7 @@ fn an_ambiguity_names_the_option_that_settles_it() {
     refused("a\n13/02/2024\n02/13/2024\n", "a:date", &["line 3", "--date-order mdy"]);
 
     refused("a;b\n1,234;x\n", "a", &["line 2", "1234 with --decimal point"]);
-    refused("a;b\n1.418;42,5\n", "a,b", &["line 2", "1418 with --decimal comma"]);
+    refused("a;b\n1.418;x\n", "a,b", &["line 2", "1418 with --decimal comma"]);
     assert_eq!(rows(b"a;b\n1.418;x\n", "a", |o| o.decimal = "comma".parse().ok()), "0(1418)");
     assert_eq!(rows(b"a;b\n1,234;x\n", "a", |o| o.decimal = "comma".parse().ok()), "0(1.234)");
 
@@ -277,6 +226,9 @@ fn what_is_not_a_whole_table_is_refused() {
     refused("", "a", &["empty"]);
     refused("PK\x03\x04....", "a", &["spreadsheet"]);
     let zipped = gzip(CLEAN);
+    refused(&zipped[..zipped.len() - 3], "id:int4", &["cut short"]);
+    refused([&zipped[..], b"\0\0not another member"].concat(), "id:int4", &["damaged"]);
+    let zipped = zstd(CLEAN);
     refused(&zipped[..zipped.len() - 3], "id:int4", &["cut short"]);
 }
 
@@ -342,18 +294,22 @@ fn typed_keys_stream_without_reading_ahead() {
 
 #[test]
 fn random_files_give_rows_or_an_error_however_they_arrive() {
-    let seed = std::env::var("HIGHKEY_SEED").map_or(1, |seed| seed.parse().unwrap());
-    println!("HIGHKEY_SEED={seed}");
-    let rng = &mut Pcg64::seed_from_u64(seed);
-    let pieces: Vec<_> = "a|b|,|,|;|\t|\n|\n|\r|\"|\"\"| |#|é|1|234|.|-|/|2024|Jan|:|PM|NA|sep="
-        .split('|')
-        .collect();
+    let rng = &mut seeded();
+    let pieces: Vec<_> =
+        "a|b|,|,|;|\t|\n|\n|\r|\"|\"\"| |#|é|1|234|.|-|/|2024|Jan|:|PM|NA|sep=|\\|\\N"
+            .split('|')
+            .collect();
     let mut accepted = 0;
     for _ in 0..5000 {
         let mut file = ["", "a,b\n", "a;b\n", "a\n"].choose(rng).unwrap().to_string();
         file.extend((0..rng.random_range(0..14)).map(|_| *pieces.choose(rng).unwrap()));
         let key = ["a", "1", "a:timestamp", "1:float8,2"].choose(rng).unwrap();
-        let options = options(|o| (o.no_header, o.keep_blank_rows, o.trim) = rng.random());
+        let options = options(|o| {
+            (o.no_header, o.keep_blank_rows, o.trim) = rng.random();
+            o.format = ["", "", "", "pg-text"].choose(rng).unwrap().parse().ok();
+            o.quote = ["", "", "none"].choose(rng).unwrap().parse().ok();
+            o.escape = ["", "", "\\"].choose(rng).unwrap().parse().ok();
+        });
         let bytes = Cursor::new(file.clone().into_bytes());
         let whole = drain(bytes.clone(), key, &options).map_err(|error| error.to_string());
         let trickled = drain(Trickle(bytes), key, &options).map_err(|error| error.to_string());
@@ -361,4 +317,96 @@ fn random_files_give_rows_or_an_error_however_they_arrive() {
         accepted += usize::from(whole.is_ok());
     }
     assert!(accepted > 500, "only {accepted} files had a table");
+}
+
+#[test]
+fn an_encoding_is_found_wherever_ascii_ends() {
+    let start = format!("a\n{}", "x\n".repeat(40_000));
+    for (end, text) in [(&b"Zo\xEB"[..], "Zoë"), (b"\xA35\n", "£5"), ("£5\n".as_bytes(), "£5")]
+    {
+        let rows = read([start.as_bytes(), end].concat(), "a:text").rows;
+        assert!(rows.ends_with(&format!("40000({text:?})")), "{text}");
+    }
+    assert_eq!(read("a\n\u{FEFF}x\n", "a").rows, r#"0("\u{feff}x")"#);
+    let (japanese, ..) = encoding_rs::SHIFT_JIS.encode("a\n東京\nさいたま市\n横浜市の港\n");
+    refused(japanese, "a", &["line 2", "--encoding", "Shift_JIS"]);
+}
+
+#[test]
+fn stray_quotes_never_join_rows_unseen() {
+    let [none, double] = ["none", "\""].map(|quote| options(|o| o.quote = quote.parse().ok()));
+    for delimiter in ["\t", "|", ",", ";"] {
+        let file = "id,item\n1,\"nut\n2,pipe 6\"\n".replace(',', delimiter);
+        match drain(Cursor::new(file.clone()), "id,item", &Options::default()) {
+            Ok(outcome) => {
+                assert!([",", ";"].contains(&delimiter));
+                assert_holds(&outcome.notes, &["line 2", "--quote none"]);
+            }
+            Err(error) => assert_holds(&error.to_string(), &["line 2", "--quote none"]),
+        }
+        assert_eq!(read_with(&file, "id,item", &none).rows, r#"0(1, "\"nut") 1(2, "pipe 6\"")"#);
+        let joined = read_with(&file, "id", &double);
+        assert_eq!((&*joined.rows, joined.notes.contains("--quote")), ("0(1)", false));
+    }
+    assert_eq!(read("a\tb\n1\t\"two\nlines\"\n", "b").rows, r#"0("two\nlines")"#);
+    refused("a\tb\n1\t\"nut\" case\n", "b", &["line 2", "--quote none"]);
+    refused("a\tb\n1\t\"nut\n", "b", &["line 2", "--quote none"]);
+    refused("a\tb\n1\t\"nut\n6\"\tpipe\n", "b", &["line 2", "--quote none"]);
+}
+
+#[test]
+fn other_quotes_and_escapes_are_read_once_they_are_named() {
+    let rows = |file, quote: &str, escape: &str| {
+        let options = options(|o| (o.quote, o.escape) = (quote.parse().ok(), escape.parse().ok()));
+        read_with(format!("a,b\n{file}\n"), "b", &options).rows
+    };
+    refused("a,b\n1,\"say \\\"hi\\\"\"\n", "b", &["line 2", r"--escape '\'"]);
+    refused("a,b\n1,\"6\\\", bent\"\n", "b", &["line 2", r"--escape '\'"]);
+    for (file, quote, escape, text) in [
+        (r#"1,"say \"hi\"""#, "", r"\", r#"say "hi""#),
+        (r#"1,say \"hi\""#, "", r"\", r#"say "hi""#),
+        (r#"1,"C:\\temp\\""#, "", r"\", r"C:\temp\"),
+        (r#"1,"C:\é""#, "", r"\", r"C:\é"),
+        (r"C:\,D:\", "", r"\", r"D:\"),
+        (r#"1,"a ""b""""#, "", "\"", r#"a "b""#),
+        (r#"1,"C:\""#, "", "", r"C:\"),
+        (r#"1,'it''s, "so"'"#, "'", "", r#"it's, "so""#),
+        ("1,\"a\\,b\\\nc\\\\", "none", r"\", "\"a,b\nc\\"),
+    ] {
+        assert_eq!(rows(file, quote, escape), format!("0({text:?})"), "{file}");
+    }
+    let clash = options(|o| (o.delimiter, o.quote) = ("|".parse().ok(), "|".parse().ok()));
+    refused_with("a|b\n", "a", &clash, &["delimiter cannot also be"]);
+}
+
+#[test]
+fn one_column_keeps_the_delimiters_in_its_values() {
+    for (file, rows) in [
+        ("word\nx;y\nz;w\n", r#"0("x;y") 1("z;w")"#),
+        ("word\nx,y\nz,w\n", r#"0("x,y") 1("z,w")"#),
+        ("word\nx\ny|z\nv|w\nt|u\n", r#"0("x") 1("y|z") 2("v|w") 3("t|u")"#),
+        ("word\nx;y,z\n", r#"0("x;y,z")"#),
+        ("word\n1,5\n2,25\n", "0(1.5) 1(2.25)"),
+    ] {
+        assert_eq!(read(file, "1").rows, rows);
+        assert_eq!(read(file, "word").rows, rows);
+    }
+    assert_holds(&read("word\nx;y\nz;w\n", "1").notes, &["one column", "--skip-lines"]);
+
+    assert_eq!(read("Sales\nid;name\n7;x\n", "1").rows, "0(7)");
+    assert_eq!(read("Staff\nname;city\nAnn;York\n", "2").rows, r#"0("York")"#);
+    assert_eq!(read("Staff of the shop\nname;city\nAnn;York\n", "1").rows, r#"0("Ann")"#);
+    let doubtful = "Full name\nLee;Ann\nKim;Bo\n";
+    refused(doubtful, "1", &["may be the header of one column", "--skip-lines"]);
+    let below = |lines| read_with(doubtful, "1", &options(|o| o.skip_lines = Some(lines))).rows;
+    assert_eq!([below(0), below(1)], [r#"0("Lee;Ann") 1("Kim;Bo")"#, r#"0("Kim")"#]);
+}
+
+#[test]
+fn a_header_that_only_its_place_shows_is_noted() {
+    assert_holds(
+        &read("x,y\nz,w\n", "1").notes,
+        &["line 1 is taken for the header", "--no-header"],
+    );
+    assert!(!read("x,y\nz,w\n", "x").notes.contains("header"));
 }
