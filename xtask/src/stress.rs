@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::cargo::Run;
 
-/// With none of --crashes, --sweeps and --races, all three run.
+/// If no part is given an amount, all of them run.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The first seed; the others follow it [default: from the clock]
@@ -23,13 +23,19 @@ pub(crate) struct Args {
     /// Writers, vacuums and scans at once: alone, with a crash, or with a standby [default: 60]
     #[arg(long, value_name = "SEEDS")]
     races: Option<u64>,
+    /// Running out of descriptors, memory or disk space, ten times for each seed [default: 200]
+    #[arg(long, value_name = "SEEDS")]
+    shortages: Option<u64>,
+    /// Putting back an older copy of each file of a primary and of a standby [default: 20]
+    #[arg(long, value_name = "SEEDS")]
+    restores: Option<u64>,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let clock = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
     let seed = args.seed.unwrap_or(clock).to_string();
     let parts =
-        [("crashes", args.crashes, 10_000), ("sweeps", args.sweeps, 1), ("races", args.races, 60)];
+        [("crashes", args.crashes, 10_000), ("sweeps", args.sweeps, 1), ("races", args.races, 60), ("shortages", args.shortages, 200), ("restores", args.restores, 20)];
     let all = parts.iter().all(|(_, given, _)| given.is_none());
     // The quicker build keeps the debug assertions.
     let program = Run { package: "highkey-stress", profile: "dev", features: &[] };

@@ -44,7 +44,7 @@ pub(crate) fn primary_without(
     if !options.create {
         Control::read(&folder)?;
     } else if Control::read_if_present(&folder)?.is_none() {
-        folder.create(None)?;
+        folder.create(None, &mut Vec::new())?;
     }
     let lock = folder.lock(LockMode::Exclusive)?;
     let (control, wal) = match Control::read_if_present(&folder)? {

@@ -34,6 +34,8 @@ pub struct Tally {
     pub batches_finished: u64,
     /// Scans that were verified beside writers.
     pub scans: u64,
+    /// Steps that a shortage failed, or folders that were refused after a file was put back.
+    pub refusals: u64,
 }
 
 impl Tally {
@@ -53,6 +55,7 @@ impl AddAssign for Tally {
         self.pages_compared += other.pages_compared;
         self.batches_finished += other.batches_finished;
         self.scans += other.scans;
+        self.refusals += other.refusals;
     }
 }
 

@@ -8,7 +8,10 @@ use std::thread;
 use anyhow::{Context, anyhow, bail};
 use highkey::Layout;
 use highkey_sim::Fault;
-use highkey_stress::{Race, Tally, crash_repeatedly, race, sweep, sweep_creation, sweep_recovery};
+use highkey_stress::{
+    Race, Tally, crash_repeatedly, put_back_each_file, race, run_short, sweep, sweep_creation,
+    sweep_recovery,
+};
 
 const CRASHES_FOR_EACH_SEED: u64 = 10;
 
@@ -20,6 +23,8 @@ fn main() -> anyhow::Result<()> {
         "crashes" => (amount.div_ceil(CRASHES_FOR_EACH_SEED), crashes),
         "sweeps" => (amount, sweeps),
         "races" => (amount, races),
+        "shortages" => (amount, |seed| run_short(seed, CRASHES_FOR_EACH_SEED)),
+        "restores" => (amount, put_back_each_file),
         _ => bail!("there is no part named {part}"),
     };
     let tally = for_each_seed(seeds, |number| {
@@ -31,13 +36,14 @@ fn main() -> anyhow::Result<()> {
     })?;
     println!(
         "{part}: {seeds} seeds from {first} passed: {} faults ({} while opening), {} records \
-         replayed, {} pages compared, {} batches finished, {} scans beside writers",
+         replayed, {} pages compared, {} batches finished, {} scans beside writers, {} refusals",
         tally.crashes,
         tally.crashes_in_recovery,
         tally.records_replayed,
         tally.pages_compared,
         tally.batches_finished,
-        tally.scans
+        tally.scans,
+        tally.refusals
     );
     Ok(())
 }

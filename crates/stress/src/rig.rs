@@ -141,6 +141,13 @@ pub fn cut_power<T>(disk: &SimDisk, handles: T) {
     disk.power_cut();
 }
 
+/// Ends the process in the same way, but the system's cache stays.
+pub fn kill<T>(disk: &SimDisk, handles: T) {
+    disk.inject(Fault::Kill, 0);
+    drop(handles);
+    disk.kill();
+}
+
 fn define(name: Name, layout: Layout) -> IndexOptions {
     match name {
         Name::Map => IndexOptions::new("key:text;value:int4").unique().with_layout(layout),
@@ -153,17 +160,21 @@ fn define(name: Name, layout: Layout) -> IndexOptions {
 pub(crate) fn read(db: &Database) -> Result<Model> {
     let (mut model, names) = (Model::default(), db.index_names());
     for name in Name::ALL.into_iter().filter(|name| names.iter().any(|it| it == name.text())) {
-        if name == Name::Hash {
-            model.0.insert(name, read_hash(&db.index(name.text())?)?);
-            continue;
-        }
-        let entries = db.index(name.text())?.scan()?.map_rows(|row| {
-            let value = if name == Name::Map { row.included()? } else { 0 };
-            Ok(((Rig::number(row)?, row.tid().0), value))
-        });
-        model.0.insert(name, entries.collect::<Result<Entries>>()?);
+        model.0.insert(name, read_index(db, name)?);
     }
     Ok(model)
+}
+
+pub(crate) fn read_index(db: &Database, name: Name) -> Result<Entries> {
+    let index = db.index(name.text())?;
+    if name == Name::Hash {
+        return read_hash(&index);
+    }
+    let entries = index.scan()?.map_rows(|row| {
+        let value = if name == Name::Map { row.included()? } else { 0 };
+        Ok(((Rig::number(row)?, row.tid().0), value))
+    });
+    entries.collect()
 }
 
 /// Lists the keys, and then takes their rows from lookups.

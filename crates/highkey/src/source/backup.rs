@@ -75,16 +75,22 @@ impl Target {
             let path = to.path.display();
             return Err(invalid(format_args!("{path} is not empty; back up into a new folder")));
         }
-        let above = to.create(Some(&from.path))?;
-        let made: Vec<_> =
-            names.is_none().then(|| to.path.clone()).into_iter().chain(above).collect();
-        let lock = to.disk.open_like(&to.lock_file(), OpenMode::Create, &from.control());
-        let lock = lock.map(drop).and_then(|()| to.lock(LockMode::Exclusive));
-        let lock = lock.inspect_err(|_| _ = remove_folders(&to, &made))?;
-        // Another backup may have been made here in the meantime.
-        if to.disk.list(&to.path)?.len() > 1 {
-            return Err(Error::Locked { path: to.path });
-        }
+        let mut made = Vec::from_iter(names.is_none().then(|| to.path.clone()));
+        let lock = to.create(Some(&from.path), &mut made).and_then(|()| {
+            to.disk.open_like(&to.lock_file(), OpenMode::Create, &from.control())?;
+            let lock = to.lock(LockMode::Exclusive)?;
+            // Another backup may have been made here in the meantime.
+            match to.disk.list(&to.path)?.len() {
+                1 => Ok(lock),
+                _ => Err(Error::Locked { path: to.path.clone() }),
+            }
+        });
+        let lock = lock.inspect_err(|error| {
+            if !matches!(error, Error::Locked { .. }) {
+                let _ = to.disk.remove(&to.lock_file());
+                let _ = remove_folders(&to, &made);
+            }
+        })?;
         Ok(Target { folder: to, made, _lock: lock })
     }
 
@@ -111,7 +117,7 @@ impl Target {
 }
 
 fn remove_folders(to: &Folder, folders: &[PathBuf]) -> Result<()> {
-    folders.iter().try_for_each(|folder| to.disk.remove_dir(folder))
+    folders.iter().try_for_each(|folder| if_found(to.disk.remove_dir(folder)).map(drop))
 }
 
 fn copy(from: &Folder, to: &Folder) -> Result<Lsn> {

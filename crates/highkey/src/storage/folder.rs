@@ -66,10 +66,10 @@ impl Folder {
     }
 
     /// Durably creates the folder, with permissions like `model`'s if there is one, and any above it
-    /// that are missing. Returns those that it made above it, innermost first.
-    pub(crate) fn create(&self, model: Option<&Path>) -> Result<Vec<PathBuf>> {
+    /// that are missing. Those above it are added to `made`, innermost first.
+    pub(crate) fn create(&self, model: Option<&Path>, made: &mut Vec<PathBuf>) -> Result<()> {
         let parent = match self.path.parent() {
-            None => return Ok(Vec::new()),
+            None => return Ok(()),
             Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
             Some(parent) => parent,
         };
@@ -77,15 +77,14 @@ impl Folder {
             Some(model) => self.disk.create_dir_like(&self.path, model),
             None => self.disk.create_dir(&self.path),
         };
-        let mut made = Vec::new();
         if if_found(create())?.is_none() {
             if parent != self.path {
                 made.push(parent.to_owned());
-                made.extend(Folder::new(self.disk.clone(), parent).create(None)?);
+                Folder::new(self.disk.clone(), parent).create(None, made)?;
             }
             create()?;
         }
-        sync_name_of_dir(&*self.disk, &self.path).map(|()| made)
+        sync_name_of_dir(&*self.disk, &self.path)
     }
 
     pub(crate) fn holds_indexes(&self) -> Result<bool> {

@@ -255,3 +255,39 @@ fn counters_pages_and_log_records_can_be_read() {
         assert_eq!(totals["btree/split"].records, splits);
     });
 }
+
+#[test]
+fn the_highest_row_id_is_remembered_until_the_index_changes_in_any_way() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    assert_eq!(bench.wide(&db, 0..100).highest_tid().unwrap(), Some(Tid(99)));
+    db.close().unwrap();
+
+    type Change = fn(&Index);
+    let changes: [(Change, u64); 4] = [
+        (|index| assert!(index.insert(key(7), 500).unwrap()), 500),
+        (|index| assert!(index.delete(key(99), 99).unwrap()), 98),
+        (|index| _ = index.delete_range(key(50)..).unwrap(), 49),
+        (|index| index.reindex(index.options()).unwrap(), 99),
+    ];
+    for (change, highest) in changes {
+        let bench = bench.fork(0);
+        let db = bench.open();
+        let (index, reads) = (db.index("wide").unwrap(), bench.disk.calls().reads);
+        assert_eq!(
+            (index.highest_tid().unwrap(), bench.disk.calls().reads),
+            (Some(Tid(99)), reads)
+        );
+        change(&index);
+        db.commit().unwrap();
+        let crashed = bench.fork(0);
+        assert_eq!(index.known_highest_tid().unwrap(), None);
+        db.close().unwrap();
+        for bench in [bench, crashed] {
+            assert_eq!(
+                bench.open().index("wide").unwrap().highest_tid().unwrap(),
+                Some(Tid(highest))
+            );
+        }
+    }
+}

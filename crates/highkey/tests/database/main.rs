@@ -6,9 +6,12 @@ mod crashes;
 mod damage;
 mod indexes;
 mod locking;
+mod moments;
+mod permissions;
 mod recovery;
 mod replication;
 mod scans;
+mod shortages;
 mod stored;
 
 use highkey::raw::Disk;

@@ -223,3 +223,46 @@ fn a_second_writer_or_creation_is_refused() {
     assert_says(Wal::create(disk.shared(), "other", small().with_segment_bytes(9)), "not 9 bytes");
     open(&disk).unwrap();
 }
+
+#[test]
+fn a_full_disk_fails_appends_and_neither_a_flush_nor_the_record_that_frees_space() {
+    for spare in (0..6000).step_by(97) {
+        let disk = SimDisk::new(test_seed());
+        let wal = create(&disk);
+        disk.set_capacity(Some(disk.used_bytes() + spare));
+        let mut history = History::new();
+        let error = loop {
+            match append(&wal, 65 + history.len() * 53 % 700) {
+                Ok(record) => history.push(record),
+                Err(error) => break error,
+            }
+            if history.len().is_multiple_of(3) {
+                wal.flush(wal.end()).unwrap();
+            }
+        };
+        assert!(error.is_shortage(), "{error}");
+        wal.release_spares().unwrap();
+        disk.set_capacity(Some(disk.used_bytes()));
+        history.extend(commit(&wal, &[10]));
+        disk.set_capacity(None);
+        history.extend(commit(&wal, &[5000]));
+        disk.power_cut();
+        assert_eq!(read(&open(&disk).unwrap(), Lsn(0)), history);
+    }
+}
+
+#[test]
+fn a_flush_waits_out_a_passing_shortage_at_any_call() {
+    for fault in Fault::PASSING {
+        for call in 0..40 {
+            let disk = SimDisk::new(test_seed());
+            let wal = Wal::create(disk.shared(), DIR, small().with_buffer_bytes(9000)).unwrap();
+            let history = vec![append(&wal, 8000).unwrap()];
+            disk.inject(fault, call);
+            wal.flush(wal.end()).unwrap();
+            assert!(disk.fault_fired() || call > 20);
+            disk.power_cut();
+            assert_eq!(read(&open(&disk).unwrap(), Lsn(0)), history);
+        }
+    }
+}

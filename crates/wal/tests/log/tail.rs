@@ -145,3 +145,26 @@ fn a_tail_reads_a_mark_whose_update_stopped_at_any_byte() {
         assert!(drain(&mut tail).unwrap().starts_with(&first));
     }
 }
+
+#[test]
+fn a_reader_with_no_start_gives_every_record_that_is_kept() {
+    let disk = SimDisk::new(test_seed());
+    // Each write of the buffer spans many segments.
+    let wal = Wal::create(disk.shared(), DIR, small().with_buffer_bytes(50_000)).unwrap();
+    let length = |n: usize| if n % 500 == 499 { 5000 } else { n % 37 };
+    let history: History = (0..6000).map(|n| append(&wal, length(n)).unwrap()).collect();
+    wal.flush_all().unwrap();
+    assert_eq!(wal.oldest().unwrap(), Lsn(0));
+    for released in (0..history.len()).step_by(166) {
+        wal.release_before(history[released].0).unwrap();
+        let kept = drain(&mut Reader::tail(disk.shared(), DIR, None).unwrap()).unwrap();
+        assert!(history.ends_with(&kept) && kept.ends_with(&history[released + 1..]));
+        assert_eq!(read(&wal, wal.oldest().unwrap()), kept);
+
+        // Only a record that starts in a released segment is missing.
+        let name = files(&disk, ".log")[0].file_stem().unwrap().to_str().unwrap().to_owned();
+        let start = Lsn(u64::from_str_radix(&name, 16).unwrap());
+        let ends = [Lsn(0)].into_iter().chain(history.iter().map(|record| record.0));
+        assert_eq!(Some(wal.oldest().unwrap()), ends.into_iter().find(|&end| end >= start));
+    }
+}
