@@ -44,7 +44,7 @@ pub use record::{
 #[doc(hidden)]
 pub use seed::test_seed;
 #[doc(hidden)]
-pub use shortage::wait_out_shortage;
+pub use shortage::{CommittedWork, wait_out_shortage};
 pub use snapshot::Epoch;
 #[doc(hidden)]
 pub use snapshot::{SnapshotBudget, SnapshotCell};

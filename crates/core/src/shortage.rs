@@ -3,6 +3,7 @@
 //! A call that meets a shortage has harmed nothing, and may be made again. A sync that fails for
 //! lack of space or memory is no shortage, since the system may have dropped what it could not write.
 
+use std::cell::Cell;
 use std::io::ErrorKind;
 use std::time::Duration;
 
@@ -60,5 +61,29 @@ pub fn wait_out_shortage<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T>
             outcome => return outcome,
         }
         pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+thread_local!(static COMMITTED_WORK: Cell<usize> = const { Cell::new(0) });
+
+/// Whether this thread is carrying out what the log holds already. Such a thread has first call on
+/// whatever is short. The layers between the log and its caller need not know.
+#[derive(Debug)]
+pub struct CommittedWork;
+
+impl CommittedWork {
+    /// Marks this thread until it calls [`end`](Self::end).
+    pub fn begin() {
+        COMMITTED_WORK.set(COMMITTED_WORK.get() + 1);
+    }
+
+    /// Undoes one [`begin`](Self::begin).
+    pub fn end() {
+        COMMITTED_WORK.set(COMMITTED_WORK.get() - 1);
+    }
+
+    /// Whether this thread is marked.
+    pub fn is_under_way() -> bool {
+        COMMITTED_WORK.get() > 0
     }
 }

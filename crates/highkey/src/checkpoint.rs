@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use highkey_core::{Format, Lsn, Result, inject};
+use highkey_core::{CommittedWork, Format, Lsn, Result, inject};
 use highkey_wal::Wal;
 use parking_lot::Mutex;
 
@@ -20,7 +20,7 @@ use crate::storage::control::{Control, Role};
 use crate::storage::files::Files;
 use crate::storage::listings::Listings;
 use crate::storage::record::{BatchId, OwnRecord};
-use crate::storage::reserve::Demand;
+use crate::storage::reserve::{Demand, Spend};
 
 /// The length and type that precede a short record's payload.
 const FRAMING_BYTES: u64 = 2;
@@ -107,6 +107,9 @@ impl Checkpointer {
         if !pacer.is_overdue() {
             return Ok(());
         }
+        if !CommittedWork::is_under_way() {
+            self.files.journal().reserve().wait_while_rationed();
+        }
         let mut last = self.last.lock();
         // The write may be one that frees space, so it must not be refused for the lack of it.
         despite_full_disk(match pacer.take_lack_of_space() {
@@ -117,20 +120,22 @@ impl Checkpointer {
     }
 
     /// Numbers a batch, makes sure of the space that it needs, and keeps the log from here, all until
-    /// it [ends](Self::end_batch). Meanwhile the files and the log wait out shortages.
+    /// it [ends](Self::end_batch). Meanwhile this thread waits out shortages in the files and the log.
     ///
     /// Call it with no latch held and before the intent is logged, so that no checkpoint can pass
     /// the intent unawares.
     pub(crate) fn begin_batch(&self, demand: Demand) -> Result<BatchId> {
         let journal = self.files.journal();
-        match journal.reserve().promise(demand) {
+        let (reserve, wal) = (journal.reserve(), journal.wal().expect("a writer has a log"));
+        match reserve.promise(demand, wal) {
             Err(error) if error.is_out_of_space() => {
+                reserve.wait_while_rationed();
                 despite_full_disk(self.checkpoint_and_shrink())?;
-                journal.reserve().promise(demand)?;
+                reserve.promise(demand, wal)?;
             }
             outcome => outcome?,
         }
-        journal.begin_committed_work();
+        CommittedWork::begin();
         let intents = &mut *self.intents.lock();
         intents.last.0 += 1;
         intents.open.insert(intents.last, Intent { start: journal.end(), demand });
@@ -139,8 +144,9 @@ impl Checkpointer {
 
     pub(crate) fn end_batch(&self, batch: BatchId) {
         let ended = self.intents.lock().open.remove(&batch).expect("it has begun");
-        self.files.journal().reserve().forget(ended.demand);
-        self.files.journal().end_committed_work();
+        let journal = self.files.journal();
+        journal.reserve().forget(ended.demand, journal.wal().expect("a writer has a log"));
+        CommittedWork::end();
     }
 
     /// Notes that recovery found nothing to replay, so no checkpoint is needed until the log grows.
@@ -245,7 +251,7 @@ impl Checkpointer {
         let write = || control.write(folder, Some(&folder.control()));
         match journal.find_space(true, write) {
             Err(error) if error.is_out_of_space() => {
-                journal.reserve().spend(true).and_then(|()| write())
+                journal.reserve().spend(Spend::Everything).and_then(|()| write())
             }
             outcome => outcome,
         }

@@ -13,7 +13,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use highkey_buffer::PoolFile;
-use highkey_core::{Access, Error, FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result};
+use highkey_core::{
+    Access, CommittedWork, Error, FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result,
+};
 use highkey_wal::Reader;
 
 use crate::checkpoint::RestartPoint;
@@ -281,9 +283,9 @@ impl Replay {
             checkpointer.note_nothing_to_replay();
         }
         files.journal().timeline.end_replay();
-        files.journal().begin_committed_work();
+        CommittedWork::begin();
         let finished = self.finish_batches(engine);
-        files.journal().end_committed_work();
+        CommittedWork::end();
         files.journal().stop_on_error(finished)?;
         lifecycle.discard_builds()?;
         drop(self);

@@ -7,7 +7,7 @@
 use std::fmt;
 use std::io::Read;
 
-use highkey_core::{Lsn, Result};
+use highkey_core::{CommittedWork, Lsn, Result};
 use highkey_wal::{Receiver, Records};
 
 use crate::replay::Replay;
@@ -96,9 +96,9 @@ impl Standby {
     fn replay_all(&mut self, mut records: Records<'_>) -> Result<()> {
         let engine = self.db.engine();
         let _replaying = engine.lifecycle.begin_replay()?;
-        engine.files.journal().begin_committed_work();
+        CommittedWork::begin();
         let replayed = records.try_for_each(|entry| self.replay.apply(engine, entry));
-        engine.files.journal().end_committed_work();
+        CommittedWork::end();
         replayed?;
         self.replay.store_restart_point(engine)
     }

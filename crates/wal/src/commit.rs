@@ -11,10 +11,10 @@ use std::io::ErrorKind;
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use highkey_core::{Error, Lsn, Result};
+use highkey_core::{CommittedWork, Error, Lsn, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::format::{BlockHeader, Point};
@@ -61,6 +61,8 @@ pub(crate) struct Committer {
     buffer_bytes: usize,
     synced: AtomicU64,
     failure: OnceLock<String>,
+    /// Only committed work may add a record that takes more room than this.
+    ration_bytes: AtomicUsize,
     /// Empty while some thread has its turn.
     output: Mutex<Option<Box<Output>>>,
     turn_ended: Condvar,
@@ -77,6 +79,7 @@ impl Committer {
             buffer_bytes,
             synced: AtomicU64::new(end.0),
             failure: OnceLock::new(),
+            ration_bytes: AtomicUsize::new(usize::MAX),
             output: Mutex::new(Some(Box::new(Output { writer, batch: buffer() }))),
             turn_ended: Condvar::new(),
         }
@@ -110,11 +113,7 @@ impl Committer {
             pending = self.make_room(most)?;
         }
         if most > SLACK_BYTES && pending.bytes.try_reserve(most).is_err() {
-            return Err(Error::io(
-                "add a record to",
-                Path::new("the log"),
-                ErrorKind::OutOfMemory.into(),
-            ));
+            return Err(cannot_add(ErrorKind::OutOfMemory));
         }
         put(&mut pending);
         let end = pending.end();
@@ -126,6 +125,16 @@ impl Committer {
     fn has_room(&self, pending: &Pending, most: usize) -> bool {
         pending.bytes.len() < self.buffer_bytes
             && (pending.bytes.len() + most) as u64 <= pending.room
+            && self.is_within_ration(most)
+    }
+
+    #[inline(always)]
+    fn is_within_ration(&self, most: usize) -> bool {
+        most <= self.ration_bytes.load(Relaxed) || CommittedWork::is_under_way()
+    }
+
+    pub(crate) fn ration(&self, bytes: Option<usize>) {
+        self.ration_bytes.store(bytes.unwrap_or(usize::MAX), Relaxed);
     }
 
     #[cold]
@@ -133,6 +142,9 @@ impl Committer {
         loop {
             let has_room = || self.has_room(&self.hot.pending.lock(), most);
             if let Some(mut turn) = self.take_turn_unless(has_room)? {
+                if !self.is_within_ration(most) {
+                    return Err(cannot_add(ErrorKind::StorageFull));
+                }
                 if self.hot.pending.lock().bytes.len() >= self.buffer_bytes {
                     self.write_pending(&mut turn)?;
                 }
@@ -281,6 +293,11 @@ impl Committer {
             self.stop_on_error(outcome)
         }
     }
+}
+
+#[cold]
+fn cannot_add(cause: ErrorKind) -> Error {
+    Error::io("add a record to", Path::new("the log"), cause.into())
 }
 
 /// The sole right to write to the segments.

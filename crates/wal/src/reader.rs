@@ -66,9 +66,10 @@ impl Reader {
         Ok(reader.stamp().point)
     }
 
-    /// The same in a log that may be ahead of its mark.
+    /// The same in a log that may be ahead of its mark, and is damaged if it ends before `position`.
     pub(crate) fn scan_to(folder: Folder, position: Lsn) -> Result<Stamp> {
         let mut reader = Reader::near(folder, Some(position), State::Scanning)?;
+        reader.synced = position;
         reader.seek(position).map(|()| reader.stamp())
     }
 

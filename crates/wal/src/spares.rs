@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use highkey_core::{DiskFile, Lsn, OpenMode, Result, wait_out_shortage};
+use highkey_core::{DiskFile, Error, Lsn, OpenMode, Result, wait_out_shortage};
 use parking_lot::Mutex;
 
 use crate::Options;
@@ -16,6 +16,7 @@ use crate::format::{BlockHeader, Kind, Stamp};
 const SPARE: &str = ".spare";
 /// Keeps a new log small and quick to create.
 const SMALL_SEGMENT_BYTES: u64 = 64 << 10;
+const TINY_SEGMENT_BYTES: u64 = 8 << 10;
 static ZEROS: [u8; 256 << 10] = [0; _];
 
 #[derive(Debug)]
@@ -88,14 +89,15 @@ impl Spares {
         self.make(size)
     }
 
-    /// Makes a spare of `size` bytes, or a small one if the disk has no room for that.
+    /// Makes a spare of `size` bytes, or a small or tiny one if the disk has no room for that.
     pub(crate) fn add(&self, size: u64) -> Result<()> {
-        match self.make(size) {
-            Err(error) if error.is_out_of_space() && size > self.small_bytes => {
-                self.make(self.small_bytes)
+        let mut outcome = self.make(size);
+        for smaller in [self.small_bytes, TINY_SEGMENT_BYTES].into_iter().filter(|&it| it < size) {
+            if outcome.as_ref().is_err_and(Error::is_out_of_space) {
+                outcome = self.make(smaller);
             }
-            outcome => outcome,
         }
+        outcome
     }
 
     fn make(&self, size: u64) -> Result<()> {
@@ -121,7 +123,7 @@ impl Spares {
 
     /// Makes sure that the next segment is a small one, and needs no more space.
     pub(crate) fn ready_a_small_one(&self) -> Result<()> {
-        let Some(spare) = self.ready.lock().pop() else { return self.make(self.small_bytes) };
+        let Some(spare) = self.ready.lock().pop() else { return self.add(self.small_bytes) };
         self.cut(spare, self.small_bytes)
     }
 

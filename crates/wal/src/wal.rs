@@ -304,6 +304,13 @@ impl Wal {
         self.committer.release_spares(self.last_room_bytes)
     }
 
+    /// While this is on, the room in the log is for small records and for
+    /// [committed work](highkey_core::CommittedWork). Other appends fail as on a full disk.
+    #[doc(hidden)]
+    pub fn ration(&self, on: bool) {
+        self.committer.ration(on.then_some(SMALL_RECORD_BYTES + FRAMING_BYTES));
+    }
+
     /// If the newest segment is large, flushes it and goes on in a small one, so that the next
     /// checkpoint can release nearly all of the log. It is for closing, and for a full disk.
     pub fn leave_large_segment(&self) -> Result<()> {

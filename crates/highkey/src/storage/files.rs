@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use highkey_buffer::{BufferPool, PoolFile};
-use highkey_core::{DiskFile, Error, FileId, Lsn, OpenMode, Result};
+use highkey_core::{CommittedWork, DiskFile, Error, FileId, Lsn, OpenMode, Result};
 use highkey_nbtree::Sorter;
 use highkey_wal::Wal;
 use parking_lot::Mutex;
@@ -118,7 +118,7 @@ impl Files {
         let model = replaces.map_or_else(|| self.folder.control(), |old| self.folder.index(old));
         self.known.lock().remove(&file);
         let created = journal.wait_if_committed(|| {
-            journal.find_space(journal.has_committed_work(), || {
+            journal.find_space(CommittedWork::is_under_way(), || {
                 self.folder.disk.open_like(&path, OpenMode::Create, &model).map(drop)
             })?;
             journal.stop_unless_shortage(self.folder.sync())?;

@@ -2,16 +2,16 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use highkey_core::{Error, Log, Lsn, Record, Result, inject, wait_out_shortage};
+use highkey_core::{CommittedWork, Error, Log, Lsn, Record, Result, inject, wait_out_shortage};
 use highkey_history::{History, Limits};
 use highkey_wal::Wal;
 
 use super::folder::Folder;
 use super::pacer::Pacer;
 use super::record::OwnRecord;
-use super::reserve::Reserve;
+use super::reserve::{Reserve, Spend};
 use super::timeline::Timeline;
 use crate::Options;
 
@@ -28,14 +28,7 @@ pub(crate) struct Journal {
     pub(crate) pacer: Pacer,
     pub(crate) timeline: Timeline,
     reserve: Reserve,
-    committed_work: CommittedWork,
 }
-
-/// How many threads are carrying out what the log holds already, and so must not fail for a shortage
-/// that passes. Aligned away from what every write reads.
-#[derive(Default)]
-#[repr(align(128))]
-struct CommittedWork(AtomicUsize);
 
 /// The number of the spill file for old pages. Sorts number theirs from 0.
 const HISTORY_SPILL: u64 = u32::MAX as u64;
@@ -61,7 +54,6 @@ impl Journal {
             closed: AtomicBool::new(false),
             pacer: Pacer::new(options),
             reserve: Reserve::new(folder),
-            committed_work: CommittedWork::default(),
         }
     }
 
@@ -152,37 +144,31 @@ impl Journal {
     ) -> Result<T> {
         let lacks_space = |outcome: &Result<T>| outcome.as_ref().is_err_and(Error::is_out_of_space);
         let mut outcome = attempt();
-        if let Some(wal) = self.wal().filter(|_| lacks_space(&outcome)) {
-            self.wait_if_committed(|| wal.release_spares()).map_err(true_cause)?;
-            outcome = attempt();
+        let Some(wal) = self.wal().filter(|_| lacks_space(&outcome)) else { return outcome };
+        let is_committed = CommittedWork::is_under_way();
+        if !is_committed {
+            self.reserve.check_not_rationed()?;
         }
-        if lacks_space(&outcome) {
-            self.pacer.note_lack_of_space();
-            if may_spend {
-                self.wait_if_committed(|| self.reserve.spend(false))?;
+        self.wait_if_committed(|| wal.release_spares()).map_err(true_cause)?;
+        outcome = attempt();
+        for (spend, is_allowed) in
+            [(Spend::Unpromised, may_spend), (Spend::Promised(wal), is_committed)]
+        {
+            if lacks_space(&outcome) {
+                self.pacer.note_lack_of_space();
+            }
+            if lacks_space(&outcome) && is_allowed {
+                self.wait_if_committed(|| self.reserve.spend(spend))?;
                 outcome = attempt();
             }
         }
         outcome
     }
 
-    /// Notes that a thread has passed a commit point, until [`end_committed_work`](Self::end_committed_work).
-    pub(crate) fn begin_committed_work(&self) {
-        self.committed_work.0.fetch_add(1, Relaxed);
-    }
-
-    pub(crate) fn end_committed_work(&self) {
-        self.committed_work.0.fetch_sub(1, Relaxed);
-    }
-
-    pub(crate) fn has_committed_work(&self) -> bool {
-        self.committed_work.0.load(Relaxed) > 0
-    }
-
-    /// Makes `attempt`, and waits out a shortage if the caller may be past a commit point.
+    /// Makes `attempt`, and waits out a shortage if this thread is past a commit point.
     pub(crate) fn wait_if_committed<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         match attempt() {
-            Err(error) if error.is_shortage() && self.has_committed_work() => {
+            Err(error) if error.is_shortage() && CommittedWork::is_under_way() => {
                 wait_out_shortage(attempt)
             }
             outcome => outcome,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use highkey_core::{DiskFile, Error, Lsn, PAGE_SIZE, Result};
+use highkey_core::{CommittedWork, DiskFile, Error, Lsn, PAGE_SIZE, Result};
 use parking_lot::Mutex;
 
 use super::descriptors::CachedFile;
@@ -123,7 +123,10 @@ impl DiskFile for PageFile {
             }
         }
         // What is in the log already must happen, and its page can wait in the cache for space.
-        let is_logged = !self.journal.is_writable() || self.journal.has_committed_work();
+        let is_logged = !self.journal.is_writable() || CommittedWork::is_under_way();
+        if !is_logged {
+            reserve.check_not_rationed()?;
+        }
         let may_spend = is_logged || reserve.can_be_repaid(self.journal.end());
         match self.journal.find_space(may_spend, || self.reserve_exactly(bytes.clone())) {
             Err(error) if is_logged && error.is_out_of_space() => Ok(()),

@@ -2,13 +2,25 @@
 //!
 //! Freeing space takes some: a delete is logged, and the checkpoint that releases the log writes a
 //! control file. A batch that has passed its commit point must finish too. The reserve pays for
-//! these. Its *floor* is for the control file alone.
+//! these, from the top down:
+//!
+//! | Part | Is for |
+//! |---|---|
+//! | what is not promised | the log, and new pages while a checkpoint could free as much log |
+//! | what is promised | the batches under way |
+//! | the floor | the control file |
+//!
+//! Space that has been given up is anybody's. So once batches draw on what they were promised, space
+//! is *rationed* until they are done: nothing else may take any.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use highkey_core::{Lsn, OpenMode, PAGE_SIZE, Result};
-use parking_lot::Mutex;
+use highkey_core::{Error, Lsn, OpenMode, PAGE_SIZE, Result};
+use highkey_wal::Wal;
+use parking_lot::{Condvar, Mutex};
 
 use super::descriptors::CachedFile;
 use super::folder::{Folder, if_found};
@@ -22,7 +34,7 @@ const FLOOR_BYTES_FOR_EACH_INDEX: u64 = 256;
 
 pub(crate) struct Reserve {
     folder: Folder,
-    /// Held to change the file's size, and with it `held` and `floor`.
+    /// Held to change the file's size, and with it `held`, `floor` and `rationed`.
     file: Mutex<Arc<CachedFile>>,
     held: AtomicU64,
     floor: AtomicU64,
@@ -30,6 +42,17 @@ pub(crate) struct Reserve {
     promised: AtomicU64,
     /// The log's end when a checkpoint last made the reserve whole.
     repaid_at: AtomicU64,
+    rationed: AtomicBool,
+    rationing_ended: Condvar,
+}
+
+/// How much of the reserve to give up.
+#[derive(Clone, Copy)]
+pub(crate) enum Spend<'a> {
+    Unpromised,
+    /// The promised part too, which rations this log.
+    Promised(&'a Wal),
+    Everything,
 }
 
 /// A generous guess at the disk space that a batch will take.
@@ -59,6 +82,8 @@ impl Reserve {
             floor: AtomicU64::new(LEAST_FLOOR_BYTES),
             promised: AtomicU64::new(0),
             repaid_at: AtomicU64::new(0),
+            rationed: AtomicBool::new(false),
+            rationing_ended: Condvar::new(),
         }
     }
 
@@ -82,40 +107,73 @@ impl Reserve {
         Ok(())
     }
 
-    /// Gives up all but the floor, or that too.
-    pub(crate) fn spend(&self, floor_too: bool) -> Result<()> {
+    pub(crate) fn spend(&self, spend: Spend<'_>) -> Result<()> {
         let file = self.file.lock();
-        let kept = if floor_too { 0 } else { self.floor.load(Relaxed) };
-        self.held.fetch_min(kept, Relaxed);
+        // Lowered first, so that a promise that is made meanwhile is either seen or waits for the lock.
+        let (held, floor) = (self.held.swap(0, SeqCst), self.floor.load(Relaxed));
+        let promised = self.promised.load(SeqCst);
+        let kept = match spend {
+            Spend::Unpromised => floor + promised,
+            Spend::Promised(wal) => {
+                self.rationed.store(promised > 0, SeqCst);
+                wal.ration(promised > 0);
+                floor
+            }
+            Spend::Everything => promised,
+        };
+        self.held.store(kept.min(held), SeqCst);
         // Whatever `held` says, the last process may have left more.
-        let cut = file.with(|file| file.set_size(kept.min(file.size()?)));
-        if_found(cut).map(drop)
+        if_found(file.with(|file| file.set_size(kept.min(file.size()?)))).map(drop)
+    }
+
+    pub(crate) fn check_not_rationed(&self) -> Result<()> {
+        let full = || Error::io("make room in", &self.folder.path, ErrorKind::StorageFull.into());
+        if self.rationed.load(Relaxed) { Err(full()) } else { Ok(()) }
+    }
+
+    /// The caller must hold nothing that a batch past its commit point could wait for.
+    pub(crate) fn wait_while_rationed(&self) {
+        if self.rationed.load(Relaxed) {
+            self.rationing_ended.wait_while(&mut self.file.lock(), |_| self.rationed.load(Relaxed));
+        }
     }
 
     /// Makes sure of space, and of a descriptor, for a batch until it is [done](Self::forget).
-    pub(crate) fn promise(&self, demand: Demand) -> Result<()> {
-        let promised = self.promised.fetch_add(demand.bytes, Relaxed) + demand.bytes;
+    pub(crate) fn promise(&self, demand: Demand, wal: &Wal) -> Result<()> {
+        let promised = self.promised.fetch_add(demand.bytes, SeqCst) + demand.bytes;
         let apart = if demand.adds_entries { FOR_DELETES_BYTES } else { 0 };
         let needed = self.floor.load(Relaxed) + apart + promised;
-        if needed <= self.held.load(Relaxed) && self.folder.descriptors.has_one_to_spare() {
+        if needed <= self.held.load(SeqCst) && self.folder.descriptors.has_one_to_spare() {
             return Ok(());
         }
         let file = self.file.lock();
         let before = self.held.load(Relaxed);
         let grown = self.resize(&file, needed.max(before)).and_then(|()| file.with(|_| Ok(())));
-        grown.inspect_err(|_| {
-            self.forget(demand);
+        if grown.is_err() {
             // The first error is the one to report, and the next checkpoint sets the size again.
             let _ = self.resize(&file, before.min(self.held.load(Relaxed)));
-        })
+            drop(file);
+            self.forget(demand, wal);
+        }
+        grown
     }
 
-    pub(crate) fn forget(&self, demand: Demand) {
-        self.promised.fetch_sub(demand.bytes, Relaxed);
+    pub(crate) fn forget(&self, demand: Demand, wal: &Wal) {
+        let was_last = self.promised.fetch_sub(demand.bytes, SeqCst) == demand.bytes;
+        if !was_last || !self.rationed.load(SeqCst) {
+            return;
+        }
+        let _file = self.file.lock();
+        if self.promised.load(SeqCst) == 0 {
+            self.rationed.store(false, SeqCst);
+            wal.ration(false);
+            self.rationing_ended.notify_all();
+        }
     }
 
     /// If the disk is too full, this takes what there is and fails.
     fn resize(&self, file: &Arc<CachedFile>, wanted: u64) -> Result<()> {
+        self.check_not_rationed()?;
         let mut held = self.held.load(Relaxed);
         if wanted <= held {
             self.held.store(wanted, Relaxed);

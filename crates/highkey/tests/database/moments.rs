@@ -27,10 +27,7 @@ fn an_older_log_is_refused_by_a_primary_a_reader_and_a_backup() {
     expect_error(bench.options.open(FOLDER), NEWER);
     expect_error(bench.options.open_read_only(FOLDER), NEWER);
     expect_error(bench.options.salvage(FOLDER), NEWER);
-    expect_error(
-        Source::on_disk(bench.disk.shared(), FOLDER).backup("/backup"),
-        "newer than its log",
-    );
+    expect_error(Source::on_disk(bench.disk.shared(), FOLDER).backup("/backup"), NEWER);
 
     bench.disk.put_back(&newer, "/db/log").unwrap();
     expect_wide(&bench.open(), 0..300);

@@ -65,7 +65,8 @@ fn a_file_that_alone_was_made_private_hands_that_on() {
         };
         drop(churn(&folder));
         chosen(&folder).for_each(|path| make_private(&path));
-        churn(&folder).source().backup(&backup).unwrap();
+        drop(churn(&folder));
+        Source::new(&folder).backup(&backup).unwrap();
         for folder in [folder, backup] {
             let modes: Vec<_> = chosen(&folder).map(|path| mode(&path)).collect();
             assert!(
