@@ -26,8 +26,14 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Removes the entries of dead rows, compacts every chain and makes the count exact. It also
     /// finishes an interrupted split, and adds the buckets that the true count calls for.
     pub fn vacuum(&self) -> Result<VacuumReport> {
+        self.vacuum_paced(&|| Ok(()))
+    }
+
+    /// A vacuum that calls `pace` before each bucket, with no latch held, so that it can checkpoint.
+    #[doc(hidden)]
+    pub fn vacuum_paced(&self, pace: &dyn Fn() -> Result<()>) -> Result<VacuumReport> {
         let rows = self.visibility.as_deref();
-        self.delete_where(|_, tid| rows.is_some_and(|rows| rows.is_dead(tid)))
+        self.compact_all(|_, tid| rows.is_some_and(|rows| rows.is_dead(tid)), pace)
     }
 
     /// A vacuum that removes the entries that `doomed` picks. In a lossy index it is shown part of
@@ -35,11 +41,20 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     ///
     /// Each page changes atomically, but the whole does not; entries added meanwhile may be missed.
     /// `doomed` runs under a latch, must not use the index, and may be asked twice about an entry.
-    pub fn delete_where(&self, mut doomed: impl FnMut(&[u8], Tid) -> bool) -> Result<VacuumReport> {
+    pub fn delete_where(&self, doomed: impl FnMut(&[u8], Tid) -> bool) -> Result<VacuumReport> {
+        self.compact_all(doomed, &|| Ok(()))
+    }
+
+    fn compact_all(
+        &self,
+        mut doomed: impl FnMut(&[u8], Tid) -> bool,
+        pace: &dyn Fn() -> Result<()>,
+    ) -> Result<VacuumReport> {
         let (mut report, mut bucket) = (VacuumReport::default(), 0);
         let _alone = self.reshaping.0.lock();
         self.resume_split()?;
         while bucket < self.mapping.buckets() {
+            pace()?;
             self.compact(bucket, &mut |item| doomed(item.key, item.tid), &mut report)?;
             // Writers cannot split meanwhile. Half the sweep's pace lets the sweep end.
             self.split_while_due(bucket % 2)?;

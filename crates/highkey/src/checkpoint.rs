@@ -98,6 +98,12 @@ impl Checkpointer {
         self.last.try_lock().is_some_and(|last| last.quiet_at == Some(self.files.journal().end()))
     }
 
+    /// What long work does between its steps, with no latch held.
+    #[inline]
+    pub(crate) fn pace(&self) -> Result<()> {
+        if self.files.journal().pacer.is_overdue() { self.admit_writer() } else { Ok(()) }
+    }
+
     /// What a write does first if the database may not be written, its log has run too far ahead, or
     /// the disk has filled.
     #[cold]

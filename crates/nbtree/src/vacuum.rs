@@ -23,10 +23,14 @@ pub struct VacuumReport {
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Removes the entries of dead rows, and frees empty pages.
     pub fn vacuum(&self) -> Result<VacuumReport> {
+        self.vacuum_paced(&|| Ok(()))
+    }
+
+    /// A vacuum that calls `pace` before each leaf, with no latch held, so that it can checkpoint.
+    #[doc(hidden)]
+    pub fn vacuum_paced(&self, pace: &dyn Fn() -> Result<()>) -> Result<VacuumReport> {
         let rows = self.visibility.as_deref();
-        self.delete_where(&KeyRange::all(), |entry| {
-            rows.is_some_and(|rows| rows.is_dead(entry.tid))
-        })
+        self.sweep(&KeyRange::all(), |entry| rows.is_some_and(|rows| rows.is_dead(entry.tid)), pace)
     }
 
     /// Removes every entry in a range, and frees the pages that this empties.
@@ -41,7 +45,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub fn delete_where(
         &self,
         range: &KeyRange,
+        doomed: impl FnMut(Entry<'_>) -> bool,
+    ) -> Result<VacuumReport> {
+        self.sweep(range, doomed, &|| Ok(()))
+    }
+
+    fn sweep(
+        &self,
+        range: &KeyRange,
         mut doomed: impl FnMut(Entry<'_>) -> bool,
+        pace: &dyn Fn() -> Result<()>,
     ) -> Result<VacuumReport> {
         self.require_tid_order("vacuum")?;
         let _alone = self.vacuuming.lock();
@@ -53,6 +66,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut last_helped = None;
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;
+            pace()?;
             self.count_visit(trip, id)?;
             // Brings the leaf in as a scan would, so that a vacuum does not flush the cache.
             drop(self.store.read(id, Access::Scan)?);

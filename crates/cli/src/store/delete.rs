@@ -38,7 +38,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let key = columns::key(&index, args.key.as_ref().map(|key| key.text.as_str()))?;
     let feed = args.feed.open(key, || Ok(0))?;
     columns::expect_same_names(&index, &feed.schema)?;
-    let first_tid = feed.first_tid;
+    let (first_tid, highest) = (feed.first_tid, index.known_highest_tid()?);
     let delete = |chunk: &Chunk| {
         Applied::in_order(0..chunk.len(), |row| {
             let entry = chunk.entry(row);
@@ -47,6 +47,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
     };
     let outcome = |rows| format!("{} applied, and that is committed", first_rows_were(rows));
     let tally = feed.apply(&db, delete, outcome)?;
+    if let Some(highest) = highest.filter(|_| tally.highest_tid < highest) {
+        index.set_known_highest_tid(highest)?;
+    }
 
     output::note(format_args!("deleted {} from {:?}", counted(tally.changed, "row"), args.index));
     if tally.changed < tally.rows {

@@ -58,7 +58,17 @@ impl FeedArgs {
         // Not scoped: after a failure, nobody should wait for a reader that waits for a pipe.
         let reader = std::thread::Builder::new().spawn(move || read(table, commit_every, &sender));
         let reader = Some(reader.context("cannot start a thread")?);
-        Ok(Feed { name, schema, first_tid, commit_every, chunks, reader, told, bar })
+        Ok(Feed {
+            name,
+            schema,
+            first_tid,
+            highest_tid: None,
+            commit_every,
+            chunks,
+            reader,
+            told,
+            bar,
+        })
     }
 }
 
@@ -158,6 +168,8 @@ pub(super) struct Tally {
     pub(super) rows: u64,
     /// Those of them that changed the index.
     pub(super) changed: u64,
+    /// The highest of their row ids, once all are applied.
+    pub(super) highest_tid: Option<Tid>,
     durable: Option<u64>,
     overran: bool,
 }
@@ -168,6 +180,8 @@ pub(super) struct Feed {
     pub(super) schema: Schema,
     /// The first row's id, unless a column gives them.
     pub(super) first_tid: Option<u64>,
+    /// Of the rows that have been given out.
+    pub(super) highest_tid: Option<Tid>,
     commit_every: Option<NonZeroU64>,
     chunks: Receiver<Chunk>,
     reader: Option<JoinHandle<Ending>>,
@@ -179,6 +193,7 @@ impl Feed {
     /// The next rows. A bad row is an error only once all those before it have been given out.
     pub(super) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         if let Ok(chunk) = self.chunks.recv() {
+            self.highest_tid = self.highest_tid.max(chunk.rows.iter().map(|row| row.tid).max());
             return Ok(Some(chunk));
         }
         let Some(reader) = self.reader.take() else { return Ok(None) };
@@ -203,6 +218,7 @@ impl Feed {
     ) -> Result<Tally> {
         let mut tally = Tally::default();
         let applied = self.apply_chunks(db, apply, &mut tally);
+        tally.highest_tid = self.highest_tid;
         let committed = self.commit(db, &mut tally);
         let is_exact = committed.is_ok() && !tally.overran;
         let Err(error) = applied.and(committed) else { return Ok(tally) };

@@ -24,9 +24,12 @@ impl Index {
     /// rows](crate::Options::with_visibility). Readers and writers carry on. A hash index is also
     /// compacted and recounted.
     pub fn vacuum(&self) -> Result<VacuumReport> {
+        let pace = &|| self.db.engine().checkpointer.pace();
         // It locks no key: whether a dead row's entry goes before or after a commit changes nothing.
         self.sweep(Some(&[]), |file| {
-            with_tree!(&file.structure, tree => tree.vacuum(), index => index.vacuum().map(hash::report))
+            with_tree!(&file.structure, tree => tree.vacuum_paced(pace), index => {
+                index.vacuum_paced(pace).map(hash::report)
+            })
         })
     }
 

@@ -236,17 +236,18 @@ fn verify(mut reader: Reader, from: &Folder, control: &Control, mut needs: Needs
         }
     }
     reader.sync()?;
-    let newest = needs.newest;
+    if reader.position() < needs.newest {
+        return Err(invalid(format_args!(
+            "the files in {} are newer than the log; back it up once it has been opened for \
+             writing, which also tells whether an older log was put back",
+            from.path.display()
+        )));
+    }
     match needs.unmet().find(|((file, _), _)| listings.is_published(*file)) {
         Some(((file, PageId(u32::MAX)), damage)) => {
             Err(Error::corrupt(&from.index(file), PageId::META, damage))
         }
         Some(((file, page), damage)) => Err(Error::corrupt(&from.index(file), page, damage)),
-        None if reader.position() < newest => Err(invalid(format_args!(
-            "the files in {} are newer than its log; back it up once it has been opened for \
-             writing, which also tells whether an older log was put back",
-            from.path.display()
-        ))),
         None => Ok(reader.position()),
     }
 }

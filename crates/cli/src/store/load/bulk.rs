@@ -53,7 +53,11 @@ fn sort_and_write(
                 _ => anyhow!(Error::DuplicateKey { key, holder }).context(feed.name.clone()),
             })
         }
-        (built, _) => Ok(built.map(|_| rows)?),
+        (built, _) => {
+            let index = built?;
+            feed.highest_tid.map(|highest| index.set_known_highest_tid(highest)).transpose()?;
+            Ok(rows)
+        }
     }
 }
 

@@ -44,7 +44,7 @@ fn open_for_new_index(args: &Args) -> Result<Feed> {
 fn create(args: &Args, db: &Database, feed: Feed) -> Result<()> {
     let options = args.index_options(&feed.schema);
     if !args.bulk {
-        return insert_all(args, db, &db.create_index(&args.index, options)?, feed);
+        return insert_all(args, db, &db.create_index(&args.index, options)?, feed, Some(Tid(0)));
     }
     if args.threads > 1 || args.feed.commit_every.is_some() {
         output::note("--bulk builds on one thread, and commits once, at the end");
@@ -58,7 +58,10 @@ fn add(args: &Args, db: &Database, index: &Index) -> Result<()> {
     args.expect_agreement(index)?;
     let key = columns::key(index, args.key.as_ref().map(|key| key.text.as_str()))?;
     let key = columns::with_included(key, index, args.include.as_deref())?;
-    let feed = args.feed.open(key, || next_tid(index))?;
+    let mut highest = index.known_highest_tid()?;
+    let feed = args.feed.open(key, || {
+        next_tid(index).inspect(|next| highest = Some(Tid(next.saturating_sub(1))))
+    })?;
     columns::expect_same_names(index, &feed.schema)?;
     match (index.policy_warning(), &args.tree.policy) {
         // The index's own file may not load a library, but the user has now named it.
@@ -69,7 +72,7 @@ fn add(args: &Args, db: &Database, index: &Index) -> Result<()> {
     if args.bulk {
         output::note("the index exists, so --bulk inserts; highkey reindex packs it afterwards");
     }
-    insert_all(args, db, index, feed)
+    insert_all(args, db, index, feed, highest)
 }
 
 fn next_tid(index: &Index) -> Result<u64> {
@@ -80,7 +83,14 @@ fn next_tid(index: &Index) -> Result<u64> {
     Ok(next)
 }
 
-fn insert_all(args: &Args, db: &Database, index: &Index, feed: Feed) -> Result<()> {
+/// `highest` is the index's highest row id so far, or 0 if it is empty, if that is known.
+fn insert_all(
+    args: &Args,
+    db: &Database,
+    index: &Index,
+    feed: Feed,
+    highest: Option<Tid>,
+) -> Result<()> {
     let is_hash = index.options().hash().is_some();
     args.hash.set_count_rule(index)?;
     // Loading a file again would give a hash index its first rows twice.
@@ -100,6 +110,10 @@ fn insert_all(args: &Args, db: &Database, index: &Index, feed: Feed) -> Result<(
     };
     let threads = usize::from(args.threads);
     let tally = feed.apply(db, |chunk| insert::chunk(db, index, chunk, threads), outcome)?;
+    if let (Some(before), Some(loaded)) = (highest, tally.highest_tid) {
+        // So that the next load need not read the whole index for it.
+        index.set_known_highest_tid(before.max(loaded))?;
+    }
     let repeats = match tally.rows - tally.changed {
         0 => String::new(),
         repeats => format!("; already there: {}", thousands(repeats)),

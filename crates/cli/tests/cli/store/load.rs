@@ -135,3 +135,29 @@ fn delete_needs_both_key_and_row_id() {
     rig.succeed("delete db i orders.csv");
     assert_eq!(stat(&rig, "db i", "rows"), 0);
 }
+
+#[test]
+fn a_load_knows_where_row_ids_go_on_without_reading_the_index() {
+    let rig = Rig::new();
+    rig.write("one.csv", "shop,id\n3,5000\n");
+    rig.write("gone.csv", "shop,id,row\n0,0,0\n");
+    rig.write("last.csv", "shop,id,row\n3,5000,20001\n");
+    for (name, way) in [("a", ""), ("b", " --bulk"), ("c", " --kind hash")] {
+        let known = || {
+            let db = highkey::Database::open(rig.path("db")).unwrap();
+            db.index(name).unwrap().known_highest_tid().unwrap().map(|tid| tid.0)
+        };
+        let load_one = || rig.succeed(&format!("load db {name} one.csv")).err;
+        rig.succeed(&format!("load db {name} orders.csv --key shop,id{way}"));
+        assert_eq!(known(), Some(19_999));
+        assert!(load_one().contains("continue from 20000"));
+        rig.succeed(&format!("delete db {name} gone.csv --tid row"));
+        assert_eq!(known(), Some(20_000));
+        assert!(load_one().contains("continue from 20001"));
+
+        rig.succeed(&format!("delete db {name} last.csv --tid row"));
+        assert_eq!(known(), None);
+        assert!(load_one().contains("continue from 20001"));
+        assert_eq!(known(), Some(20_001));
+    }
+}

@@ -138,3 +138,20 @@ fn salvage_drops_only_an_index_that_recovery_cannot_do_without() {
     assert_eq!(said, "lost: dropped\nthe database opens, with 1 of its indexes\n");
     assert_eq!(stat(&rig, "copy kept", "rows"), 20_000);
 }
+
+#[test]
+fn more_indexes_than_descriptors_are_vacuumed_checked_and_backed_up() {
+    let rig = Rig::new();
+    let db = highkey::Database::open(rig.path("db")).unwrap();
+    (0..60).for_each(|n| {
+        assert!(db.create_index(&format!("i{n}"), "n:int4").unwrap().insert(n, 0).unwrap())
+    });
+    db.close().unwrap();
+    for (line, reports) in [("vacuum db", 60), ("backup db copy", 0), ("check copy", 60)] {
+        let mut shell = std::process::Command::new("sh");
+        shell.current_dir(rig.folder()).args(["-c", r#"ulimit -n 24 && exec "$@""#, "sh"]);
+        let run = shell.arg(env!("CARGO_BIN_EXE_highkey")).args(line.split(' ')).output().unwrap();
+        let ended = crate::rig::Ended::from(run);
+        assert_eq!((ended.code, ended.out.lines().count()), (Some(0), reports), "{}", ended.err);
+    }
+}
