@@ -34,8 +34,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let clock = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
     let seed = args.seed.unwrap_or(clock).to_string();
-    let parts =
-        [("crashes", args.crashes, 10_000), ("sweeps", args.sweeps, 1), ("races", args.races, 60), ("shortages", args.shortages, 200), ("restores", args.restores, 20)];
+    let parts = [
+        ("crashes", args.crashes, 10_000),
+        ("sweeps", args.sweeps, 1),
+        ("races", args.races, 60),
+        ("shortages", args.shortages, 200),
+        ("restores", args.restores, 20),
+    ];
     let all = parts.iter().all(|(_, given, _)| given.is_none());
     // The quicker build keeps the debug assertions.
     let program = Run { package: "highkey-stress", profile: "dev", features: &[] };

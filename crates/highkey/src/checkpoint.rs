@@ -189,7 +189,11 @@ impl Checkpointer {
         let journal = self.files.journal();
         let Some(wal) = journal.wal() else { return Ok(()) };
         journal.check_running()?;
-        despite_full_disk(journal.find_space(true, || wal.leave_large_segment()))?;
+        match journal.find_space(true, || wal.leave_large_segment()) {
+            // The last checkpoint's own record is in the segment that is to go.
+            Ok(true) => last.quiet_at = None,
+            outcome => despite_full_disk(outcome.map(drop))?,
+        }
         self.checkpoint_in_turn(last)?;
         wal.release_spares()
     }

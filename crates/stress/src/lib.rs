@@ -19,15 +19,15 @@ mod race;
 mod restore;
 mod rig;
 mod script;
-mod transfers;
 mod shortage;
+mod transfers;
 
 pub use crash::{Tally, crash_repeatedly, sweep, sweep_creation, sweep_recovery};
 pub use lists::{Appends, append_to_lists};
 pub use race::{Race, race};
-pub use transfers::{
-    transfer_concurrently, transfer_through_faults, transfer_with_fault_at_every_call,
-};
 pub use restore::put_back_each_file;
 pub use rig::{FOLDER, Rig, cut_power, kill};
 pub use shortage::run_short;
+pub use transfers::{
+    transfer_concurrently, transfer_through_faults, transfer_with_fault_at_every_call,
+};

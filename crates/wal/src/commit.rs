@@ -210,20 +210,20 @@ impl Committer {
         self.stop_unless_shortage(turn.writer.release_spares(needed))
     }
 
-    pub(crate) fn leave_large_segment(&self) -> Result<()> {
+    pub(crate) fn leave_large_segment(&self) -> Result<bool> {
         let mut turn = self.take_turn()?;
         if !turn.writer.is_in_large_segment() {
-            return Ok(());
+            return Ok(false);
         }
         // The room that appends count on is about to go, so they wait for this turn.
         self.hot.pending.lock().room = 0;
         self.commit(&mut turn)?;
         if !turn.writer.is_in_large_segment() {
-            return Ok(());
+            return Ok(false);
         }
         self.stop_unless_shortage(turn.writer.spares.ready_a_small_one())?;
         let size = turn.writer.spares.small_bytes;
-        self.stop_on_error(turn.writer.roll_over(size))
+        self.stop_on_error(turn.writer.roll_over(size)).map(|()| true)
     }
 
     fn commit(&self, output: &mut Output) -> Result<Point> {

@@ -312,8 +312,9 @@ impl Wal {
     }
 
     /// If the newest segment is large, flushes it and goes on in a small one, so that the next
-    /// checkpoint can release nearly all of the log. It is for closing, and for a full disk.
-    pub fn leave_large_segment(&self) -> Result<()> {
+    /// checkpoint can release nearly all of the log. Says whether it did. It is for closing, and
+    /// for a full disk.
+    pub fn leave_large_segment(&self) -> Result<bool> {
         self.committer.leave_large_segment()
     }
 

@@ -60,8 +60,7 @@ impl Lifecycle {
         store: PoolFile,
         fill: Option<Fill<'_>>,
     ) -> Result<Structure> {
-        let pacer = &self.files.journal().pacer;
-        let pace = || if pacer.is_overdue() { self.checkpointer.admit_writer() } else { Ok(()) };
+        let pace = || self.checkpointer.pace();
         Structure::build(&self.files, name, options, store, fill, pace)
     }
 

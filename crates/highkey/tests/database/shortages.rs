@@ -155,12 +155,15 @@ fn a_database_works_without_the_threads_that_cannot_start_unless_commits_rely_on
 
 #[test]
 fn a_closed_database_of_ten_keys_takes_under_a_mebibyte_whatever_it_has_been_through() {
-    for overwrites in [0, 3_000, 10_000, 100_000] {
+    for overwrites in [0, 3_000, 10_000, 30_010, 100_000] {
         let disk = SimDisk::new(test_seed());
         let options = usual(&disk).with_checkpoint_bytes(2 << 20);
         let db = options.open(FOLDER).unwrap();
         let index = db.create_index("ten", IndexOptions::new("key:int4;n:int8").unique()).unwrap();
         (0..10 + overwrites).for_each(|n| index.put(n % 10, 0, n).unwrap());
+        if overwrites % 20 > 0 {
+            db.checkpoint().unwrap();
+        }
         db.close().unwrap();
         drop(index);
         assert!(disk.used_bytes() < 1 << 20, "{} after {overwrites}", disk.used_bytes());

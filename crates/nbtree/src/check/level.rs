@@ -35,7 +35,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
         let mut below = Vec::new();
         for (number, child) in children.iter().enumerate() {
             if number == 0 {
-                let leftmost = self.leftmost_from(child.id);
+                let leftmost = self.leftmost_from(child.id)?;
                 let start = (leftmost, child.parent, Some(Neighbour::default()));
                 self.follow_links(level, start, &described, &mut below)?;
             } else if !self.has_seen(child.id) {
@@ -47,21 +47,23 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
     }
 
     /// Half-dead pages have no downlink, so some may lie left of a level's first live page.
-    fn leftmost_from(&self, mut id: PageId) -> PageId {
-        let links = |id| {
-            let page = self.tree.store.read(id, Access::Scan).ok().filter(|_| id != PageId::META);
-            page.map(|page| self.tree.layout().links(&page))
+    fn leftmost_from(&self, mut id: PageId) -> Result<PageId> {
+        let links = |id| match self.tree.store.read(id, Access::Scan) {
+            Ok(page) => Ok((id != PageId::META).then(|| self.tree.layout().links(&page))),
+            // The walk along the level reports it.
+            Err(highkey_core::Error::Corrupt { .. }) => Ok(None),
+            Err(error) => Err(error),
         };
         for _ in 0..self.seen.len() {
-            let Some(left) = links(id).and_then(|links| links.left) else { break };
-            match links(left) {
+            let Some(left) = links(id)?.and_then(|links| links.left) else { break };
+            match links(left)? {
                 Some(links) if links.flags.has(Flags::HALF_DEAD) && links.right == Some(id) => {
                     id = left
                 }
                 _ => break,
             }
         }
-        id
+        Ok(id)
     }
 
     /// Walks right from a page, given the page that led to it and, if known, its left neighbour.
