@@ -14,7 +14,8 @@ const SEPARATORS: [char; 5] = ['/', '-', '.', ',', ' '];
 /// `text` with its date as year-month-day and a 24-hour clock, or `None` if it has no known shape.
 /// A year needs four digits: nothing says which century `31/01/24` means, or which end it is at.
 pub(crate) fn respell<'a>(text: &'a str, order: DateOrder, out: &'a mut String) -> Option<&'a str> {
-    if is_infinity(text) || (is_iso(text) && !text.contains(['M', 'm'])) {
+    if is_infinity(text) || (is_iso(text) && memchr::memchr2(b'M', b'm', text.as_bytes()).is_none())
+    {
         return Some(text);
     }
     let mut rest = without_weekday(text);
@@ -29,7 +30,8 @@ pub(crate) fn respell<'a>(text: &'a str, order: DateOrder, out: &'a mut String) 
 }
 
 pub(crate) fn is_infinity(text: &str) -> bool {
-    text.trim_start_matches(['-', '+']).eq_ignore_ascii_case("infinity")
+    text.len() <= "-infinity".len()
+        && text.trim_start_matches(['-', '+']).eq_ignore_ascii_case("infinity")
 }
 
 fn is_iso(text: &str) -> bool {

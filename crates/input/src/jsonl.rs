@@ -24,6 +24,7 @@ pub(crate) struct Reader {
     /// The length of the current row, which begins the window.
     len: usize,
     members: Vec<Member>,
+    is_empty: bool,
     options: Options,
 }
 
@@ -68,7 +69,14 @@ impl Reader {
                 members.push(Member { field, name, text, form: None, absent: Tally::default() });
             }
         }
-        Ok(Self { window, header, len: 0, members, options: options.clone() })
+        Ok(Self {
+            window,
+            header,
+            len: 0,
+            members,
+            is_empty: !names.has_rows,
+            options: options.clone(),
+        })
     }
 }
 
@@ -138,7 +146,8 @@ impl Rows for Reader {
             let (count, line) = member.absent.0?;
             Some(Note::Absent { column: self.header.name(member.field), count, line })
         });
-        self.window.note(&self.options).into_iter().chain(absent).collect()
+        let empty = self.is_empty.then_some(Note::Empty);
+        self.window.note(&self.options).into_iter().chain(empty).chain(absent).collect()
     }
 }
 
@@ -215,6 +224,9 @@ fn each_member(line: &str, take: impl FnMut(&str, &str) -> Result<()>) -> Result
         let remedy = match line.trim_ascii() {
             array if array.starts_with('[') => "turn an array into lines with jq -c '.[]'",
             "{" => "put each object on one line with jq -c .",
+            _ if line.contains("NaN") || line.contains("Infinity") => {
+                "JSON has no NaN or Infinity, so write them in quotes or as null"
+            }
             _ => "correct or remove it",
         };
         let (cause, byte) = (cause(&error), error.column());

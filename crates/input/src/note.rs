@@ -51,6 +51,8 @@ pub enum Note {
     Format(Format),
     /// `option` was given, but means nothing in this `format`.
     UnusedOption { option: &'static str, format: Format },
+    /// The file is empty, which in its format is a table of no rows.
+    Empty,
     /// The table has one column, whose values hold this delimiter.
     OneColumn(Delimiter),
     /// No column was given by name, and `line` was taken for the header.
@@ -132,6 +134,7 @@ impl fmt::Display for Note {
             }
             Self::Format(format) => format!("the format is {format}; --input sets it"),
             Self::UnusedOption { option, format } => format!("{option} does not apply to {format}"),
+            Self::Empty => "the file is empty, so the table has no rows".to_owned(),
             Self::OneColumn(delimiter) => format!(
                 "the table has one column, so each {delimiter} is part of a value; \
                  if its header is a title, pass --skip-lines"

@@ -26,11 +26,15 @@ pub(crate) struct Reader {
     unescaped: Vec<Option<String>>,
     options: Options,
     blank: Tally,
+    is_empty: bool,
 }
 
 impl Reader {
     pub(crate) fn open(mut window: Window, columns: &[&str], options: &Options) -> Result<Self> {
         let delimiter = options.delimiter.map_or(b'\t', |given| given.0);
+        if delimiter == b'\\' {
+            return Err(InputError::new("the delimiter of COPY text cannot be a backslash"));
+        }
         let syntax = Syntax { delimiter, quote: None, escape: Some(b'\\'), spaced: false };
         let mut record = Record::default();
         let has_rows = window.next_record(&mut record, syntax)?
@@ -60,6 +64,7 @@ impl Reader {
             header,
             options: options.clone(),
             blank: Tally::default(),
+            is_empty: !has_rows,
         })
     }
 
@@ -127,7 +132,8 @@ impl Rows for Reader {
 
     fn notes(&self) -> Vec<Note> {
         let blank = self.blank.0.map(|(count, line)| Note::BlankRows { count, line });
-        self.window.note(&self.options).into_iter().chain(blank).collect()
+        let empty = self.is_empty.then_some(Note::Empty);
+        [self.window.note(&self.options), empty, blank].into_iter().flatten().collect()
     }
 
     fn sample(&self) -> &[Vec<String>] {
@@ -158,7 +164,7 @@ fn sample(window: &Window, syntax: Syntax) -> Vec<Vec<String>> {
 
 /// Whether `text` holds something that `COPY` writes for NULL or in place of a character.
 pub(crate) fn has_escape(text: &str) -> bool {
-    let mut escaped = text.match_indices('\\').map(|(at, _)| &text[at + 1..]);
+    let mut escaped = memchr::memchr_iter(b'\\', text.as_bytes()).map(|at| &text[at + 1..]);
     text == NULL || escaped.any(|rest| rest.starts_with(['\\', 'b', 'f', 'n', 'r', 't', 'v']))
 }
 

@@ -34,6 +34,15 @@ impl Syntax {
         byte == self.delimiter || byte == b'\n' || byte == b'\r'
     }
 
+    /// The position of the first delimiter or line ending from `at` on, or else of the end.
+    #[inline]
+    fn field_end(self, bytes: &[u8], mut at: usize) -> usize {
+        while at < bytes.len() && !self.ends_field(bytes[at]) {
+            at += 1;
+        }
+        at
+    }
+
     /// Whether `text`, which did not split as it should, has a backslash before a quote.
     pub(crate) fn suggests_escape(self, text: &[u8]) -> bool {
         let quote = self.quote.filter(|_| self.escape.is_none());
@@ -86,7 +95,9 @@ impl Record {
             if syntax.spaced {
                 at = skip_spaces(bytes, at, syntax);
             }
-            if let Some(&quote) = bytes.get(at).filter(|&&byte| Some(byte) == syntax.quote) {
+            if let Some(quote) = syntax.quote
+                && bytes.get(at) == Some(&quote)
+            {
                 match self.quoted_field(bytes, at + 1, quote, syntax.escape) {
                     Some(end) => at = skip_spaces(bytes, end, syntax),
                     None if ended => return Err(self.bad_quote("is never closed", bytes, syntax)),
@@ -120,22 +131,22 @@ impl Record {
     /// Takes the field that begins at `start`, and gives the position of its end.
     #[inline]
     fn bare_field(&mut self, bytes: &[u8], start: usize, syntax: Syntax) -> usize {
-        let (mut at, mut escaped) = (start, false);
-        let escape = syntax.escape.unwrap_or(syntax.delimiter);
-        loop {
-            while bytes.get(at).is_some_and(|&byte| !syntax.ends_field(byte) && byte != escape) {
-                at += 1;
+        let mut at = syntax.field_end(bytes, start);
+        let escaped = match (syntax.escape, syntax.quote) {
+            (None, _) => false,
+            (Some(escape), Some(quote)) => {
+                bytes[start..at].windows(2).any(|it| it == [escape, quote])
             }
-            match bytes[at..] {
-                [byte, ..] if syntax.ends_field(byte) => break,
-                [_, next, ..] if syntax.quote.map_or(syntax.is_special(next), |it| it == next) => {
-                    self.lines += u64::from(next == b'\n');
-                    (at, escaped) = (at + 2, true);
+            (Some(escape), None) => {
+                let escapes =
+                    |text: &[u8]| text.iter().rev().take_while(|&&it| it == escape).count();
+                while at < bytes.len() && escapes(&bytes[start..at]) % 2 == 1 {
+                    self.lines += u64::from(bytes[at] == b'\n');
+                    at = syntax.field_end(bytes, at + 1);
                 }
-                [_, ..] => at += 1,
-                [] => break,
+                bytes[start..at].contains(&escape)
             }
-        }
+        };
         self.spans.push(Span { range: start..at, quoted: false, escaped });
         at
     }

@@ -91,6 +91,10 @@ impl Reader {
                     "it is compressed with Brotli or LZO; save it with snappy, zstd, gzip or lz4",
                 ));
             }
+            let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+            if start < 0 || chunk.compressed_size() < 0 {
+                return Err(damaged("a column's place in the file is negative"));
+            }
             let reader = group.get_column_reader(column.field).map_err(failed)?;
             column.values = Some(Values::new(reader, chunk.column_descr().max_def_level()));
         }
@@ -119,9 +123,8 @@ impl Reader {
         self.progress.set((share * self.file_bytes as f64) as u64, self.file_bytes);
     }
 
-    fn column(&self, field: usize) -> &Column {
-        let column = self.columns.iter().find(|column| column.field == field);
-        column.expect("the reader was opened for this column")
+    fn column(&self, field: usize) -> Option<&Column> {
+        self.columns.iter().find(|column| column.field == field)
     }
 }
 
@@ -152,7 +155,7 @@ impl Rows for Reader {
     }
 
     fn field(&mut self, index: usize) -> Field<'_> {
-        match self.column(index) {
+        match self.column(index).expect("the reader was opened for this column") {
             Column { is_null: true, .. } => Field::NULL,
             column => Field { text: &column.text, form: column.meaning.form() },
         }
@@ -163,7 +166,7 @@ impl Rows for Reader {
     }
 
     fn declared_type(&self, index: usize) -> Option<ColumnType> {
-        self.column(index).meaning.column_type()
+        self.column(index)?.meaning.column_type()
     }
 }
 

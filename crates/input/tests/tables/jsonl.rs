@@ -17,7 +17,8 @@ fn members_are_columns_in_any_order_and_null_if_absent() {
     let rows = r#"0(1, "Zoë \"\n", 2024-01-31 13:05:00+00) 1(2, "", NULL) 2(3, NULL, NULL)"#;
     assert_eq!(outcome.rows, rows);
     assert_holds(&outcome.notes, &["\"at\" is NULL in 1 object(s)", "line 4"]);
-    assert_eq!(read_with("", "id:int4", &input("jsonl")).rows, "");
+    let empty = read_with("", "id:int4", &input("jsonl"));
+    assert_eq!((&*empty.rows, empty.notes.contains("the file is empty")), ("", true));
 }
 
 #[test]
@@ -45,7 +46,7 @@ fn values_keep_their_kind_and_their_digits() {
 fn a_line_that_is_not_one_object_is_named() {
     for (line, expected) in [
         (r#"{"a": 2"#, "EOF"),
-        (r#"{"a": NaN}"#, "at byte 7"),
+        (r#"{"a": NaN}"#, "at byte 7); JSON has no NaN"),
         (r#"{"a": 2} {"a": 3}"#, "trailing"),
         (r#"[{"a": 2}]"#, "jq -c '.[]'"),
         ("{", "jq -c ."),

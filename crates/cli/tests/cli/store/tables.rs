@@ -16,7 +16,8 @@ fn compare_load_and_delete_read_every_format() {
     rig.write("copied", "id\titem\n1\t6\" nail\n2\t\\N\n");
     rig.write("escaped", "id,item\n1,\"6\\\" nail\"\n2,\n");
     rig.write("quoted", "id,item\n1,'6\" nail'\n2,\n");
-    let tables = ["t.csv", "t.jsonl", "copied --input pg-text", r"escaped --escape \", "quoted --quote '"];
+    let tables =
+        ["t.csv", "t.jsonl", "copied --input pg-text", r"escaped --escape \", "quoted --quote '"];
     for table in tables {
         assert_eq!(rig.results(&format!("{table} --key id,item"))[0]["rows"], 2);
         rig.succeed(&format!("load db i {table} --key id,item --first-tid 0"));
@@ -33,7 +34,8 @@ fn compare_load_and_delete_read_every_format() {
 fn a_load_that_runs_out_of_row_ids_is_not_told_to_try_them_again() {
     let rig = Rig::new();
     for (layout, last) in [("packed", u64::MAX), ("postgres", highkey_page::Postgres::MAX_TID.0)] {
-        let line = format!("load db {layout} orders.csv --key id --layout {layout} --first-tid {last}");
+        let line =
+            format!("load db {layout} orders.csv --key id --layout {layout} --first-tid {last}");
         let ended = fail(&rig, &line, &["line 3", "row id", "1 row was kept"]);
         assert!(!ended.err.contains("adds the rest"), "{}", ended.err);
     }
@@ -78,7 +80,9 @@ fn value(rng: &mut Pcg64, column_type: ColumnType) -> Value<'static> {
         ColumnType::TimestampTz => Value::TimestampTz(bits(rng, 64)),
         ColumnType::Uuid => Value::Uuid(rng.random()),
         ColumnType::Text => Value::Text(text(rng).into()),
-        ColumnType::Bytea => Value::Bytea((0..rng.random_range(0..9)).map(|_| rng.random()).collect()),
+        ColumnType::Bytea => {
+            Value::Bytea((0..rng.random_range(0..9)).map(|_| rng.random()).collect())
+        }
         _ => unreachable!("every column type is listed above"),
     }
 }
@@ -107,9 +111,14 @@ fn whatever_scan_prints_load_reads_back() {
         let schema = Schema::new([key.clone()]).unwrap().with_included(included).unwrap();
         let index = db.create_index(column_type.name(), IndexOptions::new(&schema)).unwrap();
         for _ in 0..3000 {
-            let [key, stored, text] = [column_type, column_type, ColumnType::Text].map(|it| value(rng, it));
+            let [key, stored, text] =
+                [column_type, column_type, ColumnType::Text].map(|it| value(rng, it));
             // Of a NaN, only that it is one is printed.
-            let stored = if stored.to_string() == "NaN" { Value::parse(column_type, "NaN").unwrap() } else { stored };
+            let stored = if stored.to_string() == "NaN" {
+                Value::parse(column_type, "NaN").unwrap()
+            } else {
+                stored
+            };
             index.insert_with([key], Tid(bits(rng, 64) as u64), [stored, text]).unwrap();
         }
         keys.push((column_type, key));
