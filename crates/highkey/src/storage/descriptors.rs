@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
-use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
+use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result, wait_out_shortage};
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 /// A disk whose calls get a descriptor from the [`CachedFile`]s if there is no other.
@@ -196,7 +196,7 @@ impl CachedFile {
         if self.removal.set(Removal::Done).is_ok() {
             owner.pinned.fetch_add(1, Relaxed);
         }
-        owner.disk.remove(&self.path)
+        owner.remove(&self.path)
     }
 
     fn open(
@@ -254,7 +254,7 @@ impl Drop for CachedFile {
             Some(Removal::Done) => _ = self.owner.pinned.fetch_sub(1, Relaxed),
             // Otherwise, or if this fails, the next opening removes it.
             Some(Removal::Deferred) if !self.owner.released.load(Acquire) => {
-                _ = self.owner.disk.remove(&self.path);
+                _ = self.owner.remove(&self.path);
             }
             _ => {}
         }
@@ -298,7 +298,8 @@ impl Disk for Descriptors {
     }
 
     fn remove(&self, path: &Path) -> Result<()> {
-        self.disk.remove(path)
+        // Or the file would keep its space until the next opening.
+        wait_out_shortage(|| self.disk.remove(path))
     }
 
     fn sync_dir(&self, dir: &Path) -> Result<()> {
