@@ -66,6 +66,22 @@ struct Intent {
     demand: Demand,
 }
 
+/// A batch that has begun. It ends when this is dropped, on the same thread, after a panic too.
+pub(crate) struct OpenBatch<'a> {
+    pub(crate) id: BatchId,
+    checkpointer: &'a Checkpointer,
+}
+
+impl Drop for OpenBatch<'_> {
+    fn drop(&mut self) {
+        let Checkpointer { files, intents, .. } = self.checkpointer;
+        let ended = intents.lock().open.remove(&self.id).expect("it has begun");
+        let wal = files.journal().wal().expect("a writer has a log");
+        files.journal().reserve().forget(ended.demand, wal);
+        CommittedWork::end();
+    }
+}
+
 /// A checkpoint of a primary that its standby has passed, and can restart from.
 #[derive(Clone)]
 pub(crate) struct RestartPoint {
@@ -126,11 +142,11 @@ impl Checkpointer {
     }
 
     /// Numbers a batch, makes sure of the space that it needs, and keeps the log from here, all until
-    /// it [ends](Self::end_batch). Meanwhile this thread waits out shortages in the files and the log.
+    /// the result is dropped. Meanwhile this thread waits out shortages in the files and the log.
     ///
     /// Call it with no latch held and before the intent is logged, so that no checkpoint can pass
     /// the intent unawares.
-    pub(crate) fn begin_batch(&self, demand: Demand) -> Result<BatchId> {
+    pub(crate) fn begin_batch(&self, demand: Demand) -> Result<OpenBatch<'_>> {
         let journal = self.files.journal();
         let (reserve, wal) = (journal.reserve(), journal.wal().expect("a writer has a log"));
         match reserve.promise(demand, wal) {
@@ -145,14 +161,7 @@ impl Checkpointer {
         let intents = &mut *self.intents.lock();
         intents.last.0 += 1;
         intents.open.insert(intents.last, Intent { start: journal.end(), demand });
-        Ok(intents.last)
-    }
-
-    pub(crate) fn end_batch(&self, batch: BatchId) {
-        let ended = self.intents.lock().open.remove(&batch).expect("it has begun");
-        let journal = self.files.journal();
-        journal.reserve().forget(ended.demand, journal.wal().expect("a writer has a log"));
-        CommittedWork::end();
+        Ok(OpenBatch { id: intents.last, checkpointer: self })
     }
 
     /// Notes that recovery found nothing to replay, so no checkpoint is needed until the log grows.

@@ -124,10 +124,8 @@ impl Pipeline {
         // Log and publish, then apply.
         files.sort_unstable_by_key(|file| file.id());
         let batch = self.checkpointer.begin_batch(demand(&steps, &files))?;
-        let outcome = intent::log(&self.journal, batch, &steps, validator)
-            .and_then(|()| self.apply(batch, &steps, &files));
-        self.checkpointer.end_batch(batch);
-        outcome
+        intent::log(&self.journal, batch.id, &steps, validator)?;
+        self.apply(batch.id, &steps, &files)
     }
 
     /// After a failure the commit stays published, so that snapshots still see all of it.

@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
-use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result, wait_out_shortage};
+use highkey_core::{
+    Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result, wait_out_shortage,
+};
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 /// A disk whose calls get a descriptor from the [`CachedFile`]s if there is no other.
