@@ -17,6 +17,9 @@ pub struct Options {
     pub null: Vec<String>,
     /// `--tid`: a column of row ids, as integers or `(block,offset)`.
     pub tid: Option<String>,
+    /// Whether a row whose field there is no row id gets [`MISSING_TID`](Self::MISSING_TID).
+    #[doc(hidden)]
+    pub tid_may_be_missing: bool,
     /// The first row's id, when no column gives it.
     pub first_tid: u64,
     /// `--delimiter`: what separates fields.
@@ -41,6 +44,12 @@ pub struct Options {
     pub keep_blank_rows: bool,
     /// Keep a clone of this to watch the reading, from before the table is opened.
     pub progress: Progress,
+}
+
+impl Options {
+    /// Stands for no row id, which the vacuums of a history need not have.
+    #[doc(hidden)]
+    pub const MISSING_TID: u64 = u64::MAX;
 }
 
 /// The columns to encode for one index: `name[:type][:desc],...`, or an existing [`Schema`].

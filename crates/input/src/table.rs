@@ -28,6 +28,7 @@ pub struct Table {
 }
 
 enum Tids {
+    OptionalField(usize),
     Field(usize),
     /// The next id, unless they have run out.
     Counted(Option<u64>),
@@ -92,6 +93,7 @@ impl Table {
     fn start(name: &str, source: Source, keys: &[KeySpec], options: &Options) -> Result<Self> {
         let Plan { rows, schemas, cells, notes } = Plan::new(name, source, keys, options)?;
         let tids = match &options.tid {
+            Some(column) if options.tid_may_be_missing => Tids::OptionalField(rows.find(column)?),
             Some(column) => Tids::Field(rows.find(column)?),
             None => Tids::Counted(Some(options.first_tid)),
         };
@@ -160,6 +162,9 @@ impl Table {
         match self.tids {
             Tids::Field(field) => parse_tid(self.rows.field(field).text)
                 .map_err(|error| error.in_column(&self.rows.header().name(field))),
+            Tids::OptionalField(field) => {
+                Ok(parse_tid(self.rows.field(field).text).unwrap_or(Options::MISSING_TID))
+            }
             Tids::Counted(next) => {
                 let tid = next.ok_or_else(|| {
                     InputError::new("row ids have run out; pass a lower --first-tid, or --tid")

@@ -10,7 +10,7 @@ use std::thread;
 use highkey_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Admission, Arm, Layout, Outcome, Rows, RunOptions, run};
+use crate::{Admission, Arm, Growth, Layout, Outcome, Rows, RunOptions, run};
 
 const FILL_FACTORS: [u8; 3] = [70, 90, 100];
 /// Up to this many columns, every order is tried. Beyond, each column is tried in front.
@@ -36,7 +36,8 @@ pub struct Advice {
     pub pages: u32,
     /// The share of the leaves' capacity in use, in percent.
     pub leaf_density: f64,
-    /// The size against the starting point's: 0.8 is a fifth smaller.
+    /// The size against the starting point's, as a [mean](Growth::mean_ratio) over the growth
+    /// curve: 0.8 is a fifth smaller.
     pub ratio: f64,
     /// Whether this is the starting point.
     pub starting_point: bool,
@@ -46,15 +47,15 @@ pub struct Advice {
     pub stock_postgres: bool,
 }
 
-/// Varies the arms, and ranks each layout's results from the smallest. Of equals, the one that was
-/// tried first, and so changes least, comes first.
+/// Varies the arms, and ranks each layout's results: those that stock PostgreSQL can do before the
+/// others, and each from the smallest. Of equals, the one that changes least comes first.
 ///
 /// A layout's starting point is its first arm with the chain that its indexes usually have (`auto`
 /// in `packed`, otherwise `postgres`), or else its first arm.
 /// Runs share the machine's cores, and `on_run` is called after each.
 pub fn advise(rows: &Rows, arms: &[Arm], on_run: impl Fn() + Sync) -> Result<Vec<Advice>> {
     let mut advice = Vec::new();
-    for layout in Layout::ALL {
+    for layout in [Layout::Postgres, Layout::Postgres11, Layout::Packed] {
         let mut arms: Vec<Arm> = arms.iter().filter(|arm| arm.layout == layout).cloned().collect();
         arms.iter_mut().for_each(|arm| arm.threads = 1);
         let usual = if layout == Layout::Packed { "auto" } else { "postgres" };
@@ -68,8 +69,11 @@ pub fn advise(rows: &Rows, arms: &[Arm], on_run: impl Fn() + Sync) -> Result<Vec
 
 /// The outcomes of one layout's arms and their variations, the starting point first.
 fn search(rows: &Rows, arms: &[Arm], on_run: &(impl Fn() + Sync)) -> Result<Vec<Outcome>> {
-    let smallest = |outcomes: &[Outcome]| outcomes.iter().map(|outcome| outcome.pages).min();
     let mut outcomes = run_all(rows, arms, on_run)?;
+    let start = outcomes[0].growth.clone();
+    let smallest = |outcomes: &[Outcome]| {
+        outcomes.iter().map(|it| Growth::mean_ratio(&it.growth, &start)).fold(f64::MAX, f64::min)
+    };
     let (mut fewest, mut best) = (smallest(&outcomes), None);
     let variations = variations(arms, outcomes[0].dedup);
     outcomes.extend(run_all(rows, &variations, on_run)?);
@@ -156,7 +160,7 @@ fn rank(outcomes: Vec<Outcome>) -> Vec<Advice> {
         dedup: outcome.dedup,
         pages: outcome.pages,
         leaf_density: outcome.leaf_density,
-        ratio: f64::from(outcome.pages) / f64::from(start.pages),
+        ratio: Growth::mean_ratio(&outcome.growth, &start.growth),
         starting_point: tried == 0,
         reordered: outcome.schema != start.schema,
         stock_postgres: match outcome.layout {
@@ -168,7 +172,8 @@ fn rank(outcomes: Vec<Outcome>) -> Vec<Advice> {
         policy: outcome.policy,
     };
     let mut advice: Vec<_> = outcomes.into_iter().enumerate().map(describe).collect();
-    advice.sort_by_key(|advice| advice.pages);
+    advice
+        .sort_by(|a, b| b.stock_postgres.cmp(&a.stock_postgres).then(a.ratio.total_cmp(&b.ratio)));
     (1..).zip(&mut advice).for_each(|(rank, advice)| advice.rank = rank);
     advice
 }

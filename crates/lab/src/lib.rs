@@ -3,6 +3,7 @@
 mod advise;
 mod arm;
 mod explain;
+mod history;
 mod index;
 mod outcome;
 pub mod report;
@@ -14,7 +15,7 @@ mod trace;
 pub use advise::{Advice, advise};
 pub use arm::{Arm, Layout};
 pub use index::{Admission, Index};
-pub use outcome::{ByteUse, Explanation, Growth, Outcome};
+pub use outcome::{AsFound, ByteUse, Explanation, Growth, Outcome};
 pub use rows::{Rows, Step};
 pub use run::{Progress, Run, RunOptions, run};
 pub use trace::Split;

@@ -78,6 +78,22 @@ impl Outcome {
     }
 }
 
+/// A server's index file, as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AsFound {
+    /// Pages in the whole file.
+    pub pages: u32,
+    /// The share of the leaves' capacity in use, in percent.
+    pub leaf_density: f64,
+    /// Pages that are in no tree: deleted, half dead or never used.
+    pub deleted_pages: u32,
+    /// The pages of a bulk build, in the file's own layout, of the entries not marked dead.
+    pub rebuilt_pages: u32,
+    /// Entries that are marked dead. Most entries of dead rows are not.
+    pub dead_entries: u64,
+}
+
 /// What the leaves of an index look like.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -19,6 +19,8 @@ pub struct Rows {
     included: Strings,
     tids: Vec<Tid>,
     is_delete: Vec<bool>,
+    /// In a history, the number of steps before each vacuum.
+    vacuums: Option<Vec<usize>>,
     /// The steps whose entries are present at the end, in index order.
     live: OnceLock<Vec<usize>>,
 }
@@ -41,8 +43,39 @@ impl Rows {
             included: Strings::default(),
             tids: Vec::new(),
             is_delete: Vec::new(),
+            vacuums: None,
             live: OnceLock::new(),
         }
+    }
+
+    /// No rows yet, for a history: it is vacuumed only where [`push_vacuum`](Self::push_vacuum)
+    /// says. In PostgreSQL's layouts a deleted entry then keeps its room until the next vacuum.
+    pub fn history(schema: Schema) -> Rows {
+        Rows { vacuums: Some(Vec::new()), ..Rows::new(schema) }
+    }
+
+    /// Adds a vacuum, which is no step, and makes the rows a [history](Self::history).
+    pub fn push_vacuum(&mut self) {
+        let steps = self.len();
+        self.vacuums.get_or_insert_default().push(steps);
+    }
+
+    /// The steps that change nothing: inserts of an entry that is present, and deletes of one that
+    /// is not.
+    pub fn idle_steps(&self) -> (usize, usize) {
+        if !self.has_deletes() {
+            return (self.len() - self.live().len(), 0);
+        }
+        let (mut inserts, mut deletes) = (0, 0);
+        for history in self.by_entry().chunk_by(|&a, &b| self.identity(a) == self.identity(b)) {
+            let mut is_absent = true;
+            for is_delete in history.iter().map(|&index| self.is_delete[index]) {
+                inserts += usize::from(!is_delete && !is_absent);
+                deletes += usize::from(is_delete && is_absent);
+                is_absent = is_delete;
+            }
+        }
+        (inserts, deletes)
     }
 
     /// The columns of the index.
@@ -142,12 +175,17 @@ impl Rows {
             keys.ends.push(keys.bytes.len());
         }
         let (included, tids) = (self.included.clone(), self.tids.clone());
-        Ok(Rows { keys, included, tids, is_delete: self.is_delete.clone(), ..Rows::new(schema) })
+        let (is_delete, vacuums) = (self.is_delete.clone(), self.vacuums.clone());
+        Ok(Rows { keys, included, tids, is_delete, vacuums, ..Rows::new(schema) })
     }
 
     /// Whether this entry is present at the end.
     pub(crate) fn contains(&self, key: &[u8], tid: Tid) -> bool {
         self.live().binary_search_by_key(&(key, tid), |&index| self.identity(index)).is_ok()
+    }
+
+    pub(crate) fn vacuums(&self) -> Option<&[usize]> {
+        self.vacuums.as_deref()
     }
 
     pub(crate) fn has_deletes(&self) -> bool {
@@ -159,11 +197,16 @@ impl Rows {
         (self.keys.get(index), self.tids[index])
     }
 
+    /// The steps in index order. The sort is stable, so each entry's own stay in theirs.
+    fn by_entry(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.len()).collect();
+        order.sort_by_key(|&index| self.identity(index));
+        order
+    }
+
     fn live(&self) -> &[usize] {
         self.live.get_or_init(|| {
-            let mut order: Vec<usize> = (0..self.len()).collect();
-            // Stable, so that each entry's last step stays last.
-            order.sort_by_key(|&index| self.identity(index));
+            let order = self.by_entry();
             let histories = order.chunk_by(|&a, &b| self.identity(a) == self.identity(b));
             let last_steps = histories.map(|history| history[history.len() - 1]);
             last_steps.filter(|&index| !self.is_delete[index]).collect()

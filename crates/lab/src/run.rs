@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use highkey_core::{Error, PageStore, Result, Tid};
 use highkey_page::NodeLayout;
 
+use crate::history::History;
 use crate::index::{LabTree, dispatch};
 use crate::trace::Recorder;
 use crate::{Arm, Growth, Index, Outcome, Rows, Split, Step, explain};
@@ -63,7 +64,8 @@ pub struct Run {
 /// Builds an arm's index from `rows` in their order, and measures it.
 ///
 /// Threads share the rows by row id, so each entry's steps keep their order. If there are deletes,
-/// the index is vacuumed fifty times along the way. A wrong answer to a lookup is an error.
+/// the index is vacuumed fifty times along the way, unless the rows are a
+/// [history](Rows::history), which takes one thread. A wrong answer to a lookup is an error.
 pub fn run(
     rows: &Rows,
     arm: &Arm,
@@ -71,6 +73,10 @@ pub fn run(
     mut progress: impl FnMut(Progress),
 ) -> Result<Run> {
     arm.validate()?;
+    let mut history = History::of(rows, arm.layout);
+    if history.is_some() && arm.threads > 1 {
+        return Err(Error::InvalidInput("a history is replayed by one thread".into()));
+    }
     let mut index = Index::create(rows.schema(), arm)?;
     let recorder = Recorder::default();
     if options.trace {
@@ -78,16 +84,23 @@ pub fn run(
     }
     let mut outcome = describe(rows, arm);
     dispatch!(&index.tree, tree => {
-        apply(tree, rows, &mut outcome, &mut progress)?;
+        apply(tree, rows, history.as_mut(), &mut outcome, &mut progress)?;
+        if let Some(history) = &mut history {
+            // Its dead entries count for the size, but lookups must not find them.
+            history.finish(tree)?;
+            measure(tree, options, &mut outcome)?;
+            history.remove_dead(tree)?;
+            outcome.rows = rows.sorted().len() as u64;
+        }
         progress(Progress::LookingUp);
         look_up(tree, rows, options, &mut outcome)?;
         outcome.cache_misses = index.pool_stats().misses;
-        measure(tree, &mut outcome)?;
+        if history.is_none() {
+            measure(tree, options, &mut outcome)?;
+        }
     });
     if options.explain {
         progress(Progress::Explaining);
-        let pages = outcome.pages;
-        outcome.explanation = Some(dispatch!(&index.tree, tree => explain::explain(tree, pages))?);
         let rebuilt = Index::rebuild(rows, arm)?;
         outcome.rebuilt_pages = Some(dispatch!(&rebuilt.tree, tree => tree.store().page_count()));
     }
@@ -111,14 +124,23 @@ fn describe(rows: &Rows, arm: &Arm) -> Outcome {
 fn apply<L: NodeLayout>(
     tree: &LabTree<L>,
     rows: &Rows,
+    mut history: Option<&mut History<'_>>,
     outcome: &mut Outcome,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<()> {
-    let (threads, vacuums) = (outcome.threads, rows.has_deletes());
+    let (threads, vacuums) = (outcome.threads, rows.has_deletes() && history.is_none());
     let (round, mut elapsed) = (rows.len().div_ceil(ROUNDS).max(1), Duration::ZERO);
     for start in (0..rows.len()).step_by(round) {
         let end = rows.len().min(start + round);
-        elapsed += timed(threads, |thread| apply_share(tree, rows, start..end, thread, threads))?.1;
+        elapsed += match &mut history {
+            Some(history) => {
+                let started = Instant::now();
+                history.apply(tree, start..end).map(|()| started.elapsed())?
+            }
+            None => {
+                timed(threads, |thread| apply_share(tree, rows, start..end, thread, threads))?.1
+            }
+        };
         if vacuums {
             tree.vacuum()?;
         }
@@ -200,8 +222,14 @@ fn check_answers(
     Ok(())
 }
 
-fn measure<L: NodeLayout>(tree: &LabTree<L>, outcome: &mut Outcome) -> Result<()> {
+fn measure<L: NodeLayout>(
+    tree: &LabTree<L>,
+    options: &RunOptions,
+    outcome: &mut Outcome,
+) -> Result<()> {
     let (shape, stats) = (tree.shape()?, tree.stats());
+    outcome.explanation =
+        options.explain.then(|| explain::explain(tree, shape.pages)).transpose()?;
     outcome.dedup = tree.layout().deduplicates();
     outcome.rows = shape.rows;
     outcome.pages = shape.pages;

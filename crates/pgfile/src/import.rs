@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use highkey_core::{Access, CountingLog, Disk, Error, Log, PageId, PageStore, Result, Tid};
+use highkey_core::{Access, CountingLog, Disk, Error, Log, Page, PageId, PageStore, Result, Tid};
 use highkey_key::Schema;
-use highkey_nbtree::{CheckDepth, Sorter, Tree, TreeOptions};
+use highkey_nbtree::{CheckDepth, CheckReport, Sorter, Tree, TreeOptions};
 use highkey_page::{Entries, Entry, Links, NodeLayout, Position, Postgres};
 
+use crate::census::{Mismatch, census};
 use crate::meta::{Meta, NOT_AN_INDEX, Root, is_postgres_index};
 use crate::segments::Segments;
-use crate::survey::survey;
 use crate::{Checksums, FileStore, Summary};
 
 /// A PostgreSQL B-tree index file of version 3 or 4, open for reading.
@@ -19,6 +19,9 @@ use crate::{Checksums, FileStore, Summary};
 #[derive(Debug)]
 pub struct IndexFile {
     tree: Tree<Postgres, FileStore, CountingLog>,
+    /// What the metapage says.
+    pub(crate) can_deduplicate: bool,
+    why_unordered: Option<String>,
 }
 
 impl IndexFile {
@@ -39,30 +42,102 @@ impl IndexFile {
         schema: Schema,
         checksums: Checksums,
     ) -> Result<IndexFile> {
+        let (file, mismatch) = IndexFile::read(disk, path, Some(schema), checksums)?;
+        match mismatch {
+            Some(mismatch) => {
+                Err(unsupported(path, mismatch.describe(file.tree.layout().schema())))
+            }
+            None => Ok(file),
+        }
+    }
+
+    /// Opens any B-tree index, as far as it can be understood.
+    ///
+    /// Without columns, with compressed values or in another collation, the order of its keys is
+    /// [not known](Self::why_unordered). Then use [`check`](Self::check), and do not search the
+    /// tree. Columns that cannot be the file's are an [`Error::Unsupported`], unless its structure
+    /// is damaged too.
+    pub fn open_any(
+        disk: &dyn Disk,
+        path: &Path,
+        schema: Option<Schema>,
+        checksums: Checksums,
+    ) -> Result<IndexFile> {
+        let opaque = |why: &str| {
+            let file = IndexFile::read(disk, path, None, checksums)?.0;
+            Ok(IndexFile { why_unordered: Some(why.into()), ..file })
+        };
+        let Some(schema) = schema else { return opaque("its columns were not given") };
+        match IndexFile::read(disk, path, Some(schema.clone()), checksums)? {
+            (file, None) => Ok(file),
+            (file, Some(Mismatch::Order(order))) if order.columns_may_be_right => {
+                Ok(IndexFile { why_unordered: Some(order.what), ..file })
+            }
+            (_, Some(mismatch)) => {
+                let what = mismatch.describe(&schema);
+                let file = opaque(&what)?;
+                let is_wrong = !matches!(mismatch, Mismatch::Compressed(_))
+                    && file.check(CheckDepth::Parents)?.is_sound();
+                if is_wrong { Err(unsupported(path, what)) } else { Ok(file) }
+            }
+        }
+    }
+
+    fn read(
+        disk: &dyn Disk,
+        path: &Path,
+        schema: Option<Schema>,
+        checksums: Checksums,
+    ) -> Result<(IndexFile, Option<Mismatch>)> {
         let mut segments = Segments::open(disk, path)?;
         if checksums == Checksums::Off || segments.lacks_a_checksum()? {
             segments.checksums = Checksums::Off;
         }
         let meta = read_meta(disk, &segments)?;
-        let layout =
-            if meta.version == 3 { Postgres::version3(schema) } else { Postgres::new(schema) };
-        if meta.can_deduplicate && !layout.can_deduplicate() {
-            let what = format!(
+        let layout = match schema {
+            None => Postgres::opaque(meta.version == 4),
+            Some(schema) if meta.version == 3 => Postgres::version3(schema),
+            Some(schema) => Postgres::new(schema),
+        };
+        let mut census = census(&segments, &layout, meta.version)?;
+        let mut mismatch = census.mismatch.take();
+        if meta.can_deduplicate && !layout.can_deduplicate() && !layout.is_opaque() {
+            mismatch = Some(Mismatch::Columns(format!(
                 "this index has no float or included column, so its columns are not `{}`",
                 layout.schema()
-            );
-            return Err(Error::Unsupported { file: path.to_owned(), what });
+            )));
         }
-        let survey = survey(&segments, &layout, meta.version)?;
         for Root { page, .. } in [meta.root, meta.fast_root].into_iter().flatten() {
-            if survey.free.binary_search(&page).is_ok() {
+            if census.free.binary_search(&page).is_ok() {
                 return Err(Error::corrupt(path, page, "is a root, but is deleted or all zeros"));
             }
             segments.read(page)?;
         }
-        let store = FileStore::new(segments, layout.clone(), meta.root, survey);
-        let file = IndexFile { tree: Tree::open(layout, store, CountingLog::new())? };
-        file.check_fast_root(meta).map(|()| file)
+        let store = FileStore::new(segments, layout.clone(), meta.root, census);
+        let tree = Tree::open(layout, store, CountingLog::new())?;
+        let file = IndexFile { tree, can_deduplicate: meta.can_deduplicate, why_unordered: None };
+        file.check_fast_root(meta).map(|()| (file, mismatch))
+    }
+
+    /// Why the order of the keys is not known, if it is not.
+    pub fn why_unordered(&self) -> Option<&str> {
+        self.why_unordered.as_deref()
+    }
+
+    /// Fails if the values in the file cannot be read.
+    pub fn require_columns(&self) -> Result<()> {
+        match self.why_unordered.as_ref().filter(|_| self.tree.layout().is_opaque()) {
+            Some(why) => Err(unsupported(self.tree.store().path(), why.clone())),
+            None => Ok(()),
+        }
+    }
+
+    /// Verifies the index; if the order of its keys is not known, all of it but that.
+    pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
+        match self.why_unordered {
+            Some(_) => self.tree.check_structure(depth),
+            None => self.tree.check(depth),
+        }
     }
 
     /// The index, to check, measure or scan. Entries that are marked dead are still in it.
@@ -72,7 +147,7 @@ impl IndexFile {
 
     /// What the file holds besides.
     pub fn summary(&self) -> Summary {
-        self.tree.store().survey().summary
+        self.tree.store().census().summary
     }
 
     /// Hands `take` the entries that are not marked dead, by row id: for a table that is only added
@@ -119,26 +194,20 @@ impl IndexFile {
     }
 
     /// Reads the leaves in the file's order, once a check has shown that they are the tree's.
-    fn live_entries(&self, mut take: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
+    pub(crate) fn live_entries(&self, mut take: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         let (layout, store) = (self.tree.layout(), self.tree.store());
-        if let Some(fault) = self.tree.check(CheckDepth::Parents)?.faults.into_iter().next() {
+        if let Some(fault) = self.check(CheckDepth::Parents)?.faults.into_iter().next() {
             return Err(Error::corrupt(store.path(), fault.page, fault.problem));
         }
+        self.require_columns()?;
         let mut entries = Entries::default();
         for id in (1..store.page_count()).map(PageId) {
             let page = store.read(id, Access::Scan)?;
             let links = layout.links(&page);
-            let count =
-                if links.level == 0 && !links.is_dead() { layout.item_count(&page) } else { 0 };
-            entries.clear();
-            for slot in (0..count).filter(|&slot| !layout.is_marked_dead(&page, slot)) {
-                layout.read(
-                    &page,
-                    Position::before(slot)..Position::before(slot + 1),
-                    &mut entries,
-                );
+            if links.level == 0 && !links.is_dead() {
+                read_live(layout, &page, &mut entries);
+                entries.iter().try_for_each(&mut take)?;
             }
-            entries.iter().try_for_each(&mut take)?;
         }
         Ok(())
     }
@@ -158,6 +227,18 @@ impl IndexFile {
         let damage = "names a fast root that is not the first page of its level";
         if sound { Ok(()) } else { Err(Error::corrupt(store.path(), PageId::META, damage)) }
     }
+}
+
+/// Replaces `entries` with those of a leaf that are not marked dead.
+pub(crate) fn read_live(layout: &Postgres, leaf: &Page, entries: &mut Entries) {
+    entries.clear();
+    for slot in (0..layout.item_count(leaf)).filter(|&slot| !layout.is_marked_dead(leaf, slot)) {
+        layout.read(leaf, Position::before(slot)..Position::before(slot + 1), entries);
+    }
+}
+
+fn unsupported(path: &Path, what: String) -> Error {
+    Error::Unsupported { file: path.to_owned(), what }
 }
 
 fn read_meta(disk: &dyn Disk, segments: &Segments) -> Result<Meta> {

@@ -14,9 +14,9 @@ use highkey_nbtree::TreeFormat;
 use highkey_page::{Flags, Links, NodeLayout, Postgres};
 use parking_lot::Mutex;
 
+use crate::census::Census;
 use crate::meta::{Root, blank_page};
 use crate::segments::Segments;
-use crate::survey::Survey;
 
 /// A check searches from the root for each entry of a leaf in turn, so a small cache serves it.
 const CACHE_SLOTS: usize = 1024;
@@ -33,7 +33,7 @@ pub struct FileStore {
     segments: Segments,
     layout: Postgres,
     format: TreeFormat<Postgres>,
-    survey: Survey,
+    census: Census,
     /// An index that never had an entry has no root, and is given one just past its end.
     root: Root,
     page_count: u32,
@@ -45,22 +45,22 @@ impl FileStore {
         segments: Segments,
         layout: Postgres,
         root: Option<Root>,
-        survey: Survey,
+        census: Census,
     ) -> FileStore {
         let stored = segments.page_count();
         FileStore {
             segments,
             format: TreeFormat::new(layout.clone()),
             layout,
-            survey,
+            census,
             root: root.unwrap_or(Root { page: PageId(stored), level: 0 }),
             page_count: stored.saturating_add(root.is_none().into()),
             cache: (0..2 * CACHE_SLOTS).map(|_| Slot::default()).collect(),
         }
     }
 
-    pub(crate) fn survey(&self) -> &Survey {
-        &self.survey
+    pub(crate) fn census(&self) -> &Census {
+        &self.census
     }
 
     fn load(&self, id: PageId) -> Result<Box<Page>> {
@@ -73,7 +73,7 @@ impl FileStore {
 
     fn translate(&self, id: PageId) -> Result<Box<Page>> {
         let (layout, free, Root { page: root, level }) =
-            (&self.layout, &self.survey.free, self.root);
+            (&self.layout, &self.census.free, self.root);
         if id == PageId::META {
             return Ok(self.format.metapage(root, level, self.page_count, free));
         }
@@ -97,7 +97,7 @@ impl FileStore {
     fn our_flags(&self, id: PageId, theirs: Flags) -> Flags {
         let kept = STRUCTURAL_FLAGS.into_iter().filter(|&flag| theirs.has(flag));
         let split_root = id == self.root.page && theirs.has(Flags::INCOMPLETE_SPLIT);
-        let half_dead = self.survey.half_dead_parents.contains(&id);
+        let half_dead = self.census.half_dead_parents.contains(&id);
         let added = [split_root.then_some(Flags::ROOT), half_dead.then_some(Flags::HALF_DEAD)];
         kept.chain(added.into_iter().flatten()).fold(Flags::NONE, |all, flag| all | flag)
     }

@@ -6,6 +6,9 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use highkey_core::OsDisk;
+use highkey_nbtree::CheckDepth;
+use highkey_pgfile::{Checksums, IndexFile};
 use highkey_survey::{Cause, Connection, Error, Finding, Options, Survey, survey};
 
 use crate::server::{ROLE, Server};
@@ -27,6 +30,7 @@ pub(crate) fn run(server: &Server, out: &mut impl Write) -> Result<()> {
     let limited = survey(&login(server, "reader")?, &Options::default(), |_| ())?;
     check_findings(&whole, &limited)?;
 
+    check_files(server)?;
     server.sql("reindex schema s")?;
     let real = sizes(server)?;
     ensure!(whole.indexes.len() == real.len(), "{} of {} indexes", whole.indexes.len(), real.len());
@@ -100,6 +104,19 @@ fn check_findings(whole: &Survey, limited: &Survey) -> Result<()> {
     }
     let html = whole.html();
     ensure!(html.contains("&lt;b&gt;odd") && !html.contains("<b>"), "a name became markup");
+    Ok(())
+}
+
+/// The structure of each index's file must be sound, whatever its columns.
+fn check_files(server: &Server) -> Result<()> {
+    let indexes = "select indexrelid from pg_index join pg_class c on c.oid = indexrelid
+                   where relnamespace = 's'::regnamespace and relkind = 'i' and relname <> 'hashed'
+                     and relpersistence = 'p'";
+    for oid in server.sql(indexes)?.lines() {
+        let file = IndexFile::open_any(&OsDisk, &server.file(oid)?, None, Checksums::On)?;
+        let report = file.check(CheckDepth::Parents)?;
+        ensure!(report.is_sound(), "our checker rejects index {oid}:\n{report}");
+    }
     Ok(())
 }
 

@@ -15,6 +15,7 @@ use crate::store::CacheOption;
 const EXAMPLES: &str = "\
 Examples:
   highkey check shop.db
+  highkey check --postgres base/5/16390 --format json
   highkey check --postgres base/5/16397 --key id:int8
   highkey check --postgres base/5/16402 --key name:text,born:date:desc --depth parents
   highkey check --postgres base/5/16397 --key id:int8 --rows table.csv --tid ctid

@@ -19,7 +19,8 @@ Examples:
   highkey compare orders.csv --key shop,id --policy postgres --policy ./libmine.so,postgres
   highkey compare orders.csv --key shop,id --layout postgres11 --layout postgres
   highkey compare orders.csv --key shop,id --advise
-  highkey compare base/5/16397 --key shop:int4,id:int8 --layout postgres
+  highkey compare base/5/16397 --key shop:int4,id:int8
+  highkey compare history.csv --key id:int8 --op op --tid row --layout postgres
   psql -c '\\copy (select ctid, * from orders) to stdout csv header' |
       highkey compare - --key shop,id --tid ctid --export orders.index
 
@@ -37,20 +38,24 @@ pub(crate) struct Args {
     /// Columns to store with each key: name[:type],...
     #[arg(long, value_name = "COLUMNS")]
     pub(super) include: Option<String>,
+    /// A column of insert, delete or vacuum, which makes the table a history; deletes need --tid
+    #[arg(long, value_name = "COLUMN")]
+    pub(super) op: Option<String>,
     /// A chain of policies; may be repeated [default: default, postgres, auto]
     #[arg(long = "policy", value_name = "CHAIN")]
     pub(super) policies: Vec<String>,
-    /// The page format: packed (the default), postgres or postgres11; may be repeated
+    /// The page format: packed, postgres or postgres11; may be repeated [default: packed, or an
+    /// index file's own]
     #[arg(long = "layout", value_name = "NAME", value_parser = layout_parser())]
     #[arg(hide_possible_values = true)]
     layouts: Vec<Layout>,
     /// How full appends leave a leaf, in percent; may be repeated
     #[arg(long = "fillfactor", value_name = "N", default_value = "90")]
     #[arg(value_parser = value_parser!(u8).range(10..=100))]
-    fill_factors: Vec<u8>,
+    pub(super) fill_factors: Vec<u8>,
     /// Store equal keys separately, without posting lists
     #[arg(long)]
-    no_dedup: bool,
+    pub(super) no_dedup: bool,
     /// How many threads insert and look up; may be repeated
     #[arg(long, value_name = "N", default_value = "1")]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
@@ -104,9 +109,11 @@ fn layout_parser() -> impl TypedValueParser<Value = Layout> {
 }
 
 impl Args {
-    pub(super) fn layouts(&self) -> &[Layout] {
+    /// `own` is the layout of the input, if that is an index file.
+    pub(super) fn layouts<'a>(&'a self, own: &'a Option<Layout>) -> &'a [Layout] {
         match &self.layouts[..] {
             [] if self.export.is_some() => &[Layout::Postgres],
+            [] if own.is_some() => own.as_slice(),
             [] if self.advise => &[Layout::Packed, Layout::Postgres],
             [] => &[Layout::Packed],
             given => given,
@@ -122,9 +129,9 @@ impl Args {
     }
 
     /// One arm for each combination of the repeated options, other than the key.
-    pub(super) fn arms(&self, registry: &Registry) -> Result<Vec<Arm>> {
+    pub(super) fn arms(&self, layouts: &[Layout], registry: &Registry) -> Result<Vec<Arm>> {
         let mut arms = Vec::new();
-        for &layout in self.layouts() {
+        for &layout in layouts {
             for policy in self.policies(layout, registry) {
                 let mut arm = Arm::named(layout, policy, registry).map_err(chain_error)?;
                 arm.deduplicate = !self.no_dedup;
@@ -135,6 +142,9 @@ impl Args {
         let arms = multiply(arms, &self.threads, |arm, threads| arm.threads = threads.into());
         let arms = multiply(arms, &self.caches, |arm, bytes| arm.cache_bytes = bytes);
         arms.iter().try_for_each(Arm::validate).map_err(usage)?;
+        if self.op.is_some() && arms.iter().any(|arm| arm.threads > 1) {
+            return Err(usage("--op replays its history in order, so it takes only one thread"));
+        }
         self.check_export(&arms).map(|()| arms)
     }
 

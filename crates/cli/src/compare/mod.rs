@@ -3,7 +3,10 @@
 //! Whatever can be refused without the rows is refused before they are read.
 
 mod args;
+mod doubts;
 mod files;
+mod index_file;
+mod ops;
 mod source;
 
 use std::process::ExitCode;
@@ -15,6 +18,7 @@ use highkey_lab::{Arm, Outcome, Progress, Rows, Run, RunOptions};
 pub(crate) use self::args::{Args, Format};
 use self::files::Files;
 pub(crate) use self::files::resolve;
+pub(crate) use self::index_file::with_sorter;
 use crate::{output, progress};
 
 /// The most lookups to time. A small table needs fewer.
@@ -23,18 +27,23 @@ const LOOKUPS: usize = 100_000;
 const ROUGH_TIMES: &str = "Times come from one run, so they are rough.";
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let arms = args.arms(&args.plugins.registry()?)?;
+    let own_layout = index_file::layout_of(&args.file);
+    let layouts = args.layouts(&own_layout);
+    let arms = args.arms(layouts, &args.plugins.registry()?)?;
     files::check_paths(args)?;
     if args.policies.is_empty() && !args.plugins.paths.is_empty() {
         output::note("a loaded policy is compared only if --policy names it");
     }
-    let tables = source::read(args)?;
+    let (tables, as_found) = source::read(args, layouts, own_layout.is_some())?;
 
     let mut files = Files::open(args)?;
     let mut report = Report::new(format!("Split policies on {}", source::name(args)));
+    report.as_found = as_found;
     report.seed = Some(args.seed);
-    report.findings.push(ROUGH_TIMES.into());
     for (key, rows) in args.keys.iter().zip(tables) {
+        if own_layout.is_none() {
+            report.findings.extend(doubts::warn(args, key, &rows, layouts));
+        }
         let mut case = Case::new(&key.text, Vec::new());
         for arm in &arms {
             let mut run = run_arm(args, &rows, arm, &key.text)?;
@@ -50,8 +59,10 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         report.cases.push(case);
     }
 
+    let caveats: String = report.findings.iter().map(|it| format!("{}\n", printable(it))).collect();
+    report.findings.push(ROUGH_TIMES.into());
     output::results(|out| match args.format {
-        Format::Table => writeln!(out, "{}\n{}", report.text(args.explain), footer(args)),
+        Format::Table => writeln!(out, "{}\n{caveats}{}", report.text(args.explain), footer(args)),
         Format::Json => report.write_json(out),
         Format::Csv => report.write_csv(out),
     })?;

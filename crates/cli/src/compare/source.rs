@@ -2,44 +2,42 @@
 //!
 //! Every entry is offered to every layout as it is read, while its place is still known.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use highkey_core::{Error, OsDisk};
+use anyhow::Result;
+use highkey_core::Error;
 use highkey_input::KeySpec;
 use highkey_key::{ColumnSpec, ColumnType, Schema};
 use highkey_lab::report::thousands;
-use highkey_lab::{Admission, Layout, Rows};
-use highkey_nbtree::Sorter;
+use highkey_lab::{Admission, AsFound, Layout, Rows, Step};
 use highkey_page::Entry;
-use highkey_pgfile::{IndexFile, is_postgres_index};
 
-use super::Args;
-use crate::options::Key;
-use crate::output::{self, usage};
-use crate::{caveats, progress};
-
-/// The memory for putting an index file's entries in row id order. More spills to disk.
-const SORT_BYTES: usize = 256 << 20;
+use super::ops::Op;
+use super::{Args, index_file};
+use crate::options::{Key, OpenTable};
+use crate::{caveats, output};
 
 /// The rows of one key, as they are gathered.
-struct Gathered {
-    rows: Rows,
+pub(super) struct Gathered {
+    pub(super) rows: Rows,
     admissions: Vec<Admission>,
 }
 
 impl Gathered {
-    fn new(schema: &Schema, layouts: &[Layout]) -> Gathered {
-        let admissions = layouts.iter().map(|&layout| Admission::new(layout, schema)).collect();
-        Gathered { rows: Rows::new(schema.clone()), admissions }
+    pub(super) fn new(rows: Rows, layouts: &[Layout]) -> Gathered {
+        let admit = |&layout: &Layout| Admission::new(layout, rows.schema());
+        Gathered { admissions: layouts.iter().map(admit).collect(), rows }
     }
 
-    fn push(&mut self, entry: Entry<'_>) -> highkey_core::Result<()> {
-        self.admissions.iter().try_for_each(|admission| admission.check(entry))?;
-        self.rows.push(entry);
+    pub(super) fn push(&mut self, op: Op, entry: Entry<'_>) -> highkey_core::Result<()> {
+        if op != Op::Vacuum {
+            self.admissions.iter().try_for_each(|admission| admission.check(entry))?;
+        }
+        match op {
+            Op::Insert => self.rows.push(entry),
+            Op::Delete => self.rows.push_step(Step::Delete(entry)),
+            Op::Vacuum => self.rows.push_vacuum(),
+        }
         Ok(())
     }
 }
@@ -52,47 +50,62 @@ pub(super) fn name(args: &Args) -> String {
     }
 }
 
-/// The rows for each key.
-pub(super) fn read(args: &Args) -> Result<Vec<Rows>> {
-    let tables =
-        if is_index_file(&args.file) { vec![read_index(args)?] } else { read_table(args)? };
+/// The rows for each key, and the index file that they came from, if they did.
+pub(super) fn read(
+    args: &Args,
+    layouts: &[Layout],
+    is_index: bool,
+) -> Result<(Vec<Rows>, Option<AsFound>)> {
+    let (tables, as_found) = match is_index {
+        true => index_file::read(args, layouts).map(|(rows, found)| (vec![rows], Some(found)))?,
+        false => (read_table(args, layouts)?, None),
+    };
     for (key, rows) in args.keys.iter().zip(&tables) {
-        let repeats = (rows.len() - rows.sorted().len()) as u64;
+        let (name, (repeats, strays)) = (&key.text, rows.idle_steps());
         if repeats > 0 {
-            let (key, repeats) = (&key.text, thousands(repeats));
-            output::note(format_args!("rows that repeat both {key} and a row id: {repeats}"));
+            let repeats = thousands(repeats as u64);
+            output::note(format_args!("rows that repeat both {name} and a row id: {repeats}"));
+        }
+        if strays > 0 {
+            let strays = thousands(strays as u64);
+            output::warn(format_args!(
+                "deletes that match no entry by {name} and row id: {strays}"
+            ));
         }
     }
     if tables[0].is_empty() {
         output::warn(format_args!("{} has no rows", name(args)));
     }
-    Ok(tables)
+    Ok((tables, as_found))
 }
 
-/// Only a regular file is looked into, as a pipe would lose the bytes. The table's reader reports
-/// a file that cannot be read.
-fn is_index_file(path: &Path) -> bool {
-    let mut start = [0; 32];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && is_postgres_index(&start)
-}
-
-fn read_table(args: &Args) -> Result<Vec<Rows>> {
-    let specs = args.keys.iter().map(|key| key.spec(args.include.as_deref()));
-    let mut specs = specs.collect::<Result<Vec<_>>>()?;
+/// The reader is asked for the operation first, then the keys, and then the floats of an export.
+fn read_table(args: &Args, layouts: &[Layout]) -> Result<Vec<Rows>> {
+    let op = args.op.iter().map(|column| Ok(format!("{}:text", quoted(column)).parse()?));
+    let keys = args.keys.iter().map(|key| key.spec(args.include.as_deref()));
+    let mut specs = op.chain(keys).collect::<Result<Vec<_>>>()?;
+    let first_key = specs.len() - args.keys.len();
     if args.export.is_some() {
         specs.extend(exact_floats(&args.keys[0])?);
     }
-    let table = args.table.open(&args.file, &specs)?;
+    let mut options = args.table.to_options();
+    options.tid_may_be_missing = args.op.is_some();
+    let (has_tids, mut op) = (options.tid.is_some(), Op::Insert);
+    let table = OpenTable::new(&args.file, &specs, &options)?;
     let schemas = table.table.schemas().to_vec();
-    let gather = |schema| Gathered::new(schema, args.layouts());
-    let mut keys: Vec<_> = schemas[..args.keys.len()].iter().map(gather).collect();
-    table.read(|key, entry| match keys.get_mut(key) {
-        Some(gathered) => gathered.push(entry),
-        None => refuse_negative_zero(&schemas[key], entry),
+    let rows = if args.op.is_some() { Rows::history } else { Rows::new };
+    let gather = |schema: &Schema| Gathered::new(rows(schema.clone()), layouts);
+    let mut keys: Vec<_> = schemas[first_key..][..args.keys.len()].iter().map(gather).collect();
+    table.read(|spec, entry| match spec.checked_sub(first_key).map(|key| keys.get_mut(key)) {
+        None => Op::of(&schemas[spec], entry, has_tids).map(|read| op = read),
+        Some(Some(gathered)) => gathered.push(op, entry),
+        Some(None) => refuse_negative_zero(&schemas[spec], entry),
     })?;
     Ok(keys.into_iter().map(|key| key.rows).collect())
+}
+
+fn quoted(column: &str) -> String {
+    format!("\"{}\"", column.replace('"', "\"\""))
 }
 
 /// Each key column that may be a float, as an included column, which keeps the sign of zero.
@@ -103,7 +116,7 @@ fn exact_floats(key: &Key) -> Result<Vec<KeySpec>> {
     });
     let spec = |column: &ColumnSpec| {
         let column_type = column.column_type.map_or(String::new(), |it| format!(":{it}"));
-        let text = format!("\"{}\"{column_type}", column.name.replace('"', "\"\""));
+        let text = quoted(&column.name) + &column_type;
         Ok(text.parse::<KeySpec>()?.with_included(&text)?)
     };
     columns.iter().map(spec).collect()
@@ -119,34 +132,4 @@ fn refuse_negative_zero(schema: &Schema, entry: Entry<'_>) -> highkey_core::Resu
         )));
     }
     Ok(())
-}
-
-fn read_index(args: &Args) -> Result<Rows> {
-    let name = args.file.display();
-    let [key] = &args.keys[..] else {
-        return Err(usage(format_args!(
-            "{name} is an index file, so give one --key, with its columns; --advise reorders them"
-        )));
-    };
-    let schema = key.schema(args.include.as_deref())?;
-    let counter = progress::counter("entries read");
-    let mut gathered = Gathered::new(&schema, args.layouts());
-    let file = IndexFile::open_with(&OsDisk, &args.file, schema, args.checksums.checksums())?;
-    let spill = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let sorter = Sorter::new(SORT_BYTES, Arc::new(OsDisk), spill.path().join("runs"));
-    file.entries_by_tid(sorter, |entry| {
-        counter.inc(1);
-        let refused = |cause| Error::InvalidInput(format!("{name}, row {}: {cause}", entry.tid));
-        gathered.push(entry).map_err(refused)
-    })?;
-    drop(counter);
-    let (summary, entries) = (file.summary(), thousands(gathered.rows.len() as u64));
-    output::note(format_args!(
-        "{name} is a PostgreSQL index of version {} and {} pages; its {entries} live entries are \
-         replayed in row id order",
-        summary.version,
-        thousands(summary.pages)
-    ));
-    caveats::note_doubts(&args.file, summary, gathered.rows.len() as u64);
-    Ok(gathered.rows)
 }

@@ -7,7 +7,7 @@ use highkey_input::KeySpec;
 use highkey_key::{KeyError, Schema};
 
 pub(crate) use self::plugins::{PluginOptions, chain_error};
-pub(crate) use self::table::TableOptions;
+pub(crate) use self::table::{OpenTable, TableOptions};
 use crate::output::usage;
 
 /// The value of a `--key`, known to be well formed, as the user wrote it.

@@ -78,9 +78,7 @@ impl TableOptions {
 
     /// Opens a table, and shows the progress of reading it.
     pub(crate) fn open(&self, path: &Path, keys: &[KeySpec]) -> Result<OpenTable> {
-        let options = self.to_options();
-        let bar = progress::reading(&options.progress);
-        Ok(OpenTable { table: Table::open(path, keys, &options)?, bar, keys: keys.len() })
+        OpenTable::new(path, keys, &self.to_options())
     }
 }
 
@@ -92,6 +90,11 @@ pub(crate) struct OpenTable {
 }
 
 impl OpenTable {
+    pub(crate) fn new(path: &Path, keys: &[KeySpec], options: &Options) -> Result<OpenTable> {
+        let bar = progress::reading(&options.progress);
+        Ok(OpenTable { table: Table::open(path, keys, options)?, bar, keys: keys.len() })
+    }
+
     /// Hands `take` each row's entry for each key, with that key's number; an error of its gets the
     /// row's line. Then prints the reader's notes.
     pub(crate) fn read(

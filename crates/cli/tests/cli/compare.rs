@@ -128,7 +128,7 @@ fn advice_is_ranked_and_says_what_stock_postgresql_can_do() {
     let line = "compare orders.csv --key shop,id --layout postgres --advise";
     let json = rig.succeed(&format!("{line} --format json")).json();
     let advice = json["advice"].as_array().unwrap();
-    assert!(advice.is_sorted_by_key(pages));
+    assert!(advice.is_sorted_by_key(|a| (a["stock_postgres"] != true, a["ratio"].as_f64())));
     assert!(advice.iter().all(|a| a["stock_postgres"] == (a["policy"] == "postgres")));
     assert!(advice.iter().any(|a| a["key"] == "id:int4,shop:int4" && a["reordered"] == true));
     assert!(advice.iter().any(|a| a["dedup"] == false));
@@ -150,4 +150,88 @@ fn a_closed_pipe_ends_the_program_quietly() {
         let ended: Ended = rig.command(line).stdout(writer).output().unwrap().into();
         assert_eq!((ended.code, &*ended.err), (Some(0), ""), "{line}");
     }
+}
+
+#[test]
+fn advice_on_random_keys_does_not_follow_the_waves_of_splits() {
+    let rig = Rig::new();
+    let key = |n: u64| format!("{}\n", n.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_pow(3) >> 1);
+    let mut last_ratios = Vec::new();
+    for rows in [45_000, 60_000] {
+        rig.write("random.csv", format!("id\n{}", (0..rows).map(key).collect::<String>()));
+        let line = "compare random.csv --key id:int8 --layout postgres --policy postgres --advise";
+        let json = rig.succeed(&format!("{line} --format json")).json();
+        let advice = json["advice"].as_array().unwrap();
+        let loose = advice.iter().find(|a| a["fillfactor"] == 70).unwrap();
+        assert!((loose["ratio"].as_f64().unwrap() - 1.0).abs() < 0.02, "{loose}");
+        last_ratios.push(pages(loose) as f64 / pages(&json["results"][0]) as f64);
+    }
+    assert!(last_ratios.iter().any(|ratio| (ratio - 1.0).abs() > 0.03), "{last_ratios:?}");
+}
+
+#[test]
+fn a_prediction_that_a_server_may_not_bear_out_gets_a_warning() {
+    let rig = Rig::new();
+    rig.write("t.csv", format!("n,body\n1,short\n2,{}\n", "long ".repeat(102)));
+    let said = |rest| rig.succeed(&format!("compare t.csv --policy postgres {rest}")).err;
+    assert!(said("--key body --layout postgres").contains("507 bytes or more: 1."));
+    assert!(
+        rig.succeed("compare t.csv --key n --layout postgres")
+            .out
+            .contains("only if its columns are n:int4")
+    );
+    assert!(
+        rig.succeed("compare orders.csv --key shop --layout postgres")
+            .err
+            .contains("are not shop:int4")
+    );
+    assert!(!said("--key n:int4 --layout postgres").contains("warning"));
+    assert!(!said("--key n,body").contains("warning"));
+}
+
+/// A queue of 10,000 rows. Each lap adds 100,000 and deletes as many, but for those that it spares.
+fn queue(laps: u32, spares: fn(u32) -> bool, vacuum: &str) -> String {
+    let mut history = String::from("op,id,row\n");
+    for id in 1..=10_000 + laps * 100_000 {
+        history += &format!("insert,{id},{id}\n");
+        if let Some(old) = id.checked_sub(10_000).filter(|&old| old > 0) {
+            history += &if spares(old) { String::new() } else { format!("DELETE,{old},{old}\n") };
+            history += if old % 100_000 == 0 { vacuum } else { "" };
+        }
+    }
+    history
+}
+
+#[test]
+fn a_history_is_within_a_percent_of_postgresql_18() {
+    let rig = Rig::new();
+    let options = "h.csv --key id:int8 --op op --tid row --layout postgres --policy postgres";
+    for (history, rows, sizes) in [
+        (queue(2, |_| false, ""), 10_000, [578, 30]),
+        (queue(3, |_| false, "vacuum,,\n"), 10_000, [576, 30]),
+        (queue(3, |id| id % 100 == 0, "vacuum,,\n"), 13_000, [852, 38]),
+    ] {
+        rig.write("h.csv", history);
+        let result = rig.results(options).remove(0);
+        assert_eq!(result["rows"], rows);
+        assert!(pages(&result).abs_diff(sizes[0]) <= sizes[0] / 100, "{} pages", pages(&result));
+        assert_eq!(result["rebuilt_pages"], sizes[1]);
+    }
+}
+
+#[test]
+fn a_history_that_cannot_be_followed_is_refused_by_line() {
+    let (rig, line) = (Rig::new(), "compare h.csv --key id --op op");
+    rig.write("h.csv", "op,id,row\ninsert,1,1\ndelete,1,2\nupdate,1,1\n");
+    rig.refuse(line, 1, &["line 3", "add --tid"]);
+    rig.refuse(&format!("{line} --tid row"), 1, &["line 4", "not (\"update\")"]);
+    rig.refuse(&format!("{line} --tid row --threads 2"), 2, &["one thread"]);
+    rig.write("h.csv", "op,id,row\ninsert,1,\n");
+    rig.refuse(&format!("{line} --tid row"), 1, &["line 2", "row id"]);
+    rig.write("h.csv", "op,id,row\nvacuum,,\ninsert,1,1\ndelete,1,2\n");
+    assert!(
+        rig.succeed(&format!("{line} --tid row"))
+            .err
+            .contains("match no entry by id and row id: 1")
+    );
 }

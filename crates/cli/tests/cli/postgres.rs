@@ -4,7 +4,7 @@ use std::fs;
 
 use highkey_core::{PAGE_SIZE, Page, PageId};
 
-use crate::rig::{Rig, pages};
+use crate::rig::{Ended, Rig, pages};
 
 const CHECK: &str = "check --postgres index --key shop:int4,id:int4";
 
@@ -136,4 +136,75 @@ fn an_empty_or_unlogged_index_gets_a_note() {
     assert_eq!(rig.succeed(CHECK).err, "");
     rig.write("index_init", "");
     assert!(rig.succeed(CHECK).err.contains("this index is unlogged"));
+}
+
+#[test]
+fn compare_starts_with_the_file_as_found() {
+    let rig = Rig::new();
+    let inserts = (0..40_000).map(|id| format!("insert,{id},{id}\n"));
+    let doomed = (0..40_000).filter(|id| *id < 10_000 || id % 10 > 0);
+    let steps: String = inserts.chain(doomed.map(|id| format!("delete,{id},{id}\n"))).collect();
+    rig.write("h.csv", format!("op,id,row\n{steps}vacuum,,\n"));
+    rig.succeed("compare h.csv --key id:int8 --op op --tid row --export index");
+
+    let json = rig.succeed("compare index --key id:int8 --format json").json();
+    let sizes =
+        ["pages", "deleted_pages", "rebuilt_pages"].map(|name| json["as_found"][name].clone());
+    assert_eq!(sizes, [112, 27, 11]);
+    assert!(json["as_found"]["leaf_density"].as_f64().unwrap() < 10.0);
+    assert_eq!(json["results"][0]["layout"], "postgres");
+    let text = rig.succeed("compare index --key id:int8").out;
+    assert!(text.starts_with("As found, the file has 112 pages"), "{text}");
+    assert!(text.contains("would take 11 pages") && text.contains("dead rows cannot be seen"));
+    assert!(!text.contains("gain nothing"), "{text}");
+}
+
+#[test]
+fn json_tells_sound_unsupported_and_damaged_apart() {
+    let rig = Rig::new();
+    rig.succeed("compare orders.csv --key shop,id --export index");
+    let verdict = |rest: &str| {
+        let ended = rig.run(&format!("check --format json --postgres {rest}"));
+        let json = ended.json();
+        (
+            ended.code.unwrap(),
+            json["status"].as_str().unwrap().to_owned(),
+            json["order_checked"] == true,
+        )
+    };
+    assert_eq!(verdict("index --key shop:int4,id:int4"), (0, "sound".into(), true));
+    assert_eq!(verdict("index"), (0, "sound".into(), false));
+    assert_eq!(verdict("index --key at:time"), (0, "sound".into(), false));
+    assert_eq!(verdict("index --key id:uuid"), (1, "unsupported".into(), false));
+    assert_eq!(verdict("orders.csv"), (1, "unsupported".into(), false));
+    assert!(rig.succeed("check --postgres index").out.contains("\norder not checked: "));
+
+    let mut bytes = fs::read(rig.path("index")).unwrap();
+    bytes[5 * PAGE_SIZE + 5000] ^= 1;
+    rig.write("index", &bytes);
+    assert_eq!(verdict("index --key shop:int4,id:int4"), (1, "damaged".into(), true));
+    assert_eq!(verdict("index --key id:uuid"), (1, "damaged".into(), false));
+    rig.write("index", &bytes[..PAGE_SIZE + 9]);
+    assert_eq!(verdict("index"), (1, "damaged".into(), false));
+}
+
+#[test]
+fn hot_updates_and_deleted_rows_are_no_faults() {
+    let rig = Rig::new();
+    let check = |rows: &str, rest: &str| {
+        rig.write("now.csv", format!("ctid;id\n{rows}"));
+        rig.run(&format!("check --postgres index --key id:int4 --rows now.csv --tid ctid{rest}"))
+    };
+    rig.write("then.csv", "ctid;id\n(0,1);7\n(0,2);7\n(1,1);8\n");
+    rig.succeed("compare then.csv --key id:int4 --tid ctid --export index");
+    let moved = check("(0,2);7\n(0,9);7\n(1,2);8\n", "");
+    assert!(moved.code == Some(0) && moved.out.contains("HOT updates do: 2"), "{}", moved.out);
+    for (rest, code) in [("", 1), (" --allow-dead-rows", 0)] {
+        let Ended { code: found, out, .. } = check("(0,2);7\n", rest);
+        assert!(found == Some(code) && out.contains("without a row: 2.") && !out.contains("fault"));
+    }
+    assert_eq!(check("(0,2);7\n", " --format json").json()["status"], "differs");
+    for wrong in ["(2,1);8\n", "(1,1);9\n", "(1,1);8\n(1,2);8\n"] {
+        assert!(check(wrong, "").out.ends_with("1 fault found\n"), "{wrong}");
+    }
 }

@@ -7,13 +7,15 @@ use serde_json::ser::{Formatter, Serializer};
 
 use super::Report;
 use super::escape::is_command;
-use crate::{Advice, Outcome};
+use crate::{Advice, AsFound, Outcome};
 
 /// Values nested deeper than this stay on one line: a leaf map would otherwise take a thousand.
 const INDENTED_DEPTH: usize = 3;
 
 #[derive(Serialize)]
 struct Document<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    as_found: Option<&'a AsFound>,
     results: Vec<&'a Outcome>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     advice: Vec<&'a Advice>,
@@ -26,9 +28,10 @@ struct Document<'a> {
 }
 
 impl Report {
-    /// Writes `{"results": [...]}`, with `advice`, `seed`, `commit` and `machine` if there are any.
+    /// Writes `{"results": [...]}`, with `as_found`, `advice`, `seed`, `commit` and `machine` if there are any.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         let document = Document {
+            as_found: self.as_found.as_ref(),
             results: self.outcomes().collect(),
             advice: self.advice().collect(),
             seed: self.seed,

@@ -44,7 +44,11 @@ impl Variable {
 }
 
 /// The variables that differ between the arms of a report, and always the policy.
-pub(super) struct Labels(Vec<Variable>);
+pub(super) struct Labels {
+    varied: Vec<Variable>,
+    /// Whether the arms replay a file, whose own size the report gives.
+    pub(super) are_replays: bool,
+}
 
 /// An outcome and its arm's name, which no other in its case has.
 pub(super) type Named<'a> = (String, &'a Outcome);
@@ -54,12 +58,13 @@ impl Labels {
         let varies = |variable: &Variable| {
             *variable == Variable::Policy || report.cases.iter().any(|c| variable.varies_in(c))
         };
-        Labels(Variable::ALL.into_iter().filter(varies).collect())
+        let varied = Variable::ALL.into_iter().filter(varies).collect();
+        Labels { varied, are_replays: report.as_found.is_some() }
     }
 
     /// The heading of a column of names.
     pub(super) fn heading(&self) -> &'static str {
-        match self.0[..] {
+        match self.varied[..] {
             [Variable::Policy] => "policy",
             [Variable::Layout, Variable::Policy] => "layout / policy",
             _ => "arm",
@@ -68,7 +73,7 @@ impl Labels {
 
     pub(super) fn arms<'a>(&self, case: &'a Case) -> Vec<Named<'a>> {
         let name =
-            |outcome| self.0.iter().map(|v| v.of(outcome)).collect::<Vec<_>>().join(SEPARATOR);
+            |outcome| self.varied.iter().map(|v| v.of(outcome)).collect::<Vec<_>>().join(SEPARATOR);
         let names: Vec<String> = case.outcomes.iter().map(name).collect();
         let numbered = names.iter().enumerate().map(|(at, name)| {
             match names[..at].iter().filter(|earlier| *earlier == name).count() {
@@ -89,7 +94,8 @@ impl Labels {
             (Variable::Dedup, could_deduplicate.is_some_and(|o| !o.dedup), "no dedup".into()),
             (Variable::Threads, first.threads > 1, Variable::Threads.of(first)),
         ];
-        let shown = settings.into_iter().filter(|(v, notable, _)| *notable && !self.0.contains(v));
+        let shown =
+            settings.into_iter().filter(|(v, notable, _)| *notable && !self.varied.contains(v));
         let parts = [counted(first.rows, "row")].into_iter().chain(shown.map(|(.., text)| text));
         parts.collect::<Vec<_>>().join(", ")
     }

@@ -19,6 +19,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod as_found;
 mod csv;
 mod escape;
 mod figures;
@@ -40,7 +41,7 @@ pub use self::{
     json::write_json,
     table::Table,
 };
-use crate::{Advice, Outcome};
+use crate::{Advice, AsFound, Outcome};
 
 /// What other reports are made of, so that they look like these.
 #[doc(hidden)]
@@ -59,6 +60,8 @@ pub mod parts {
 pub struct Report {
     /// What was compared.
     pub title: String,
+    /// The index file that the rows came from. The verdict is then about it first.
+    pub as_found: Option<AsFound>,
     /// The workloads.
     pub cases: Vec<Case>,
     /// Sentences of the caller's that join a web page's verdict, such as one on repeated timings.

@@ -120,19 +120,19 @@ pub(super) fn by_layout(advice: &[Advice]) -> impl Iterator<Item = (Layout, &[Ad
 /// The best of one layout's ranked advice under each constraint, with that constraint in words.
 pub(super) fn picks(ranked: &[Advice]) -> impl Iterator<Item = (&'static str, &Advice)> {
     let constraints = [
-        ("Smallest", false, false),
-        ("Smallest in this column order", true, false),
-        ("Smallest in stock PostgreSQL", false, true),
         ("Smallest in stock PostgreSQL, in this column order", true, true),
+        ("Smallest in stock PostgreSQL", false, true),
+        ("Smallest in this column order", true, false),
+        ("Smallest", false, false),
     ];
     constraints.into_iter().filter_map(|(words, same_order, stock)| {
         let fits = |a: &&Advice| !(same_order && a.reordered) && (a.stock_postgres || !stock);
-        Some((words, ranked.iter().find(fits)?))
+        Some((words, ranked.iter().filter(fits).min_by(|a, b| a.ratio.total_cmp(&b.ratio))?))
     })
 }
 
 pub(super) fn advice(ranked: &[Advice]) -> Table {
-    let headings = ["rank", "columns", "policy", "fill factor", "dedup", "pages", "change"];
+    let headings = ["rank", "columns", "policy", "fill factor", "dedup", "pages", "as it grows"];
     let mut table = Table::new(headings.into_iter().chain(["stock PostgreSQL", ""]));
     let is_pick = |advice: &Advice| picks(ranked).any(|(_, pick)| pick.rank == advice.rank);
     for advice in ranked.iter().filter(|a| a.rank <= ADVICE_SHOWN || a.starting_point || is_pick(a))

@@ -2,7 +2,7 @@
 
 use super::labels::Labels;
 use super::sheets::{self, Explained};
-use super::{Case, Report, printable, verdict};
+use super::{Case, Report, as_found, printable, verdict};
 
 /// Sentences are wrapped to this many characters.
 const LINE: usize = 96;
@@ -13,7 +13,9 @@ impl Report {
     pub fn text(&self, explain: bool) -> String {
         let labels = Labels::of(self);
         let cases = self.cases.iter().flat_map(|case| paragraphs(&labels, case, explain));
-        cases.collect::<Vec<_>>().join("\n")
+        let found = self.as_found.iter().map(|found| prose(as_found::sentences(found)));
+        let found = found.flat_map(|text| [text, format!("{}\n", as_found::REPLAYS)]);
+        found.chain(cases).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -4,21 +4,26 @@
 
 use super::figures::{change, counted, fewer_or_more, on_or_off, ratio, thousands};
 use super::labels::{Labels, Named, SEPARATOR};
-use super::{Case, Report, sheets};
+use super::{Case, Report, as_found, sheets};
 use crate::{Advice, Layout};
 
 /// Sizes closer than this are not worth a change of policy.
 const NEGLIGIBLE: f64 = 0.01;
+/// An average over waves of splits is rougher than that.
+const NEGLIGIBLE_ADVICE: f64 = 0.02;
 
 impl Report {
     /// The conclusion on sizes, a sentence at a time. Over several cases it gives each arm's
     /// geometric mean against the first arm, with its best and worst case, the smallest first.
     pub fn verdict(&self) -> Vec<String> {
         let labels = Labels::of(self);
-        match &self.cases[..] {
+        let mut sentences = self.as_found.as_ref().map_or(Vec::new(), as_found::sentences);
+        sentences.extend(labels.are_replays.then(|| as_found::REPLAYS.into()));
+        sentences.extend(match &self.cases[..] {
             [case] => of_case(&labels, case),
             _ => Matrix::new(&labels, self).sentences(),
-        }
+        });
+        sentences
     }
 }
 
@@ -38,7 +43,9 @@ pub(super) fn of_case(labels: &Labels, case: &Case) -> Vec<String> {
     let mut sentences: Vec<_> = layouts.iter().filter_map(within).collect();
     let winners: Vec<_> = layouts.iter().filter_map(|group| smallest(group).cloned()).collect();
     sentences.extend(contest(&winners).map(|sentence| format!("Between layouts: {sentence}")));
-    sentences.extend(smallest(&arms).map(|best| headroom(best, arms.len() == 1)));
+    sentences.extend(
+        smallest(&arms).filter(|_| !labels.are_replays).map(|best| headroom(best, arms.len() == 1)),
+    );
     let is_version3 = |(_, outcome): &Named<'_>| outcome.layout == Layout::Postgres11;
     if arms.iter().any(is_version3) {
         let words = "In the postgres11 layout, `default` and `postgres` mean PostgreSQL 11's own";
@@ -109,7 +116,7 @@ pub(super) fn of_advice(ranked: &[Advice]) -> Vec<String> {
     let (mut sentences, mut named) = (Vec::new(), Vec::<&Advice>::new());
     let Some(start) = ranked.iter().find(|advice| advice.starting_point) else { return sentences };
     for (constraint, pick) in sheets::picks(ranked) {
-        if pick.ratio <= 1.0 - NEGLIGIBLE && !named.contains(&pick) {
+        if pick.ratio <= 1.0 - NEGLIGIBLE_ADVICE && !named.contains(&pick) {
             let changes = [
                 (pick.reordered, format!("columns {}", sheets::column_names(&pick.key))),
                 (pick.policy != start.policy, format!("policy `{}`", pick.policy)),
@@ -118,12 +125,12 @@ pub(super) fn of_advice(ranked: &[Advice]) -> Vec<String> {
             ];
             let changes = list(changes.into_iter().filter_map(|(made, text)| made.then_some(text)));
             let gain = fewer_or_more(pick.ratio);
-            sentences.push(format!("{constraint}: {changes}, for {gain} pages."));
+            sentences.push(format!("{constraint}: {changes}, for {gain} pages as it grows."));
             named.push(pick);
         }
     }
     if named.is_empty() {
-        sentences.push("Nothing tried is as much as 1% smaller than the starting point.".into());
+        sentences.push("Nothing tried is as much as 2% smaller than the starting point.".into());
     }
     if named.iter().any(|pick| pick.reordered) {
         sentences.push("Another column order serves other queries: check yours first.".into());

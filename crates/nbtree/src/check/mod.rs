@@ -71,9 +71,20 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Verifies the tree. Nothing may write meanwhile, or a change in progress may look like a
     /// fault. Damaged pages are reported as faults; an error means that the check could not run.
     pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
+        self.check_with(depth, true)
+    }
+
+    /// Like [`check`](Self::check), for keys in an order that is not known, so that only their
+    /// equality means something. No entry is searched for.
+    #[doc(hidden)]
+    pub fn check_structure(&self, depth: CheckDepth) -> Result<CheckReport> {
+        self.check_with(depth.min(CheckDepth::Parents), false)
+    }
+
+    fn check_with(&self, depth: CheckDepth, knows_order: bool) -> Result<CheckReport> {
         let report = CheckReport { depth, faults: Vec::new(), pages: 0, entries: 0, unfinished: 0 };
         let seen = vec![false; self.store.page_count() as usize];
-        let (mut checker, meta) = (Checker { tree: self, report, seen }, self.meta()?);
+        let (mut checker, meta) = (Checker { tree: self, report, seen, knows_order }, self.meta()?);
         let mut children = vec![Child { id: meta.root.page, parent: PageId::META, low: None }];
         for level in (0..=meta.root.level).rev() {
             children = checker.check_level(level, &children)?;
@@ -97,6 +108,7 @@ struct Checker<'a, L, S, G> {
     tree: &'a Tree<L, S, G>,
     report: CheckReport,
     seen: Vec<bool>,
+    knows_order: bool,
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {

@@ -10,7 +10,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
     /// Checks that one pivot is below the next, where both exist.
     pub(super) fn check_rising(&mut self, id: PageId, low: Option<&Pivot>, high: Option<&Pivot>) {
         let (Some(lower), Some(higher)) = (low, high) else { return };
-        if lower > higher || lower == higher && self.tree.layout().orders_by_tid() {
+        if lower > higher && (self.knows_order || lower.key == higher.key)
+            || lower == higher && self.tree.layout().orders_by_tid()
+        {
             let (low, high) = (self.show(low), self.show(high));
             self.fault(id, format_args!("has the pivot {high} after {low}"));
         }
@@ -49,12 +51,15 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
         let rank = |entry: Entry<'_>| layout.orders_by_tid().then_some(entry.tid);
         for (before, entry) in entries.iter().zip(entries.iter().skip(1)) {
             let order = (before.key, rank(before)).cmp(&(entry.key, rank(entry)));
-            if order.is_gt() || order.is_eq() && layout.orders_by_tid() {
+            let is_comparable = self.knows_order || before.key == entry.key;
+            if order.is_gt() && is_comparable || order.is_eq() && layout.orders_by_tid() {
                 let (before, entry) = (self.show_entry(before), self.show_entry(entry));
                 self.fault(id, format_args!("has {entry} after {before}"));
             }
         }
-        let mut strays = entries.iter().filter(|&entry| !layout.admits(low, high_key, entry));
+        let mut strays = entries
+            .iter()
+            .filter(|&entry| self.knows_order && !layout.admits(low, high_key, entry));
         if let Some(first) = strays.next() {
             let (entry, others) = (self.show_entry(first), strays.count());
             let high = high_key.map_or("the end".to_owned(), |_| self.show(high_key));

@@ -41,6 +41,12 @@ impl Postgres {
         Postgres { opaque: true, ..Postgres::of_version(schema, version) }
     }
 
+    /// Whether this layout came from [`opaque`](Self::opaque).
+    #[doc(hidden)]
+    pub fn is_opaque(&self) -> bool {
+        self.opaque
+    }
+
     /// The tuples of a valid leaf, without its high key.
     #[doc(hidden)]
     pub fn raw_tuples<'a>(&self, leaf: &'a Page) -> impl Iterator<Item = RawTuple<'a>> + use<'a> {

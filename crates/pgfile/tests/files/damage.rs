@@ -32,6 +32,9 @@ fn check(level: u32, what: &str, change: impl Fn(&Postgres, &mut Page)) {
         let report = file.tree().check(CheckDepth::Entries).unwrap();
         assert!(report.to_string().contains(what), "{name}: {report}");
         assert!(matches!(scratch.entries(&file), Err(Error::Corrupt { .. })));
+        // Only the order of keys needs their columns.
+        let blind = scratch.open_any(None).unwrap().check(CheckDepth::Entries).unwrap();
+        assert!(what == " after (" || blind.to_string().contains(what), "{name}: {blind}");
     }
 }
 
@@ -131,8 +134,10 @@ fn mutated_files_get_an_answer() {
         live.retain(|id| (id.0 as usize) < sound.len());
         live.push(PageId::META);
         let use_fully = || -> Result<bool> {
+            let blind = scratch.open_any(None)?.check(CheckDepth::Entries)?.is_sound();
             let file = scratch.open_as(KEY)?;
             let sound = file.tree().check(CheckDepth::Entries)?.is_sound();
+            assert!(blind || !sound, "a sound file has a sound structure");
             let read = [file.tree().shape().is_ok(), scratch.entries(&file).is_ok()];
             assert!(!sound || read == [true; 2], "a sound file can be read");
             Ok(sound)

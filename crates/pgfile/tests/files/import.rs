@@ -114,3 +114,30 @@ fn what_is_unsupported_is_named_and_not_called_corruption() {
         assert!(matches!(scratch.open_as(KEY), Err(Error::Unsupported { .. })));
     }
 }
+
+#[test]
+fn the_structure_of_any_index_is_checked() {
+    let plain =
+        ["version3", "version4", "empty", "fast-root", "half-dead", "split-root", "decimal"];
+    let keyed = [("compressed", "b:text"), ("collated", "b:text"), ("nulls_first", "n:int4")];
+    let keyed = keyed.map(|(fixture, key)| (fixture, Some(key)));
+    for (fixture, key) in plain.map(|fixture| (fixture, None)).into_iter().chain(keyed) {
+        let scratch = Scratch::of(fixture);
+        let file = scratch.open_any(key).unwrap();
+        assert!(file.why_unordered().is_some(), "{fixture}");
+        assert_eq!(file.check(CheckDepth::Entries).unwrap().faults, [], "{fixture}");
+    }
+}
+
+#[test]
+fn a_rebuild_is_counted_as_it_would_be_made() {
+    for (fixture, layout) in
+        [("version4", Postgres::new(schema())), ("version3", Postgres::version3(schema()))]
+    {
+        let (scratch, options) = (Scratch::of(fixture), TreeOptions::new().with_fill_factor(60));
+        let file = scratch.open_sound();
+        let tree =
+            file.rebuild(scratch.sorter(), layout, MemoryStore::new(), CountingLog::new(), options);
+        assert_eq!(file.rebuilt_pages(60, true).unwrap(), tree.unwrap().shape().unwrap().pages);
+    }
+}

@@ -10,7 +10,7 @@ use highkey_core::{OsDisk, PAGE_SIZE, Page, PageId, Result, Tid};
 use highkey_key::{KeyBuf, Schema};
 use highkey_nbtree::{CheckDepth, Sorter};
 use highkey_page::{Links, NodeLayout, Postgres};
-use highkey_pgfile::{IndexFile, set_checksum};
+use highkey_pgfile::{Checksums, IndexFile, set_checksum};
 use tempfile::TempDir;
 
 pub(crate) const KEY: &str = "a:int4,b:text:desc";
@@ -49,6 +49,10 @@ impl Scratch {
 
     pub(crate) fn open_as(&self, key: &str) -> Result<IndexFile> {
         IndexFile::open(&OsDisk, &self.path, key.parse().unwrap())
+    }
+
+    pub(crate) fn open_any(&self, key: Option<&str>) -> Result<IndexFile> {
+        IndexFile::open_any(&OsDisk, &self.path, key.map(|key| key.parse().unwrap()), Checksums::On)
     }
 
     /// Opens the file, which must pass the deepest check.

@@ -5,11 +5,12 @@
 
 use std::collections::HashSet;
 
-use highkey_core::{Error, Page, PageId, Result};
+use highkey_core::{Page, PageId, Result};
+use highkey_key::Schema;
 use highkey_page::{Entries, Flags, NodeLayout, PageProblem, Position, Postgres};
 
 use crate::checksum::{Checksums, has_checksum, take_checksum};
-use crate::order::Disorder;
+use crate::order::{Disorder, OtherOrder};
 use crate::segments::Segments;
 
 /// What a server's file holds besides its tree.
@@ -35,36 +36,58 @@ pub struct Summary {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Survey {
+pub(crate) struct Census {
     pub(crate) summary: Summary,
     /// The deleted and never-used pages, in order.
     pub(crate) free: Vec<PageId>,
     /// Inner pages that lead only to a half-dead leaf. A server flags just the leaf.
     pub(crate) half_dead_parents: HashSet<PageId>,
+    /// How the file differs from an index of the layout's columns.
+    pub(crate) mismatch: Option<Mismatch>,
 }
 
-struct Surveyor<'a> {
+#[derive(Debug)]
+pub(crate) enum Mismatch {
+    /// With the first page that holds such a value.
+    Compressed(PageId),
+    /// With a description.
+    Columns(String),
+    Order(OtherOrder),
+}
+
+impl Mismatch {
+    pub(crate) fn describe(&self, schema: &Schema) -> String {
+        match self {
+            Mismatch::Compressed(id) => format!(
+                "read as `{schema}`, page {id} holds a compressed value, and those are unsupported"
+            ),
+            Mismatch::Columns(what) | Mismatch::Order(OtherOrder { what, .. }) => what.clone(),
+        }
+    }
+}
+
+struct Counter<'a> {
     segments: &'a Segments,
     layout: &'a Postgres,
-    survey: Survey,
+    census: Census,
     /// The first page that holds other columns, and how many do.
     foreign: Option<(PageId, u32)>,
     disorder: Disorder,
     entries: Entries,
 }
 
-pub(crate) fn survey(segments: &Segments, layout: &Postgres, version: u32) -> Result<Survey> {
+pub(crate) fn census(segments: &Segments, layout: &Postgres, version: u32) -> Result<Census> {
     let summary = Summary { version, pages: segments.page_count(), ..Summary::default() };
-    let survey = Survey { summary, ..Survey::default() };
+    let census = Census { summary, ..Census::default() };
     let (disorder, entries) = Default::default();
-    let mut surveyor = Surveyor { segments, layout, survey, foreign: None, disorder, entries };
-    (0..summary.pages).try_for_each(|id| surveyor.visit(PageId(id)))?;
-    surveyor.finish()
+    let mut counter = Counter { segments, layout, census, foreign: None, disorder, entries };
+    (0..summary.pages).try_for_each(|id| counter.visit(PageId(id)))?;
+    Ok(counter.finish())
 }
 
-impl Surveyor<'_> {
+impl Counter<'_> {
     fn visit(&mut self, id: PageId) -> Result<()> {
-        let (mut page, summary) = (self.segments.read(id)?, &mut self.survey.summary);
+        let (mut page, summary) = (self.segments.read(id)?, &mut self.census.summary);
         let checksummed = has_checksum(&page);
         match (take_checksum(&mut page, id), self.segments.checksums) {
             (Ok(()), _) => summary.checksummed_pages += u32::from(checksummed),
@@ -76,15 +99,17 @@ impl Surveyor<'_> {
         }
         if *page == Page::ZERO {
             summary.never_used_pages += 1;
-            self.survey.free.push(id);
+            self.census.free.push(id);
         } else if self.is_deleted(&page) {
-            self.survey.summary.deleted_pages += 1;
-            self.survey.free.push(id);
+            self.census.summary.deleted_pages += 1;
+            self.census.free.push(id);
         } else {
             match self.layout.examine(&page) {
                 Ok(()) if self.layout.links(&page).level == 0 => self.visit_leaf(id, &page)?,
                 Err(PageProblem::OtherColumns) => self.foreign.get_or_insert((id, 0)).1 += 1,
-                Err(PageProblem::Compressed) => return Err(self.compressed(id)),
+                Err(PageProblem::Compressed) => {
+                    self.census.mismatch.get_or_insert(Mismatch::Compressed(id));
+                }
                 _ => {}
             }
         }
@@ -97,9 +122,9 @@ impl Surveyor<'_> {
 
     fn visit_leaf(&mut self, id: PageId, leaf: &Page) -> Result<()> {
         let (layout, count) = (self.layout, self.layout.item_count(leaf));
-        self.entries.clear();
-        layout.read(leaf, Position::START..Position::before(count), &mut self.entries);
-        self.disorder.add_leaf(layout, id, &self.entries);
+        if !layout.is_opaque() && !layout.links(leaf).is_dead() {
+            self.note_order(id, leaf);
+        }
 
         self.entries.clear();
         for slot in (0..count).filter(|&slot| layout.is_marked_dead(leaf, slot)) {
@@ -109,13 +134,39 @@ impl Surveyor<'_> {
                 &mut self.entries,
             );
         }
-        self.survey.summary.dead_entries += self.entries.len() as u64;
+        self.census.summary.dead_entries += self.entries.len() as u64;
 
         if layout.links(leaf).flags.has(Flags::HALF_DEAD) {
-            self.survey.summary.half_dead_pages += 1;
+            self.census.summary.half_dead_pages += 1;
             self.mark_branch(layout.top_parent(leaf))?;
         }
         Ok(())
+    }
+
+    fn note_order(&mut self, id: PageId, leaf: &Page) {
+        let mut keys = self.keys(leaf, usize::MAX);
+        let own = keys.len();
+        // A sibling that cannot be read is the check's to report.
+        let right = self.layout.links(leaf).right.and_then(|id| self.segments.read(id).ok());
+        let is_leaf = |page: &Page| {
+            let links = self.layout.links(page);
+            links.level == 0 && !links.is_dead() && self.layout.examine(page).is_ok()
+        };
+        if let Some(right) = right.filter(|page| is_leaf(page)) {
+            keys.extend(self.keys(&right, 2));
+        }
+        self.disorder.add_leaf(self.layout.schema(), id, &keys, own);
+    }
+
+    /// The first keys of a leaf: one for each item, and then its high key.
+    fn keys(&mut self, leaf: &Page, most: usize) -> Vec<Vec<u8>> {
+        self.entries.clear();
+        for slot in (0..self.layout.item_count(leaf)).take(most) {
+            let start = Position::before(slot);
+            self.layout.read(leaf, start..Position { row: 1, ..start }, &mut self.entries);
+        }
+        let items = self.entries.iter().map(|entry| entry.key.to_vec());
+        items.chain(self.layout.high_key(leaf).map(|pivot| pivot.key)).take(most).collect()
     }
 
     /// Follows only children down from the top of a branch that has lost its downlink.
@@ -125,35 +176,22 @@ impl Surveyor<'_> {
             let leads_on = self.layout.examine(&page).is_ok()
                 && self.layout.links(&page).level > 0
                 && self.layout.item_count(&page) == 1
-                && self.survey.half_dead_parents.insert(id);
+                && self.census.half_dead_parents.insert(id);
             next = leads_on.then(|| self.layout.child(&page, 0));
         }
         Ok(())
     }
 
-    fn finish(self) -> Result<Survey> {
-        let (schema, pages) = (self.layout.schema(), self.survey.summary.pages);
-        if let Some((first, count)) = self.foreign {
-            return Err(self.unsupported(format!(
+    fn finish(self) -> Census {
+        let (schema, pages) = (self.layout.schema(), self.census.summary.pages);
+        let columns = self.foreign.map(|(first, count)| {
+            Mismatch::Columns(format!(
                 "the tuples on {count} of {pages} pages, first page {first}, do not hold the columns \
                  `{schema}`. Give the index's own columns, included ones too; other types are \
                  unsupported. If these are its columns, those pages are damaged"
-            )));
-        }
-        match self.disorder.other_order(schema) {
-            Some(what) => Err(self.unsupported(what)),
-            None => Ok(self.survey),
-        }
-    }
-
-    fn compressed(&self, id: PageId) -> Error {
-        self.unsupported(format!(
-            "read as `{}`, page {id} holds a compressed value, and those are unsupported",
-            self.layout.schema()
-        ))
-    }
-
-    fn unsupported(&self, what: String) -> Error {
-        Error::Unsupported { file: self.segments.path().to_owned(), what }
+            ))
+        });
+        let order = || self.disorder.other_order(schema).map(Mismatch::Order);
+        Census { mismatch: self.census.mismatch.or(columns).or_else(order), ..self.census }
     }
 }
