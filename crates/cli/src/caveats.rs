@@ -57,7 +57,7 @@ impl<'a> AmbiguousFloats<'a> {
     }
 }
 
-pub(crate) fn float(value: &Value<'_>) -> Option<f64> {
+fn float(value: &Value<'_>) -> Option<f64> {
     match *value {
         Value::Float4(value) => Some(value.into()),
         Value::Float8(value) => Some(value),
@@ -65,8 +65,27 @@ pub(crate) fn float(value: &Value<'_>) -> Option<f64> {
     }
 }
 
+/// What a value is, if a key stores it in other bytes.
+pub(crate) fn changed_by_a_key(value: &Value<'_>) -> Option<&'static str> {
+    match value {
+        Value::Numeric(number) => number
+            .has_trailing_zeros()
+            .then_some("a fraction that ends in zeros, which a key drops"),
+        _ => float(value)
+            .filter(|it| *it == 0.0 && it.is_sign_negative())
+            .map(|_| "-0, which a key stores as 0"),
+    }
+}
+
 /// Nothing in the rows shows whether the table has HOT chains, so this is said of every export.
-pub(crate) fn warn_of_export() {
+pub(crate) fn warn_of_export(schema: &Schema) {
+    for column in schema.key_columns().iter().filter(|it| it.column_type() == ColumnType::Numeric) {
+        output::warn(format_args!(
+            "a key stores 1.50 as 1.5, so the file is wrong for a table in which zeros end a \
+             fraction in column {:?}",
+            column.name()
+        ));
+    }
     output::note(
         "be warned that a server may use this file only if its row ids are the table's ctids, read just after a \
          load, VACUUM FULL or CLUSTER, with no write since. After an UPDATE in place (HOT), index \

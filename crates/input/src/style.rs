@@ -25,7 +25,7 @@ impl Style {
     pub(crate) fn choices(column_type: ColumnType) -> Option<[Self; 2]> {
         use ColumnType::*;
         match column_type {
-            Int2 | Int4 | Int8 | Float4 | Float8 => Some(Self::NUMBERS),
+            Int2 | Int4 | Int8 | Float4 | Float8 | Numeric => Some(Self::NUMBERS),
             Date | Timestamp | TimestampTz => Some(Self::DATES),
             Bool | Uuid | Text | Bytea => None,
             _ => unreachable!("every column type is listed above"),

@@ -33,10 +33,12 @@ pub enum ColumnType {
     Text,
     /// Any bytes.
     Bytea,
+    /// A decimal number of any length. NaN is one value above infinity.
+    Numeric,
 }
 
 impl ColumnType {
-    /// Every type.
+    /// The twelve types of the first release. [`EVERY`](Self::EVERY) has the later ones too.
     pub const ALL: [Self; 12] = [
         Self::Bool,
         Self::Int2,
@@ -51,6 +53,13 @@ impl ColumnType {
         Self::Text,
         Self::Bytea,
     ];
+
+    /// Every type.
+    pub const EVERY: &[Self] = &{
+        let mut every = [Self::Numeric; Self::ALL.len() + 1];
+        every.split_at_mut(Self::ALL.len()).0.copy_from_slice(&Self::ALL);
+        every
+    };
 
     /// PostgreSQL's name for the type.
     pub fn name(self) -> &'static str {
@@ -67,6 +76,7 @@ impl ColumnType {
             Self::Uuid => "uuid",
             Self::Text => "text",
             Self::Bytea => "bytea",
+            Self::Numeric => "numeric",
         }
     }
 }
@@ -89,12 +99,24 @@ impl FromStr for ColumnType {
             "real" => Ok(Self::Float4),
             "float" | "double precision" => Ok(Self::Float8),
             "varchar" => Ok(Self::Text),
-            name => Self::ALL.into_iter().find(|known| known.name() == name).ok_or_else(|| {
-                let known = Self::ALL.map(Self::name).join(", ");
-                KeyError::Schema(format!("unknown type {text:?}; the types are {known}"))
-            }),
+            name if is_numeric(name) => Ok(Self::Numeric),
+            name => {
+                Self::EVERY.iter().copied().find(|known| known.name() == name).ok_or_else(|| {
+                    let known =
+                        Self::EVERY.iter().map(|known| known.name()).collect::<Vec<_>>().join(", ");
+                    KeyError::Schema(format!("unknown type {text:?}; the types are {known}"))
+                })
+            }
         }
     }
+}
+
+/// `numeric` or `decimal`, perhaps with a precision and scale, which change nothing in a key.
+fn is_numeric(name: &str) -> bool {
+    let (name, limits) =
+        name.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((name, "0"));
+    matches!(name.trim_end(), "numeric" | "decimal")
+        && limits.split(',').all(|it| it.trim().parse::<i16>().is_ok())
 }
 
 /// A named, typed column with a sort direction.
@@ -103,18 +125,42 @@ pub struct Column {
     name: Box<str>,
     column_type: ColumnType,
     descending: bool,
+    /// Whether NULL is below every value, where it is usually above.
+    pub(crate) null_is_lowest: bool,
 }
 
 impl Column {
     /// An ascending column, with NULLs last.
     pub fn new(name: impl Into<String>, column_type: ColumnType) -> Self {
-        Self { name: name.into().into(), column_type, descending: false }
+        Self { name: name.into().into(), column_type, descending: false, null_is_lowest: false }
     }
 
     /// The same column in descending order, with NULLs first.
     #[must_use]
     pub fn descending(self) -> Self {
-        Self { descending: true, ..self }
+        Self { descending: true, null_is_lowest: false, ..self }
+    }
+
+    /// The same column with NULLs first or last. Set the direction before this.
+    #[must_use]
+    pub fn with_nulls_first(self, first: bool) -> Self {
+        Self { null_is_lowest: first != self.descending, ..self }
+    }
+
+    /// Whether NULLs come before the other values.
+    #[inline]
+    pub fn has_nulls_first(&self) -> bool {
+        self.null_is_lowest != self.descending
+    }
+
+    /// How its order is written after its type, such as `:desc:nulls last`; empty for the usual one.
+    pub fn order_suffix(&self) -> &'static str {
+        match (self.descending, self.null_is_lowest) {
+            (false, false) => "",
+            (false, true) => ":nulls first",
+            (true, false) => ":desc",
+            (true, true) => ":desc:nulls last",
+        }
     }
 
     /// The column's name.

@@ -36,6 +36,7 @@ impl Value<'_> {
             Self::Uuid(bytes) => write!(f, "{}", Uuid::from_bytes(*bytes)),
             Self::Text(text) => f.write_str(text),
             Self::Bytea(bytes) => write!(f, "\\x{}", hex::encode(bytes)),
+            Self::Numeric(number) => write!(f, "{number}"),
         }
     }
 }
@@ -72,6 +73,11 @@ impl Display for Brief<'_> {
             Value::Bytea(bytes) if bytes.len() > BRIEF_BYTES => {
                 write!(f, "\\x{}...", hex::encode(&bytes[..BRIEF_BYTES]))
             }
+            Value::Numeric(number) => {
+                let text = number.to_string();
+                let (start, dots) = abbreviate(&text);
+                write!(f, "{start}{dots}")
+            }
             value => write!(f, "{value}"),
         }
     }
@@ -107,7 +113,7 @@ fn cut_text(column: &Column, bytes: &[u8]) -> Option<String> {
     if column.column_type() != ColumnType::Text || column.encoded_len(bytes).is_some() {
         return None;
     }
-    let terminated = [bytes, &[column.mask()]].concat();
+    let terminated = [bytes.get(usize::from(column.null_is_lowest)..)?, &[column.mask()]].concat();
     let plain = read_string(&terminated, column.mask())?;
     Some(format!("{:?}...", abbreviate(&String::from_utf8_lossy(&plain)).0))
 }

@@ -8,7 +8,8 @@
 //! - A value has one code, so equal keys have equal bytes. Decoding refuses any other spelling.
 //!
 //! NULL is the single byte `FF`, with which no other code begins, so it sorts highest.
-//! A descending column has every byte of its code inverted, NULL's included.
+//! Where it is to sort lowest (`nulls first`, or `desc` with `nulls last`), it is `00`, and every other
+//! code has `01` in front. A descending column has every byte of its code inverted, NULL's included.
 //!
 //! # Integers, dates and timestamps
 //!
@@ -31,25 +32,29 @@
 //! | `float4`, `float8` | The IEEE 754 bits: all inverted if the sign is set, else the sign alone |
 //! | `uuid` | Its 16 bytes |
 //! | `text`, `bytea` | Its bytes, with `00` as `01 01` and `01` as `01 02`; then `00` |
+//! | `numeric` | Its sign, exponent and digits, as `numeric.rs` lays them out; then `00` |
 //!
 //! The code is the body, with an extra `FE` in front if the body begins with `FE` or `FF`.
 //!
 //! In a key, -0 is written as 0 and every NaN as the positive quiet NaN with no payload, which
 //! sorts above infinity. Included columns are never compared: they use the same codes, always
-//! ascending, but keep a float's bits as they are.
+//! ascending, but keep a float's bits as they are, and the zeros that end a `numeric`'s fraction.
 
 use std::borrow::Cow;
 
 use crate::typed::{Datum, ToValue};
-use crate::{Column, ColumnType, KeyBuf, KeyError, Value, varint};
+use crate::{Column, ColumnType, KeyBuf, KeyError, Numeric, Value, varint};
 
 const NULL: u8 = 0xFF;
 /// Goes before a body that could be mistaken for NULL, or for this byte.
 const HIGH: u8 = 0xFE;
 const END: u8 = 0x00;
 const ESCAPE: u8 = 0x01;
+/// Where NULL is lowest: its code, and what goes before any other.
+const LOW_NULL: u8 = 0x00;
+const PRESENT: u8 = 0x01;
 
-/// Whether floats that compare equal get one code, as in a key, or keep their bits.
+/// Whether floats and numerics that compare equal get one code, as in a key, or keep their bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Floats {
     Canonical,
@@ -79,6 +84,15 @@ impl Column {
     /// The code is measured, not validated.
     #[inline]
     pub fn encoded_len(&self, bytes: &[u8]) -> Option<usize> {
+        match self.null_is_lowest {
+            false => self.usual_len(bytes),
+            true if bytes.first()? ^ self.mask() == LOW_NULL => Some(1),
+            true => self.usual_len(&bytes[1..]).map(|len| len + 1),
+        }
+    }
+
+    #[inline]
+    fn usual_len(&self, bytes: &[u8]) -> Option<usize> {
         use ColumnType::*;
         let mask = self.mask();
         let first = bytes.first()? ^ mask;
@@ -89,7 +103,7 @@ impl Column {
             Float4 => 4 + usize::from(first == HIGH),
             Float8 => 8 + usize::from(first == HIGH),
             Uuid => 16 + usize::from(first == HIGH),
-            Text | Bytea => find(END ^ mask, bytes)? + 1,
+            Text | Bytea | Numeric => find(END ^ mask, bytes)? + 1,
         };
         (len <= bytes.len()).then_some(len)
     }
@@ -109,8 +123,11 @@ impl Column {
     ) -> Result<(), KeyError> {
         use ColumnType::*;
         let start = out.len();
+        if self.null_is_lowest && !matches!(datum, Datum::Null) {
+            out.push(PRESENT);
+        }
         match (datum, self.column_type()) {
-            (Datum::Null, _) => out.push(NULL),
+            (Datum::Null, _) => out.push(if self.null_is_lowest { LOW_NULL } else { NULL }),
             (Datum::Bool(value), Bool) => out.push(value.into()),
             (Datum::Int(value), column_type) if holds(column_type, value) => {
                 varint::write(value, out)
@@ -129,7 +146,12 @@ impl Column {
             (Datum::Bytes(bytes), Uuid) if bytes.len() == 16 => write_fixed(bytes, out),
             (Datum::Text(text), Text) => write_string(text.as_bytes(), out),
             (Datum::Bytes(bytes), Bytea) => write_string(bytes, out),
-            _ => return Err(self.mismatch(datum)),
+            (Datum::Numeric(number), Numeric) => write_numeric(number, floats, out),
+            (Datum::Int(value), Numeric) => write_numeric(&value.into(), floats, out),
+            _ => {
+                out.0.truncate(start);
+                return Err(self.mismatch(datum));
+            }
         }
         if self.is_descending() {
             out.0[start..].iter_mut().for_each(|byte| *byte = !*byte);
@@ -146,7 +168,12 @@ impl Column {
         let len =
             self.encoded_len(bytes).ok_or_else(|| self.malformed("it ends inside the value"))?;
         let (code, rest) = bytes.split_at(len);
-        let value = self.value_of(code, floats);
+        let value = match self.null_is_lowest.then(|| code[0] ^ self.mask()) {
+            None => self.value_of(code, floats),
+            Some(LOW_NULL) => Some(Value::Null),
+            Some(PRESENT) => self.value_of(&code[1..], floats).filter(|value| !value.is_null()),
+            Some(_) => None,
+        };
         let value = value.ok_or_else(|| self.malformed("no value of its type has these bytes"))?;
         *bytes = rest;
         Ok(value)
@@ -174,6 +201,10 @@ impl Column {
             }
             ColumnType::Uuid => Value::Uuid(read_fixed(code, mask)?),
             ColumnType::Bytea => Value::Bytea(read_string(code, mask)?),
+            ColumnType::Numeric => Value::Numeric(Numeric::from_body(
+                &read_string(code, mask)?,
+                floats == Floats::Exact,
+            )?),
             ColumnType::Text => Value::Text(match read_string(code, mask)? {
                 Cow::Borrowed(bytes) => str::from_utf8(bytes).ok()?.into(),
                 Cow::Owned(bytes) => String::from_utf8(bytes).ok()?.into(),
@@ -245,6 +276,13 @@ fn write_string(bytes: &[u8], out: &mut KeyBuf) {
         write_escaped(bytes, out);
     }
     out.push(END);
+}
+
+fn write_numeric(number: &Numeric, floats: Floats, out: &mut KeyBuf) {
+    match floats {
+        Floats::Canonical => write_string(number.body(), out),
+        Floats::Exact => write_string(&number.exact_body(), out),
+    }
 }
 
 #[cold]

@@ -49,6 +49,7 @@ fn parse(column_type: ColumnType, whole: &str) -> Parsed<Value<'_>> {
         },
         ColumnType::TimestampTz => Value::TimestampTz(calendar::parse_timestamp(text)?.0),
         ColumnType::Uuid => Value::Uuid(uuid(text).ok_or("expected 32 hexadecimal digits")?),
+        ColumnType::Numeric => Value::Numeric(crate::Numeric::parse(text)?),
         ColumnType::Text => Value::Text(whole.into()),
         ColumnType::Bytea if !whole.contains('\\') => Value::Bytea(whole.as_bytes().into()),
         ColumnType::Bytea => Value::Bytea(

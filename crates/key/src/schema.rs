@@ -42,8 +42,14 @@ impl Schema {
             "a key needs at least one column".to_owned()
         } else if count > MAX_COLUMNS {
             format!("{count} columns are too many: an index has at most {MAX_COLUMNS}")
-        } else if let Some(column) = self.included_columns().iter().find(|c| c.is_descending()) {
-            format!("included column {:?} has no order, so it cannot be :desc", column.name())
+        } else if let Some(column) =
+            self.included_columns().iter().find(|c| !c.order_suffix().is_empty())
+        {
+            format!(
+                "included column {:?} has no order, so it cannot be {}",
+                column.name(),
+                column.order_suffix()
+            )
         } else {
             return Ok(self);
         };

@@ -1,4 +1,4 @@
-//! Columns and schemas as text: `name[:type][:desc],...`.
+//! Columns and schemas as text: `name[:type][:desc][:nulls first|last],...`.
 //!
 //! Invariant: whatever its names hold, a printed schema parses back to itself.
 
@@ -17,13 +17,29 @@ pub struct ColumnSpec {
     pub column_type: Option<ColumnType>,
     /// Whether `:desc` was given.
     pub descending: bool,
+    /// Whether NULLs come first: as given, or else if it is descending.
+    pub nulls_first: bool,
 }
 
 impl ColumnSpec {
     /// Parses a list with commas between its columns. A name that holds `,`, `:`, `;` or `"` goes
     /// in double quotes, with each of its own doubled.
     pub fn parse_list(text: &str) -> Result<Vec<Self>, KeyError> {
-        split_unquoted(text, ',').map(|column| Self::parse(column, text)).collect()
+        let mut columns: Vec<String> = Vec::new();
+        for piece in split_unquoted(text, ',') {
+            // The comma of a type such as `numeric(12,2)` separates nothing.
+            let is_open = |column: &&mut String| {
+                split_unquoted(column, ':')
+                    .skip(1)
+                    .last()
+                    .is_some_and(|it| it.contains('(') && !it.contains(')'))
+            };
+            match columns.last_mut().filter(is_open) {
+                Some(column) => column.extend([",", piece]),
+                None => columns.push(piece.into()),
+            }
+        }
+        columns.iter().map(|column| Self::parse(column, text)).collect()
     }
 
     fn parse(column: &str, list: &str) -> Result<Self, KeyError> {
@@ -41,9 +57,14 @@ impl ColumnSpec {
                 None => name.to_owned(),
             },
         };
-        let (mut column_type, mut descending) = (None, None);
+        let (mut column_type, mut descending, mut nulls_first) = (None, None, None);
         for part in parts {
+            let (part, nulls) = split_nulls(part);
+            if nulls.is_some_and(|first| nulls_first.replace(first).is_some()) {
+                return Err(wrong("a column has two places for NULLs"));
+            }
             let repeated = match part.to_ascii_lowercase().as_str() {
+                "" if nulls.is_some() => false,
                 "asc" => descending.replace(false).is_some(),
                 "desc" => descending.replace(true).is_some(),
                 _ => column_type.replace(part.parse()?).is_some(),
@@ -52,14 +73,27 @@ impl ColumnSpec {
                 return Err(wrong("a column has two types or two directions"));
             }
         }
-        Ok(Self { name, column_type, descending: descending == Some(true) })
+        let descending = descending == Some(true);
+        Ok(Self { name, column_type, descending, nulls_first: nulls_first.unwrap_or(descending) })
     }
 
     /// The column, with `column_type` as its type.
     pub fn to_column(&self, column_type: ColumnType) -> Column {
         let column = Column::new(self.name.as_str(), column_type);
-        if self.descending { column.descending() } else { column }
+        let column = if self.descending { column.descending() } else { column };
+        column.with_nulls_first(self.nulls_first)
     }
+}
+
+/// Takes `nulls first` or `nulls last` off the end. `-` or `_` may join the words, for a shell's sake.
+fn split_nulls(part: &str) -> (&str, Option<bool>) {
+    let lower = part.to_ascii_lowercase();
+    let found = [("first", true), ("last", false)].into_iter().find_map(|(word, first)| {
+        let rest =
+            lower.strip_suffix(word)?.trim_end_matches([' ', '-', '_']).strip_suffix("nulls")?;
+        Some((part[..rest.len()].trim_end(), Some(first)))
+    });
+    found.unwrap_or((part, None))
 }
 
 fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
@@ -102,7 +136,7 @@ impl fmt::Display for Column {
         } else {
             f.write_str(name)?;
         }
-        write!(f, ":{}{}", self.column_type(), if self.is_descending() { ":desc" } else { "" })
+        write!(f, ":{}{}", self.column_type(), self.order_suffix())
     }
 }
 
@@ -122,6 +156,11 @@ impl fmt::Display for Schema {
 impl From<&Column> for ColumnSpec {
     fn from(column: &Column) -> Self {
         let (name, descending) = (column.name().to_owned(), column.is_descending());
-        Self { name, column_type: Some(column.column_type()), descending }
+        Self {
+            name,
+            column_type: Some(column.column_type()),
+            descending,
+            nulls_first: column.has_nulls_first(),
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use crate::display::Brief;
 use crate::schema::encoder::Encoder;
 use crate::schema::wrong_count;
-use crate::{Decoder, KeyError, Value};
+use crate::{Decoder, KeyError, Numeric, Value};
 
 pub(crate) use datum::Datum;
 
@@ -28,6 +28,7 @@ mod datum {
         Uuid(&'a [u8; 16]),
         Text(&'a str),
         Bytes(&'a [u8]),
+        Numeric(&'a crate::Numeric),
     }
 }
 
@@ -46,6 +47,7 @@ impl Datum<'_> {
             Self::Uuid(value) => ("uuid", Value::Uuid(*value)),
             Self::Text(value) => ("text", Value::Text(value.into())),
             Self::Bytes(value) => ("bytes", Value::Bytea(value.into())),
+            Self::Numeric(value) => ("numeric", Value::Numeric(value.clone())),
         };
         format!("the {kind} {}", Brief(&value))
     }
@@ -55,7 +57,8 @@ impl Datum<'_> {
 ///
 /// | Rust | Column |
 /// |---|---|
-/// | any integer | `int2`, `int4` or `int8`, if the value fits |
+/// | any integer | `int2`, `int4` or `int8`, if the value fits; `numeric`, if it fits `int8` |
+/// | [`Numeric`] | `numeric` |
 /// | `bool`, `f32`, `f64` | `bool`, `float4`, `float8` |
 /// | `str`, `String` | `text` |
 /// | `[u8]`, `[u8; N]`, `Vec<u8>` | `bytea`; `uuid` if there are 16 |
@@ -118,6 +121,7 @@ to_value! {
     [] bool, |value| Datum::Bool(*value);
     [] f32, |value| Datum::Float4(*value);
     [] f64, |value| Datum::Float8(*value);
+    [] Numeric, |number| Datum::Numeric(number);
     [] str, |text| Datum::Text(text);
     [] String, |text| Datum::Text(text);
     [] Cow<'_, str>, |text| Datum::Text(text);
@@ -140,6 +144,7 @@ to_value! {
         Value::Uuid(bytes) => Datum::Uuid(bytes),
         Value::Text(text) => Datum::Text(text),
         Value::Bytea(bytes) => Datum::Bytes(bytes),
+        Value::Numeric(number) => Datum::Numeric(number),
     };
 }
 
@@ -209,6 +214,7 @@ from_value! {
     [] [u8; 16], |value| if let Value::Uuid(bytes) = value { Ok(bytes) } else { Err(value) };
     [] Cow<'a, str>, |value| if let Value::Text(text) = value { Ok(text) } else { Err(value) };
     [] Cow<'a, [u8]>, |value| if let Value::Bytea(bytes) = value { Ok(bytes) } else { Err(value) };
+    [] Numeric, |value| if let Value::Numeric(number) = value { Ok(number) } else { Err(value) };
     [] String, |value| Cow::<str>::from_value(value).map(Cow::into_owned);
     [] Vec<u8>, |value| Cow::<[u8]>::from_value(value).map(Cow::into_owned);
     [T: FromValue<'a>] Option<T>, |value| {

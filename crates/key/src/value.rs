@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
+use crate::Numeric;
 use crate::encoding::{Floats, float4_body, float8_body};
 
 /// One column's value.
@@ -42,6 +43,8 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     /// A `bytea`.
     Bytea(Cow<'a, [u8]>),
+    /// A `numeric`.
+    Numeric(Numeric),
 }
 
 impl Value<'_> {
@@ -67,6 +70,7 @@ impl Value<'_> {
             Self::Uuid(bytes) => Value::Uuid(bytes),
             Self::Text(text) => Value::Text(text.into_owned().into()),
             Self::Bytea(bytes) => Value::Bytea(bytes.into_owned().into()),
+            Self::Numeric(number) => Value::Numeric(number),
         }
     }
 
@@ -85,7 +89,8 @@ impl Value<'_> {
             Self::Uuid(bytes) => (7, 0, bytes),
             Self::Text(text) => (8, 0, text.as_bytes()),
             Self::Bytea(bytes) => (9, 0, bytes),
-            Self::Null => (10, 0, &[]),
+            Self::Numeric(number) => (10, 0, number.body()),
+            Self::Null => (11, 0, &[]),
         }
     }
 }

@@ -186,3 +186,57 @@ fn keys_are_shown_whole_cut_or_damaged() {
     assert_eq!(show(&[0xF9, 1]), "(<\\xf901>)");
     assert!(show(&key(columns, (1, "x".repeat(999), Value::Null))).len() < 70);
 }
+
+#[test]
+fn numerics_and_low_nulls_have_their_codes() {
+    let code = |schema: &str, text: Option<&str>| {
+        let (schema, mut key) = (schema.parse::<Schema>().unwrap(), KeyBuf::new());
+        let column_type = schema.key_columns()[0].column_type();
+        schema
+            .encode_key(text.map(|text| Value::parse(column_type, text).unwrap()), &mut key)
+            .unwrap();
+        key.to_vec()
+    };
+    assert_eq!(code("n:numeric", Some("120.50")), [0x40, 0x82, 5, 24, 54, 0]);
+    assert_eq!(code("n:numeric", Some("-0.01")), [0x20, 0x7F, 0xFA, 0xFC, 0]);
+    assert_eq!(code("n:numeric", Some("1e200")), [0x40, 0xFB, 54, 5, 5, 5, 0]);
+    assert_eq!(code("n:int4:nulls first", None), [0]);
+    assert_eq!(code("n:int4:nulls first", Some("0")), [1, 0x38]);
+    assert_eq!(code("n:int4:desc:nulls last", Some("0")), [0xFE, 0xC7]);
+}
+
+#[test]
+fn a_numeric_prints_as_postgresql_does_and_keeps_its_scale_if_included() {
+    let (schema, mut bytes) = ("k:int4;n:numeric".parse::<Schema>().unwrap(), KeyBuf::new());
+    for (text, printed) in [
+        ("1.50", "1.50"),
+        ("-.5e-3", "-0.0005"),
+        ("+012e2", "1200"),
+        ("-0.0", "0.0"),
+        ("0.05", "0.05"),
+        ("7.", "7"),
+    ] {
+        schema
+            .encode_included(Value::parse(ColumnType::Numeric, text).unwrap(), &mut bytes)
+            .unwrap();
+        assert_eq!(schema.decode_included_as::<Value>(&bytes).unwrap().to_string(), printed);
+    }
+    for text in ["", ".", "1e", "1.2.3", "--1", "1e131072", "1e-16384", "0e-99999", "1e9999999999"]
+    {
+        assert!(Value::parse(ColumnType::Numeric, text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn the_place_of_nulls_and_a_numerics_limits_are_read() {
+    for (text, printed) in [
+        ("a:NUMERIC(12, 2):nulls-first,b (x:decimal(5)", "a:numeric:nulls first,b (x:numeric"),
+        ("a:int4:desc nulls last,b:text NULLS FIRST", "a:int4:desc:nulls last,b:text:nulls first"),
+        ("a:int4:nulls_last,b:int4:nulls first:desc", "a:int4,b:int4:desc"),
+    ] {
+        assert_eq!(text.parse::<Schema>().unwrap().to_string(), printed);
+    }
+    for text in ["a:int4:nulls first:nulls last", "a:int4;b:int4:nulls first", "a:numeric(1"] {
+        assert!(text.parse::<Schema>().is_err(), "{text}");
+    }
+}

@@ -13,8 +13,9 @@ fn cases(mut check: impl FnMut(&mut Pcg64, &Schema)) {
     let rng = &mut Pcg64::seed_from_u64(seed);
     for _ in 0..40_000 {
         let columns = (0..rng.random_range(1..4)).map(|_| {
-            let column = Column::new("c", *ColumnType::ALL.choose(rng).unwrap());
-            if rng.random() { column.descending() } else { column }
+            let column = Column::new("c", *ColumnType::EVERY.choose(rng).unwrap());
+            let column = if rng.random() { column.descending() } else { column };
+            column.with_nulls_first(rng.random())
         });
         let schema = Schema::new(columns).unwrap();
         check(rng, &schema);
@@ -47,6 +48,12 @@ fn value(rng: &mut Pcg64, column: &Column) -> Value<'static> {
         ColumnType::Uuid => Value::Uuid(std::array::from_fn(|_| byte(rng))),
         ColumnType::Text => Value::Text(bytes(rng).into_iter().map(char::from).collect()),
         ColumnType::Bytea => Value::Bytea(bytes(rng).into()),
+        ColumnType::Numeric => {
+            let exponent = rng.random_range(-140..140) >> rng.random_range(0..8);
+            let finite = format!("{}e{exponent}", number % 1_000_000_000_000);
+            let texts = [&*finite, &finite, &finite, &finite, "0.00", "NaN", "inf", "-inf"];
+            Value::Numeric(texts.choose(rng).unwrap().parse().unwrap())
+        }
         _ => unreachable!("every column type is listed above"),
     }
 }
@@ -67,6 +74,9 @@ fn model_order(a: &Value<'_>, b: &Value<'_>) -> Ordering {
     match (a, b) {
         (Value::Float4(a), Value::Float4(b)) => floats((*a).into(), (*b).into()),
         (Value::Float8(a), Value::Float8(b)) => floats(*a, *b),
+        (Value::Numeric(a), Value::Numeric(b)) => {
+            floats(a.to_string().parse().unwrap(), b.to_string().parse().unwrap())
+        }
         _ => a.cmp(b),
     }
 }
@@ -81,7 +91,9 @@ fn bytes_sort_as_values_do_and_no_key_begins_another() {
         for ((a, b), column) in a.iter().zip(&b).zip(schema.key_columns()) {
             let order = model_order(a, b);
             assert_eq!(a.cmp(b), order);
-            expected = expected.then(if column.is_descending() { order.reverse() } else { order });
+            let has_null = a.is_null() || b.is_null();
+            let reversed = if has_null { column.has_nulls_first() } else { column.is_descending() };
+            expected = expected.then(if reversed { order.reverse() } else { order });
         }
         let (left, right) = (encode(schema, &a), encode(schema, &b));
         assert_eq!(left.cmp(&right), expected, "{schema} {a:?} {b:?}");

@@ -146,9 +146,9 @@ pub(crate) fn options(page: &Page, layout: &impl NodeLayout, file: &Path) -> Res
 /// Everything that decides what a page's bytes mean. Column names do not.
 fn describe(layout: &impl NodeLayout) -> String {
     let types = |columns: &[Column]| {
-        let order = |column: &Column| if column.is_descending() { ":desc" } else { "" };
-        let names =
-            columns.iter().map(|column| format!("{}{}", column.column_type(), order(column)));
+        let names = columns
+            .iter()
+            .map(|column| format!("{}{}", column.column_type(), column.order_suffix()));
         names.collect::<Vec<_>>().join(",")
     };
     let (key, included) = (layout.schema().key_columns(), layout.schema().included_columns());

@@ -103,7 +103,7 @@ impl IndexFile {
         let mut mismatch = census.mismatch.take();
         if meta.can_deduplicate && !layout.can_deduplicate() && !layout.is_opaque() {
             mismatch = Some(Mismatch::Columns(format!(
-                "this index has no float or included column, so its columns are not `{}`",
+                "this index has no float or included column, and no numeric, so its columns are not `{}`",
                 layout.schema()
             )));
         }

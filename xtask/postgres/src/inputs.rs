@@ -1,4 +1,4 @@
-//! The rows to try: a user's table, the standard workloads, and two that hold every type.
+//! The rows to try: a user's table, the standard workloads, and three that hold every type.
 
 use anyhow::Result;
 use highkey_bench_harness::workloads::Workload;
@@ -10,12 +10,20 @@ use rand_pcg::Pcg64;
 use crate::Args;
 use crate::table::{Input, Row};
 
-const SHORT: [&str; 6] =
-    ["order-line", "single-value", "places", "urls", "mixed-types", "floats-and-included"];
+const SHORT: [&str; 7] = [
+    "order-line",
+    "single-value",
+    "places",
+    "urls",
+    "mixed-types",
+    "floats-and-included",
+    "numerics-and-nulls",
+];
 
-const TYPE_MIXES: [(&str, &str); 2] = [
+const TYPE_MIXES: [(&str, &str); 3] = [
     ("mixed-types", "a:bool,b:int2:desc,c:text,d:uuid,e:date,f:bytea:desc,g:timestamptz"),
     ("floats-and-included", "a:float4:desc,b:timestamp,c:float8,d:int4;e:text,f:int8,g:float8"),
+    ("numerics-and-nulls", "a:numeric:nulls first,b:text:desc:nulls last,c:numeric:desc;d:numeric"),
 ];
 
 type Inputs = Box<dyn Iterator<Item = Result<Input>>>;
@@ -105,6 +113,12 @@ fn edge_value(column: &Column, rng: &mut Pcg64) -> Value<'static> {
         ColumnType::Uuid => Value::Uuid(i128::from(int).to_be_bytes()),
         ColumnType::Text => Value::Text(("é".repeat(len / 2) + &"'".repeat(len % 2)).into()),
         ColumnType::Bytea => Value::Bytea(vec![int as u8; len].into()),
+        ColumnType::Numeric => {
+            let far =
+                format!("{}e{}", 10 * rng.random_range(-99..99) + 1, rng.random_range(-300..300));
+            let text = ["120.05", "-0.00001", &far, "0", "NaN"][pick];
+            Value::Numeric(text.parse().expect("these are numbers"))
+        }
         _ => unreachable!("every column type is listed above"),
     }
 }

@@ -43,7 +43,9 @@ impl Input {
     /// The index's order, or its reverse, for `order by`.
     pub(crate) fn order(&self, reverse: bool) -> String {
         list(self.schema.key_columns().iter().enumerate().map(|(n, column)| {
-            format!("c{n} {}", if column.is_descending() != reverse { "desc" } else { "asc" })
+            let direction = if column.is_descending() != reverse { "desc" } else { "asc" };
+            let nulls = if column.has_nulls_first() != reverse { "first" } else { "last" };
+            format!("c{n} {direction} nulls {nulls}")
         }))
     }
 
@@ -83,6 +85,26 @@ pub(crate) fn list(parts: impl Iterator<Item = String>) -> String {
     parts.collect::<Vec<_>>().join(", ")
 }
 
+/// Counts of digits, weight, sign and scale, then digits in base 10,000. The server trims zeros.
+fn sent_numeric(text: &str) -> Vec<u8> {
+    let (whole, fraction) =
+        text.trim_start_matches('-').split_once('.').unwrap_or((text.trim_start_matches('-'), ""));
+    let (before, after) = (whole.len().next_multiple_of(4), fraction.len().next_multiple_of(4));
+    let digits = format!("{whole:0>before$}{fraction:0<after$}");
+    let sign = if text.starts_with('-') { 0x4000 } else { 0 };
+    let mut words = vec![digits.len() / 4, before / 4 - 1, sign, fraction.len()];
+    match text {
+        "NaN" => words = vec![0, 0, 0xC000, 0],
+        _ => words.extend(
+            digits
+                .as_bytes()
+                .chunks(4)
+                .map(|four| four.iter().fold(0, |all, it| 10 * all + usize::from(it - b'0'))),
+        ),
+    }
+    words.into_iter().flat_map(|word| (word as u16).to_be_bytes()).collect()
+}
+
 fn write_value(value: &Value<'_>, data: &mut Vec<u8>) {
     let bytes: &[u8] = match value {
         Value::Null => return data.extend((-1_i32).to_be_bytes()),
@@ -97,6 +119,7 @@ fn write_value(value: &Value<'_>, data: &mut Vec<u8>) {
         Value::Uuid(bytes) => bytes,
         Value::Text(text) => text.as_bytes(),
         Value::Bytea(bytes) => bytes,
+        Value::Numeric(number) => &sent_numeric(&number.to_string()),
         _ => unreachable!("every column type is listed above"),
     };
     data.extend((bytes.len() as i32).to_be_bytes());

@@ -70,7 +70,7 @@ impl<'a> Files<'a> {
             run.index.export_with(path, self.args.checksums.checksums())?;
             let pages = thousands(run.outcome.pages);
             output::note(format_args!("exported {pages} pages to {}", path.display()));
-            caveats::warn_of_export();
+            caveats::warn_of_export(rows.schema());
             if let Some(mut floats) = AmbiguousFloats::of(rows.schema()) {
                 rows.sorted().for_each(|entry| floats.add(entry.key));
                 floats.warn();

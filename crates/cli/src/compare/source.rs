@@ -79,14 +79,14 @@ pub(super) fn read(
     Ok((tables, as_found))
 }
 
-/// The reader is asked for the operation first, then the keys, and then the floats of an export.
+/// The reader is asked for the operation first, then the keys, and then the numbers of an export.
 fn read_table(args: &Args, layouts: &[Layout]) -> Result<Vec<Rows>> {
     let op = args.op.iter().map(|column| Ok(format!("{}:text", quoted(column)).parse()?));
     let keys = args.keys.iter().map(|key| key.spec(args.include.as_deref()));
     let mut specs = op.chain(keys).collect::<Result<Vec<_>>>()?;
     let first_key = specs.len() - args.keys.len();
     if args.export.is_some() {
-        specs.extend(exact_floats(&args.keys[0])?);
+        specs.extend(exact_numbers(&args.keys[0])?);
     }
     let mut options = args.table.to_options();
     options.tid_may_be_missing = args.op.is_some();
@@ -99,7 +99,7 @@ fn read_table(args: &Args, layouts: &[Layout]) -> Result<Vec<Rows>> {
     table.read(|spec, entry| match spec.checked_sub(first_key).map(|key| keys.get_mut(key)) {
         None => Op::of(&schemas[spec], entry, has_tids).map(|read| op = read),
         Some(Some(gathered)) => gathered.push(op, entry),
-        Some(None) => refuse_negative_zero(&schemas[spec], entry),
+        Some(None) => refuse_changed(&schemas[spec], entry),
     })?;
     Ok(keys.into_iter().map(|key| key.rows).collect())
 }
@@ -108,11 +108,14 @@ fn quoted(column: &str) -> String {
     format!("\"{}\"", column.replace('"', "\"\""))
 }
 
-/// Each key column that may be a float, as an included column, which keeps the sign of zero.
-fn exact_floats(key: &Key) -> Result<Vec<KeySpec>> {
+/// Each key column that may be a float or numeric, as an included column, which keeps its bytes.
+fn exact_numbers(key: &Key) -> Result<Vec<KeySpec>> {
     let mut columns = ColumnSpec::parse_list(&key.text)?;
     columns.retain(|it| {
-        matches!(it.column_type, None | Some(ColumnType::Float4 | ColumnType::Float8))
+        matches!(
+            it.column_type,
+            None | Some(ColumnType::Float4 | ColumnType::Float8 | ColumnType::Numeric)
+        )
     });
     let spec = |column: &ColumnSpec| {
         let column_type = column.column_type.map_or(String::new(), |it| format!(":{it}"));
@@ -122,12 +125,11 @@ fn exact_floats(key: &Key) -> Result<Vec<KeySpec>> {
     columns.iter().map(spec).collect()
 }
 
-fn refuse_negative_zero(schema: &Schema, entry: Entry<'_>) -> highkey_core::Result<()> {
+fn refuse_changed(schema: &Schema, entry: Entry<'_>) -> highkey_core::Result<()> {
     let value = schema.decode_included(entry.included).flatten().next();
-    if value.and_then(|it| caveats::float(&it)).is_some_and(|it| it == 0.0 && it.is_sign_negative())
-    {
+    if let Some(what) = value.as_ref().and_then(caveats::changed_by_a_key) {
         return Err(Error::InvalidInput(format!(
-            "column {:?} holds -0, which a key stores as 0, so the export would not match the table",
+            "column {:?} holds {what}, so the export would not match the table",
             schema.key_columns()[0].name()
         )));
     }

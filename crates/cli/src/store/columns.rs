@@ -28,6 +28,7 @@ fn typed(index: &Index, option: &str, given: Option<&str>, columns: &[Column]) -
         ColumnSpec::parse_list(given).map_err(|it| usage(format_args!("{option}: {it}")))?;
     let agrees = |(spec, column): (&ColumnSpec, &Column)| {
         spec.descending == column.is_descending()
+            && spec.nulls_first == column.has_nulls_first()
             && spec.column_type.is_none_or(|given| given == column.column_type())
             && (is_number(&spec.name) || may_be_same(&spec.name, column.name()))
     };

@@ -58,7 +58,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     };
     drop(spinner);
     output::note(format_args!("exported {} to {}", counted(pages, "page"), args.file.display()));
-    caveats::warn_of_export();
+    caveats::warn_of_export(index.schema());
     warn_of_floats(&index)
 }
 

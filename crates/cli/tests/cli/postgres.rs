@@ -208,3 +208,21 @@ fn hot_updates_and_deleted_rows_are_no_faults() {
         assert!(check(wrong, "").out.ends_with("1 fault found\n"), "{wrong}");
     }
 }
+
+#[test]
+fn numerics_and_the_place_of_nulls_reach_a_database_and_a_file() {
+    let rig = Rig::new();
+    rig.write("t.csv", "n;id\n12345678901234567890,01;1\n;2\n-1,50;3\n12345678901234567890,02;4\n");
+    rig.succeed("load db i t.csv --key n:numeric(22,2):nulls-first");
+    let sorted = ["", "-1.5", "12345678901234567890.01", "12345678901234567890.02"];
+    assert_eq!(crate::rig::column(&rig.succeed("scan db i").out, "n"), sorted);
+    rig.refuse("load db i t.csv --key n", 2, &["nulls first"]);
+    assert!(rig.succeed("export db i index").err.contains("1.50 as 1.5"));
+    let verdict =
+        rig.succeed("check --postgres index --key n:numeric:nulls-first --rows t.csv").out;
+    assert!(
+        verdict.contains("found again from the root") && verdict.contains("exactly"),
+        "{verdict}"
+    );
+    rig.refuse("compare t.csv --key n:numeric --export other", 1, &["line 4", "ends in zeros"]);
+}

@@ -155,8 +155,9 @@ pub(super) fn advice(ranked: &[Advice]) -> Table {
 /// A schema's key columns without their types.
 pub(super) fn column_names(schema: &str) -> String {
     let Ok(parsed) = schema.parse::<Schema>() else { return schema.to_owned() };
-    let names = parsed.key_columns().iter().map(|column| {
-        format!("{}{}", column.name(), if column.is_descending() { ":desc" } else { "" })
-    });
+    let names = parsed
+        .key_columns()
+        .iter()
+        .map(|column| format!("{}{}", column.name(), column.order_suffix()));
     names.collect::<Vec<_>>().join(",")
 }

@@ -8,6 +8,8 @@ use std::ops::Range;
 use highkey_key::{Column, ColumnType, Decoder, KeyBuf, KeyError, Schema, Value};
 use smallvec::SmallVec;
 
+use super::numeric;
+
 /// A value's stored bytes, without a length header, or `None` for NULL.
 pub(super) type Datum<'a> = Option<&'a [u8]>;
 
@@ -31,7 +33,7 @@ impl Attribute {
             Int4 | Float4 | Date => (Some(4), 4),
             Int8 | Float8 | Timestamp | TimestampTz => (Some(8), 8),
             Uuid => (Some(16), 1),
-            Text | Bytea => (None, 4),
+            Text | Bytea | Numeric => (None, 4),
             _ => unreachable!("every column type is listed above"),
         };
         Attribute { column: column.clone(), width, alignment }
@@ -49,16 +51,22 @@ impl Attribute {
                 }
                 Float4 | Float8 => self.value(Some(a)).cmp(&self.value(Some(b))),
                 Bool | Uuid | Text | Bytea => a.cmp(b),
+                Numeric => numeric::compare(a, b),
                 _ => unreachable!("every column type is listed above"),
             },
-            _ => a.is_none().cmp(&b.is_none()),
+            _ if self.column.has_nulls_first() => return a.is_some().cmp(&b.is_some()),
+            _ => return a.is_none().cmp(&b.is_none()),
         };
         if self.column.is_descending() { ascending.reverse() } else { ascending }
     }
 
-    /// Whether the bytes are a value of the type. Only `bool` has bit patterns to spare.
+    /// Whether the bytes are a value of the type. Only two types have bit patterns to spare.
     pub(super) fn holds(&self, datum: Datum<'_>) -> bool {
-        self.column.column_type() != ColumnType::Bool || matches!(datum, None | Some([0 | 1]))
+        match (self.column.column_type(), datum) {
+            (ColumnType::Bool, Some(bytes)) => matches!(bytes, [0 | 1]),
+            (ColumnType::Numeric, Some(bytes)) => numeric::is_valid(bytes),
+            _ => true,
+        }
     }
 
     #[inline]
@@ -76,6 +84,9 @@ impl Attribute {
             ColumnType::TimestampTz => Value::TimestampTz(i64::from_le_bytes(fixed(bytes))),
             ColumnType::Uuid => Value::Uuid(fixed(bytes)),
             ColumnType::Text | ColumnType::Bytea => Value::Bytea(bytes.into()),
+            ColumnType::Numeric => {
+                Value::Numeric(numeric::decode(bytes).expect("the tuple was validated"))
+            }
             _ => unreachable!("every column type is listed above"),
         }
     }
@@ -155,7 +166,8 @@ fn as_stored(column: &Column) -> Column {
         return column.clone();
     }
     let bytes = Column::new(column.name(), ColumnType::Bytea);
-    if column.is_descending() { bytes.descending() } else { bytes }
+    let bytes = if column.is_descending() { bytes.descending() } else { bytes };
+    bytes.with_nulls_first(column.has_nulls_first())
 }
 
 /// Owned datums, one for each leading column.
@@ -192,6 +204,7 @@ impl Datums {
                 Value::Uuid(bytes) => self.push(&bytes),
                 Value::Text(text) => self.push(text.as_bytes()),
                 Value::Bytea(bytes) => self.push(&bytes),
+                Value::Numeric(number) => self.push(&numeric::encode(&number)),
                 _ => unreachable!("every column type is listed above"),
             }
         }

@@ -10,6 +10,7 @@ mod datum;
 mod dedup;
 mod form;
 mod node;
+mod numeric;
 mod opaque;
 mod patch;
 mod search;
@@ -77,14 +78,17 @@ impl Postgres {
     }
 
     /// Whether posting lists are possible: in version 4, without included columns, and without
-    /// floats, whose equal values can differ in their bits.
+    /// floats or numerics, whose equal values can differ in their bits.
     pub fn can_deduplicate(&self) -> bool {
-        let is_float = |column: &Column| {
-            matches!(column.column_type(), ColumnType::Float4 | ColumnType::Float8)
+        let has_twins = |column: &Column| {
+            matches!(
+                column.column_type(),
+                ColumnType::Float4 | ColumnType::Float8 | ColumnType::Numeric
+            )
         };
         self.version.orders_by_tid()
             && !self.attributes.has_included()
-            && !self.schema.key_columns().iter().any(is_float)
+            && !self.schema.key_columns().iter().any(has_twins)
     }
 
     /// Whether a server has marked an item of a valid leaf as visible to nobody. Such an item

@@ -130,6 +130,15 @@ fn the_structure_of_any_index_is_checked() {
 }
 
 #[test]
+fn numerics_and_nulls_first_are_read_in_order() {
+    for (fixture, key) in [("decimal", "n:numeric"), ("nulls_first", "n:int4:nulls first")] {
+        let scratch = Scratch::of(fixture);
+        let report = scratch.open_as(key).unwrap().check(CheckDepth::Entries).unwrap();
+        assert_eq!((report.entries, report.faults), (99, Vec::new()));
+    }
+}
+
+#[test]
 fn a_rebuild_is_counted_as_it_would_be_made() {
     for (fixture, layout) in
         [("version4", Postgres::new(schema())), ("version3", Postgres::version3(schema()))]

@@ -83,6 +83,10 @@ fn value(rng: &mut Pcg64, column_type: ColumnType) -> Value<'static> {
         ColumnType::Bytea => {
             Value::Bytea((0..rng.random_range(0..9)).map(|_| rng.random()).collect())
         }
+        ColumnType::Numeric => {
+            let text = format!("{}e{}", rng.random::<i128>(), rng.random_range(-99..99));
+            Value::Numeric(text.parse().unwrap())
+        }
         _ => unreachable!("every column type is listed above"),
     }
 }
@@ -104,7 +108,7 @@ fn whatever_scan_prints_load_reads_back() {
     let (rig, rng) = (Rig::new(), &mut Pcg64::seed_from_u64(seed));
     let db = Database::open(rig.path("from")).unwrap();
     let mut keys = Vec::new();
-    for column_type in ColumnType::ALL {
+    for &column_type in ColumnType::EVERY {
         let key = Column::new("k", column_type);
         let key = if rng.random() { key.descending() } else { key };
         let included = [Column::new("v", column_type), Column::new("t", ColumnType::Text)];
