@@ -151,7 +151,7 @@ impl Causes {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Replay {
-    /// The order that they were taken in: `ctid`, `xmin` or `primary key`.
+    /// The order that they were taken in: `ctid`, `xmin`, `primary key` or `key`.
     pub order: &'static str,
     /// How many were replayed. If that is not all, the figures in pages are scaled up.
     pub rows: u64,

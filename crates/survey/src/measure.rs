@@ -91,7 +91,7 @@ impl Surveyor<'_> {
             return None;
         }
         let mut best: Option<(&str, Arrivals<'_>, Replayed)> = None;
-        for (name, clock) in clocks(index, finding.rows) {
+        for (name, clock) in clocks(index, sample, finding.rows) {
             let arrivals = sample.arrivals(clock);
             if best.as_ref().is_none_or(|(_, best, _)| best.order != arrivals.order) {
                 let replayed = replay(&arrivals, settings, &self.stock);
@@ -141,7 +141,7 @@ impl Surveyor<'_> {
         let most_for_splits = pages.map_or(wasted, |pages| wasted.min(pages.leaves_out_of_place()));
         let (dead, live) = match pages {
             Some(pages) => (pages.entries.saturating_sub(finding.rows), finding.rows),
-            None if only_inserted => (0, 1),
+            None if only_inserted || index.was_just_vacuumed(finding.rows) => (0, 1),
             None => (activity.dead, activity.live),
         };
         let dead_share = dead as f64 / (dead + live).max(1) as f64;
@@ -217,7 +217,7 @@ fn unseen_row_bytes(index: &Definition) -> u64 {
     row.len() as u64 + 4
 }
 
-fn clocks(index: &Definition, rows: u64) -> Vec<(&'static str, Clock)> {
+fn clocks(index: &Definition, sample: &Sample, rows: u64) -> Vec<(&'static str, Clock)> {
     let (by_row_id, by_transaction) = (("ctid", Clock::RowId), ("xmin", Clock::Transaction));
     let activity = index.activity;
     match activity.is_whole_history(rows) && activity.updated == 0 {
@@ -225,7 +225,8 @@ fn clocks(index: &Definition, rows: u64) -> Vec<(&'static str, Clock)> {
         true => vec![by_transaction],
         false => {
             let by_key = index.serial.as_ref().map(|_| ("primary key", Clock::PrimaryKey));
-            [by_row_id, by_transaction].into_iter().chain(by_key).collect()
+            let by_own_key = sample.mostly_ascends().then_some(("key", Clock::Key));
+            [by_row_id, by_transaction].into_iter().chain(by_key).chain(by_own_key).collect()
         }
     }
 }

@@ -87,6 +87,7 @@ fn check_findings(whole: &Survey, limited: &Survey) -> Result<()> {
         ("splits", &["leave it alone", "another policy"][..]),
         ("dead_entries", &["vacuum", "reindex"]),
         ("thinned_leaves", &["reindex"]),
+        ("scattered", &["reindex"]),
         ("unmerged", &["set deduplicate_items"]),
         ("hidden", &["leave it alone"]),
     ] {

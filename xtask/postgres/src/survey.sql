@@ -68,6 +68,12 @@ delete from s.drained where id < 24000;
 
 vacuum s.sparse, s.drained;
 
+create table s.touched as select n * interval '1 second' as at, 0 as version from generate_series(1, 30000) n;
+create index scattered on s.touched (at);
+update s.touched set version = 1 where hashtext(at::text) % 5 = 0;
+
+vacuum s.touched;
+
 create table s.private as select n, n % 10 as owner from generate_series(1, 20000) n;
 create index hidden on s.private (n);
 alter table s.private enable row level security;

@@ -29,6 +29,8 @@ pub(crate) enum Clock {
     Transaction,
     /// Right if a sequence gives the keys out.
     PrimaryKey,
+    /// Right if the index's own keys rise with time.
+    Key,
 }
 
 #[derive(Debug)]
@@ -100,6 +102,20 @@ impl Sample {
         (1..self.len()).any(|row| self.ranks(row - 1) == self.ranks(row))
     }
 
+    /// Whether half of the rows or more lie in the table in key order, wherever updates have put
+    /// the others. That is the longest rising subsequence of their row ids.
+    pub(crate) fn mostly_ascends(&self) -> bool {
+        // The lowest row id at which a rising subsequence of each length ends.
+        let mut ends: Vec<u64> = Vec::new();
+        for &(Arrival { tid, .. }, _) in &self.rows {
+            match ends.partition_point(|&end| end < tid) {
+                len if len == ends.len() => ends.push(tid),
+                len => ends[len] = tid,
+            }
+        }
+        2 * ends.len() >= self.len()
+    }
+
     pub(crate) fn arrivals(&self, clock: Clock) -> Arrivals<'_> {
         let mut order: Vec<u32> = (0..self.len() as u32).collect();
         order.sort_by_cached_key(|&row| {
@@ -108,6 +124,7 @@ impl Sample {
                 Clock::RowId => (0, tid),
                 Clock::Transaction => (-i64::from(age), tid),
                 Clock::PrimaryKey => (serial, tid),
+                Clock::Key => (row.into(), tid),
             }
         });
         // Equal keys take the places of their group in the order of their arrival.

@@ -26,6 +26,8 @@ const INDEX: &str = "
                 then pg_stat_get_live_tuples(t.oid)
                 when i.indpred is null then greatest(t.reltuples, 0)::int8
                 else greatest(c.reltuples, 0)::int8 end as expected_rows,
+           case when i.indpred is null and pg_stat_get_vacuum_count(t.oid) > 0
+                then t.reltuples::int8 end as vacuumed_rows,
            pg_stat_get_tuples_inserted(t.oid) as inserted,
            pg_stat_get_tuples_updated(t.oid) as updated,
            pg_stat_get_tuples_hot_updated(t.oid) as updated_in_place,
@@ -88,6 +90,8 @@ pub(crate) struct Definition {
     pub(crate) hides_rows: bool,
     /// How many entries the statistics expect.
     pub(crate) expected_rows: u64,
+    /// How many a `VACUUM` or `ANALYZE` last counted, if the table was ever vacuumed by hand.
+    vacuumed_rows: Option<u64>,
     pub(crate) activity: Activity,
 }
 
@@ -128,6 +132,13 @@ impl Activity {
 }
 
 impl Definition {
+    /// A session may report its changes after its own `VACUUM`, and the statistics then count them
+    /// twice. That shows when they are wrong about the live `rows`, and the `VACUUM` was right.
+    pub(crate) fn was_just_vacuumed(&self, rows: u64) -> bool {
+        let is_right = |count: u64| count.abs_diff(rows) <= rows / 20;
+        self.vacuumed_rows.is_some_and(is_right) && !is_right(self.activity.live)
+    }
+
     pub(crate) fn key_columns(&self) -> usize {
         self.columns.iter().filter(|column| column.order.is_some()).count()
     }
@@ -160,6 +171,7 @@ impl Session {
             is_exclusion: index.get("exclusion"),
             hides_rows: index.get("hides_rows"),
             expected_rows: count("expected_rows"),
+            vacuumed_rows: index.get::<_, Option<i64>>("vacuumed_rows").map(i64::unsigned_abs),
             activity: Activity {
                 inserted: count("inserted"),
                 updated: count("updated"),
