@@ -15,6 +15,8 @@ pub mod calibration;
 pub mod matrix;
 pub mod peers;
 mod provenance;
+#[cfg(unix)]
+pub mod server;
 pub mod workloads;
 
 pub use provenance::Provenance;

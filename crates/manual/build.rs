@@ -43,6 +43,10 @@ fn doctest(block: &Block) -> Option<String> {
             r#"std::fs::write("plan.toml", {code:?})?;
             highkey_bench_harness::matrix::Plan::read("plan.toml".as_ref())?.check_sizes()?;"#
         ),
+        "toml" if block.page == "docs/server.md" => format!(
+            r#"std::fs::write("plan.toml", {code:?})?;
+            assert!(highkey_bench_harness::server::Plan::read("plan.toml".as_ref())?.is_some());"#
+        ),
         _ => return None,
     };
     Some(format!("```\n{EMPTY_FOLDER}\n{{\n{body}\n}}\n{END}\n```"))

@@ -12,6 +12,7 @@ mod postgres;
 #[cfg(test)]
 mod rules;
 mod semver;
+mod server;
 mod stress;
 mod workload;
 
@@ -32,6 +33,8 @@ enum Task {
     Postgres(postgres::Args),
     /// Compare the published crates' interfaces with the release's
     Semver(semver::Args),
+    /// Build a PostgreSQL server that runs split policies, from your source tree
+    Server(server::Args),
     /// Crash and race a database on a simulated disk, against a model
     Stress(stress::Args),
     /// Write a generated workload as CSV, or list the workloads
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Task::NewPolicy(args) => new_policy::run(&args),
         Task::Postgres(args) => postgres::run(args),
         Task::Semver(args) => semver::run(&args),
+        Task::Server(args) => server::run(&args),
         Task::Stress(args) => stress::run(args),
         Task::Workload(args) => workload::run(args),
     };

@@ -38,3 +38,4 @@ pub use plan::Plan;
 pub use policies::Policies;
 pub use results::{Comparison, Measurement, Results, Shard};
 pub use source::TableSource;
+pub(crate) use text::{change, summary_line};

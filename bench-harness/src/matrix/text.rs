@@ -137,7 +137,7 @@ impl Results {
 }
 
 /// A measure, its geometric mean, and its best and worst cases.
-pub(super) fn summary_line<'a>(
+pub(crate) fn summary_line<'a>(
     measure: &str,
     ratios: impl Iterator<Item = (&'a str, f64)>,
 ) -> Vec<String> {
@@ -162,6 +162,6 @@ pub(super) fn tally(ratios: &[(&str, Ratio)]) -> String {
     counts.collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn change(ratio: f64) -> String {
+pub(crate) fn change(ratio: f64) -> String {
     format!("{:+.1}%", 100.0 * (ratio - 1.0))
 }

@@ -151,7 +151,8 @@ fn mistakes_in_a_plan_are_named() {
 fn every_ready_made_experiment_runs_and_is_in_the_manual() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let manual = fs::read_to_string(root.join("docs/experiments.md")).unwrap();
-    for file in fs::read_dir(root.join("experiments")).unwrap().map(Result::unwrap) {
+    let files = fs::read_dir(root.join("experiments")).unwrap().map(Result::unwrap);
+    for file in files.filter(|file| file.file_name() != "server") {
         let mut plan = Plan::read(&file.path()).unwrap();
         (plan.rows, plan.rounds, plan.lookups) = (400, 0, 1);
         if plan.bindings == [Binding::Loaded] {

@@ -6,7 +6,7 @@
 //! | `rust`, with a `main` | runs in an empty folder |
 //! | `rust`, with a `#[test]` | is a crate whose tests run |
 //! | any other `rust` | runs with `highkey::*` and an open `db` |
-//! | `toml` in `docs/experiments.md` | is read as a plan |
+//! | `toml` in `docs/experiments.md` or `docs/server.md` | is read as a plan |
 //! | `sh`, `console` | `highkey-cli`'s tests parse each `highkey` command, and run those they can |
 //! | `text` | none |
 

@@ -4,7 +4,6 @@
 //! judge the server's. It fails if a size is off by more than the stated tolerance, or a judge objects.
 
 mod inputs;
-mod server;
 mod sizes;
 mod survey;
 mod table;
@@ -17,10 +16,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use highkey_bench_harness::server::Server;
 use highkey_plugin::Registry;
 use highkey_policy::Chain;
 
-use crate::server::Server;
 use crate::trial::Trial;
 
 /// Runs the same rows through highkey and a throw-away PostgreSQL server

@@ -6,12 +6,11 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use highkey_bench_harness::server::{ROLE, Server};
 use highkey_core::OsDisk;
 use highkey_nbtree::CheckDepth;
 use highkey_pgfile::{Checksums, IndexFile};
 use highkey_survey::{Cause, Connection, Error, Finding, Options, Survey, survey};
-
-use crate::server::{ROLE, Server};
 
 /// Each of these indexes is named after its largest cause.
 const CAUSES: [(&str, Cause); 4] = [

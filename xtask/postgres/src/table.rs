@@ -4,10 +4,9 @@
 //! travel in the binary form of `copy`.
 
 use anyhow::{Context, Result};
+use highkey_bench_harness::server::Server;
 use highkey_core::Tid;
 use highkey_key::{Schema, Value};
-
-use crate::server::Server;
 
 const ROWS_PER_BLOCK: u64 = 291;
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use highkey_bench_harness::server::Server;
 use highkey_core::{CountingLog, MemoryStore, OsDisk, Tid};
 use highkey_nbtree::{CheckDepth, Sorter, Tree, TreeOptions};
 use highkey_page::{Entry, Postgres};
 use highkey_pgfile::IndexFile;
 use highkey_policy::Chain;
 
-use crate::server::Server;
 use crate::table::{Input, stored_rows};
 
 const SORT_MEMORY: usize = 256 << 20;

@@ -1,5 +1,8 @@
 //! `cargo xtask bench`: its options, and the things that it can run.
 
+#[cfg(unix)]
+mod server;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -81,6 +84,12 @@ struct MatrixArgs {
     /// Load a library, so that chains can name its policy
     #[arg(long, value_name = "FILE")]
     plugin: Vec<PathBuf>,
+    /// The prefix of `cargo xtask server`, for a plan of SQL or pgbench scripts
+    #[arg(long, value_name = "FOLDER", requires = "plan", conflicts_with_all = [
+        "rows", "lookups", "layout", "row_ids", "binding", "fillfactor", "dedup", "threads",
+        "cache", "compare", "only", "skip", "shard", "baseline",
+    ])]
+    server: Option<PathBuf>,
     /// packed, postgres or postgres11
     #[arg(long, value_name = "NAME")]
     layout: Vec<Layout>,
@@ -166,6 +175,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     ensure!(!args.dev || cfg!(debug_assertions), "--dev is an option of `cargo xtask bench`");
     args.save.iter().chain(&args.review.html).try_for_each(|path| check_folder(path))?;
+    #[cfg(unix)]
+    if let Some(plan) = server::plan(args)? {
+        return server::run(args, &plan);
+    }
     if args.race.peers {
         run_peers(args)
     } else if args.calibrate {
@@ -234,14 +247,18 @@ fn measure(plan: &Plan, args: &MatrixArgs) -> Result<Results> {
     let bar = progress_bar(1);
     bar.set_message("building the plugins");
     let policies = Policies::for_plan(plan, &args.plugin)?;
-    matrix::run(plan, &policies, args.shard.unwrap_or(Shard::ALL), &mut |event| match event {
+    matrix::run(plan, &policies, args.shard.unwrap_or(Shard::ALL), &mut |event| show(&bar, event))
+}
+
+fn show(bar: &ProgressBar, event: Event<'_>) {
+    match event {
         Event::Note(note) => bar.suspend(|| eprintln!("note: {note}")),
         Event::Case { name, done, total } => {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
             bar.set_message(name.to_owned());
         }
-    })
+    }
 }
 
 fn run_peers(args: &Args) -> Result<()> {

@@ -89,7 +89,9 @@ fn section(labels: &Labels, case: &Case, with_verdict: bool) -> String {
         parts.extend([table(&sheets::advice(ranked)), sentences(&verdict::of_advice(ranked))]);
     }
     let lines: Vec<_> = arms.iter().map(|(name, outcome)| (&**name, &*outcome.growth)).collect();
-    parts.extend([text("h3", "Growth"), curves::curves(&lines)]);
+    if lines.iter().any(|(_, growth)| !growth.is_empty()) {
+        parts.extend([text("h3", "Growth"), curves::curves(&lines)]);
+    }
     if arms.iter().any(|(_, outcome)| outcome.explanation.is_some()) {
         let figures = Explained::new(&arms).with_splits().with_bytes().with_costs().table;
         parts.extend([text("h3", "Leaves by fill"), charts::histograms(&arms)]);

@@ -15,10 +15,12 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-pub(crate) const ROLE: &str = "highkey";
+/// The superuser.
+pub const ROLE: &str = "highkey";
+/// It only names the socket.
+const PORT: &str = "5432";
 const START_LIMIT: Duration = Duration::from_secs(120);
-const SETTINGS: [&str; 6] = [
-    "listen_addresses=",
+const SETTINGS: [&str; 5] = [
     "max_prepared_transactions=1",
     "fsync=off",
     "autovacuum=off",
@@ -26,19 +28,28 @@ const SETTINGS: [&str; 6] = [
     "work_mem=64MB",
 ];
 
-pub(crate) struct Server {
+/// A running server, which goes with all its data when this is dropped.
+#[derive(Debug)]
+pub struct Server {
     programs: PathBuf,
     home: TempDir,
     /// The user and group to run as. A server refuses to run as root.
     account: Option<(u32, u32)>,
     process: Option<Child>,
+    /// `name=value`, each of which overrides [`SETTINGS`] and those before it.
+    settings: Vec<String>,
     /// The major version, such as 15.
-    pub(crate) version: u32,
+    pub version: u32,
 }
 
 impl Server {
     /// Creates a cluster, with checksums and the C collation, and starts it.
-    pub(crate) fn create(programs: Option<&Path>) -> Result<Server> {
+    pub fn create(programs: Option<&Path>) -> Result<Server> {
+        Server::create_with(programs, Vec::new())
+    }
+
+    /// As [`Server::create`], with more settings, each written `name=value`.
+    pub fn create_with(programs: Option<&Path>, settings: Vec<String>) -> Result<Server> {
         let programs = find_programs(programs)?;
         let home = tempfile::Builder::new()
             .prefix("highkey-postgres-")
@@ -48,7 +59,7 @@ impl Server {
         if let Some((user, group)) = account {
             chown(home.path(), Some(user), Some(group))?;
         }
-        let mut server = Server { programs, home, account, process: None, version: 0 };
+        let mut server = Server { programs, home, account, process: None, settings, version: 0 };
         let options = ["-N", "-k", "-A", "trust", "-U", ROLE, "-E", "UTF8", "--locale=C", "data"];
         output(server.program("initdb").args(options))?;
         server.start()?;
@@ -58,27 +69,29 @@ impl Server {
         Ok(server)
     }
 
-    pub(crate) fn deduplicates(&self) -> bool {
+    /// Whether its indexes can have posting lists.
+    pub fn deduplicates(&self) -> bool {
         self.version >= 13
     }
 
     /// A private folder that goes when the server does.
-    pub(crate) fn folder(&self) -> &Path {
+    pub fn folder(&self) -> &Path {
         self.home.path()
     }
 
     /// Runs SQL, which must hold no text of the user's, and returns the rows that it prints.
-    pub(crate) fn sql(&self, text: &str) -> Result<String> {
+    pub fn sql(&self, text: &str) -> Result<String> {
         output(self.psql().args(["-c", text]))
     }
 
-    fn number(&self, text: &str) -> Result<u64> {
+    /// Runs SQL that prints one whole number.
+    pub fn number(&self, text: &str) -> Result<u64> {
         let answer = self.sql(text)?;
         answer.parse().with_context(|| format!("`{text}` answered `{answer}`"))
     }
 
     /// Runs a `copy ... from stdin`.
-    pub(crate) fn copy(&self, text: &str, data: &[u8]) -> Result<()> {
+    pub fn copy(&self, text: &str, data: &[u8]) -> Result<()> {
         let mut input = tempfile::tempfile()?;
         input.write_all(data)?;
         input.rewind()?;
@@ -86,14 +99,14 @@ impl Server {
     }
 
     /// The first segment of a relation, with every change written to it.
-    pub(crate) fn file(&self, relation: &str) -> Result<PathBuf> {
+    pub fn file(&self, relation: &str) -> Result<PathBuf> {
         self.sql("checkpoint")?;
         let path = self.sql(&format!("select pg_relation_filepath('{relation}')"))?;
         Ok(self.home.path().join("data").join(path))
     }
 
     /// Has `write` replace a relation's file while the server is down.
-    pub(crate) fn replace_file(
+    pub fn replace_file(
         &mut self,
         relation: &str,
         write: impl FnOnce(&Path) -> Result<()>,
@@ -115,12 +128,42 @@ impl Server {
         self.start()
     }
 
+    /// Stops the server with no checkpoint, so that it must recover, and starts it with these
+    /// settings in place of those that it had.
+    pub fn crash(&mut self, settings: Vec<String>) -> Result<()> {
+        self.stop("immediate")?;
+        self.settings = settings;
+        self.start()
+    }
+
+    /// Copies a file to where the server can read it, whichever user that runs as.
+    pub fn provide(&self, file: &Path) -> Result<PathBuf> {
+        let folder = tempfile::tempdir_in(self.folder())?.keep();
+        let copy = folder.join(file.file_name().context("a file has a name")?);
+        fs::copy(file, &copy).with_context(|| format!("cannot copy {}", file.display()))?;
+        for path in [&folder, &copy] {
+            fs::set_permissions(path, Permissions::from_mode(0o755))?;
+        }
+        Ok(copy)
+    }
+
+    /// `psql` or `pgbench`, set to connect to this server. It runs as the caller, so that it can
+    /// read the caller's scripts.
+    pub fn client(&self, name: &str) -> Command {
+        let mut client = self.command(name);
+        client.env("PGHOST", self.folder()).env("PGUSER", ROLE).env("PGDATABASE", "postgres");
+        client
+    }
+
     /// Starts the server as our child, so that an interrupt from the terminal ends it too.
     fn start(&mut self) -> Result<()> {
         let log = self.home.path().join("log");
         let mut postgres = self.program("postgres");
-        postgres.args(["-D", "data", "-k"]).arg(self.home.path());
-        postgres.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        let settings = SETTINGS.into_iter().chain(self.settings.iter().map(String::as_str));
+        postgres.args(settings.flat_map(|setting| ["-c", setting]));
+        // These come last, so that no setting can move the server or open it to the network.
+        postgres.args(["-c", "listen_addresses=", "-p", PORT, "-D", "data", "-k"]);
+        postgres.arg(self.home.path());
         postgres.stdout(Stdio::null()).stderr(File::create(&log)?);
         self.process = Some(postgres.spawn().context("cannot run postgres")?);
         let started = Instant::now();
@@ -145,12 +188,21 @@ impl Server {
     }
 
     fn psql(&self) -> Command {
-        let mut psql = self.program("psql");
-        psql.args(["-XqAt", "-U", ROLE, "-d", "postgres", "-h"]).arg(self.home.path());
+        let mut psql = self.client("psql");
+        psql.arg("-XqAt");
         psql
     }
 
+    /// One of the server's own programs, as the user that owns its data.
     fn program(&self, name: &str) -> Command {
+        let mut command = self.command(name);
+        if let Some((user, group)) = self.account {
+            command.uid(user).gid(group);
+        }
+        command
+    }
+
+    fn command(&self, name: &str) -> Command {
         let mut command = Command::new(self.programs.join(name));
         for (name, _) in
             env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG"))
@@ -158,10 +210,7 @@ impl Server {
             command.env_remove(name);
         }
         command.current_dir(self.home.path()).env("HOME", self.home.path()).env("LC_ALL", "C");
-        if let Some((user, group)) = self.account {
-            command.uid(user).gid(group);
-        }
-        command.stdin(Stdio::null());
+        command.env("PGPORT", PORT).stdin(Stdio::null());
         command
     }
 }
@@ -189,7 +238,7 @@ fn nobody() -> Result<(u32, u32)> {
 }
 
 /// What a program prints, or an error with what it complained of.
-fn output(command: &mut Command) -> Result<String> {
+pub(super) fn output(command: &mut Command) -> Result<String> {
     let program = Path::new(command.get_program()).display().to_string();
     let done = command.output().with_context(|| format!("cannot run {program}"))?;
     ensure!(done.status.success(), "{program}: {}", String::from_utf8_lossy(&done.stderr).trim());
