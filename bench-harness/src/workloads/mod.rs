@@ -6,6 +6,7 @@ mod churn;
 mod draw;
 mod history;
 mod patterns;
+mod reuse;
 mod row_ids;
 mod tpcc;
 
@@ -23,6 +24,9 @@ pub(crate) use draw::Draw;
 pub use history::Step;
 use patterns::{Generator, MORE_PATTERNS, PATTERNS, Pattern};
 pub use row_ids::RowIds;
+
+/// The patterns that take the setting `values`.
+const WITH_VALUES: [&str; 5] = ["low-cardinality", "churn", "retention", "queues", "scores"];
 
 /// A value for each key column.
 pub type Row = Vec<Value<'static>>;
@@ -75,7 +79,7 @@ impl Workload {
         Self { seed, ..self }
     }
 
-    /// Sets how many values `low-cardinality` and `churn` draw from, at least 1; normally 50.
+    /// Sets how many values or groups there are, in the patterns that take `values`: at least 1; normally 50.
     #[must_use]
     pub fn with_cardinality(self, values: u32) -> Self {
         Self { cardinality: values.max(1), ..self }
@@ -106,7 +110,8 @@ impl Workload {
         matches!(self.pattern.generate, Generator::History(_))
     }
 
-    /// Every insert and delete, in order. Inserts have the row ids 0, 1, 2 and so on.
+    /// Every insert and delete, in order. Inserts have the row ids 0, 1, 2 and so on, unless the
+    /// pattern reuses them.
     pub fn steps(&self) -> Box<dyn Iterator<Item = Step>> {
         let draw = Draw::new(self.seed);
         match self.pattern.generate {
@@ -118,7 +123,7 @@ impl Workload {
         }
     }
 
-    /// The inserted rows in arrival order. A row's id is its position, from 0.
+    /// The inserted rows in arrival order. Unless ids are reused, a row's id is its position.
     pub fn rows(&self) -> impl Iterator<Item = Row> + use<> {
         self.steps().filter(|step| !step.deletes).map(|step| step.row)
     }
@@ -170,7 +175,7 @@ impl FromStr for Workload {
     fn from_str(text: &str) -> Result<Self> {
         let mut parts = text.split(':');
         let mut workload = Self::named(parts.next().unwrap_or_default())?;
-        let has_cardinality = matches!(workload.name(), "low-cardinality" | "churn");
+        let has_cardinality = WITH_VALUES.contains(&workload.name());
         for setting in parts {
             let bad_number = || format!("workload {text}: bad number in {setting:?}");
             match setting.split_once('=') {
@@ -182,8 +187,9 @@ impl FromStr for Workload {
                     workload.churn = percent.parse().with_context(bad_number)?;
                 }
                 _ => bail!(
-                    "workload {text}: no setting {setting:?}; low-cardinality and churn take \
-                     values=N, and workloads that delete take churn=PERCENT"
+                    "workload {text}: no setting {setting:?}; {} take values=N, and workloads that \
+                     delete take churn=PERCENT",
+                    WITH_VALUES.join(", ")
                 ),
             }
         }

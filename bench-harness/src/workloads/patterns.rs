@@ -6,7 +6,7 @@ use highkey_key::Value::{self, Int4, Int8, Null, Uuid};
 
 use super::draw::{Draw, Zipf};
 use super::history::History;
-use super::{Row, Workload, churn};
+use super::{Row, Workload, churn, reuse};
 
 type Rows = Box<dyn Iterator<Item = Row>>;
 
@@ -131,7 +131,7 @@ pub(super) static PATTERNS: [Pattern; 16] = [
     },
 ];
 
-pub(super) static MORE_PATTERNS: [Pattern; 3] = [
+pub(super) static MORE_PATTERNS: [Pattern; 6] = [
     Pattern {
         name: "bursts",
         key: "id:int8",
@@ -152,6 +152,24 @@ pub(super) static MORE_PATTERNS: [Pattern; 3] = [
         key: "status:int4",
         about: "50 values, then updates that give random rows another",
         generate: Generator::History(churn::statuses),
+    },
+    Pattern {
+        name: "retention",
+        key: "device:text,tick:int8",
+        about: "50 devices report, and new rows take the ids of expired ones",
+        generate: Generator::History(reuse::retention),
+    },
+    Pattern {
+        name: "queues",
+        key: "queue:int4,id:int8",
+        about: "50 queues, whose new jobs take the ids of finished ones",
+        generate: Generator::History(reuse::queues),
+    },
+    Pattern {
+        name: "scores",
+        key: "game:int4,score:int8",
+        about: "50 groups of random values, then updates that reuse row ids",
+        generate: Generator::History(reuse::scores),
     },
 ];
 

@@ -6,7 +6,7 @@
 use highkey_bench_harness::workloads::Workload;
 use highkey_core::Tid;
 use highkey_key::KeyBuf;
-use highkey_lab::{Arm, Index, Layout};
+use highkey_lab::{Arm, Index, Layout, RunOptions};
 use highkey_page::Entry;
 use highkey_plugin::Registry;
 use rand::seq::SliceRandom;
@@ -97,6 +97,32 @@ fn shuffled_row_ids_mislead_it_into_nothing_worse() {
     for name in ["low-cardinality", "single-value"] {
         let load = Load::of(Workload::named(name).unwrap(), tids.len());
         load.check(Layout::Packed, 1.01, |row| tids[row]);
+    }
+}
+
+#[test]
+fn runs_take_a_quarter_fewer_pages_with_shuffled_row_ids() {
+    for (name, rows) in [("descending", ROWS), ("sensors", 3 * ROWS)] {
+        let mut tids: Vec<usize> = (0..rows).collect();
+        tids.shuffle(&mut Pcg64::seed_from_u64(SEED));
+        Load::of(Workload::named(name).unwrap(), rows)
+            .check(Layout::Postgres, 0.75, |row| tids[row]);
+    }
+}
+
+#[test]
+fn with_reused_row_ids_it_finds_the_runs_that_there_are_and_no_others() {
+    let mut options = RunOptions::default();
+    (options.lookups, options.explain) = (0, false);
+    for (name, most) in [("retention:values=10", 0.75), ("queues", 1.03), ("scores", 1.03)] {
+        let rows = name.parse::<Workload>().unwrap().with_rows(ROWS).with_seed(SEED).lab_rows();
+        let [auto, postgres] = ["auto", "postgres"].map(|policy| {
+            let arm = Arm::named(Layout::Postgres, policy, &Registry::builtin()).unwrap();
+            let outcome = highkey_lab::run(&rows, &arm, &options, |_| ()).unwrap().outcome;
+            // Queues of a few pages split in waves, and the file keeps the size of the worst one.
+            f64::from(if name == "queues" { outcome.leaf_pages } else { outcome.pages })
+        });
+        assert!(auto <= most * postgres, "{name}, seed {SEED}: {auto} pages against {postgres}");
     }
 }
 

@@ -91,3 +91,16 @@ fn every_order_of_row_ids_is_a_permutation() {
     assert!((1..2000).contains(&furthest(RowIds::Jittered)));
     assert!(furthest(RowIds::Shuffled) > 5000);
 }
+
+#[test]
+fn a_vacuumed_table_fills_its_holes_before_it_grows() {
+    for name in ["retention", "queues", "scores"] {
+        let workload = format!("{name}:churn=300").parse::<Workload>().unwrap().with_rows(3000);
+        let ids: Vec<_> =
+            workload.steps().filter(|step| !step.deletes).map(|step| step.tid).collect();
+        assert!(ids.len() == 12_000 && ids.iter().all(|&id| id < 4000), "{name}");
+        // Between two vacuums the ids rise, and each vacuum can send them back only once.
+        let falls = ids.array_windows().filter(|[a, b]| b < a).count();
+        assert!((10..=45).contains(&falls), "{name}: {falls}");
+    }
+}

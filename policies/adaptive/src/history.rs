@@ -28,7 +28,7 @@ pub(super) struct History {
     samples: [Sample; MOST_SAMPLES],
     len: usize,
     now: u64,
-    ids_fall: bool,
+    pub(super) ids_fall: bool,
     /// The greatest age in the newest quarter of the page.
     pub(super) hot: u64,
     /// The greatest age in the newer half of the page.

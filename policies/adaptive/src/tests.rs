@@ -94,10 +94,47 @@ fn late_rows_are_left_room() {
 }
 
 #[test]
-fn without_a_clock_only_a_new_lowest_key_counts() {
+fn without_a_clock_a_new_lowest_key_counts() {
     let items = format!("*0@50 {}", dated("", 1..=100, 1, 1));
     check_aim::<Adaptive>("", "leftmost fill=75", &items, 0.25);
     check("", &items);
+}
+
+/// Items `{prefix}{key}`, whose row ids are in no order and on both sides of 50.
+fn scattered(prefix: &str, keys: impl IntoIterator<Item = i64>) -> String {
+    keys.into_iter().map(|key| format!("{prefix}{key}@{} ", key * 37 % 101)).collect()
+}
+
+#[test]
+fn without_a_clock_a_key_that_extends_its_group_shows_a_run() {
+    let of = |group, keys| scattered(&format!("{group},"), keys);
+    check("high=2,1", &format!("{}| {}*1,101@50", of(1, 1..=90), of(1, 91..=100)));
+    check("", &format!("*1,0@50 {}| {}", of(1, 1..=10), of(1, 11..=100)));
+    // Rows ahead of it are carried if few and shed if many.
+    check("", &format!("{}| *1,81@50 {}", of(1, 1..=80), of(2, 1..=20)));
+    check("", &format!("{}*1,61@50 | {}", of(1, 1..=60), of(2, 1..=40)));
+    check("", &format!("{}| *2,0@50 {}", of(1, 1..=40), of(2, 1..=60)));
+    // Groups behind it are parted where two meet.
+    check("", &format!("{}{}| {}*3,41@50", of(1, 1..=20), of(2, 1..=40), of(3, 1..=40)));
+}
+
+#[test]
+fn a_place_that_chance_or_updates_explain_shows_no_run() {
+    let of = |group, keys| scattered(&format!("{group},"), keys);
+    // The group is small, goes on past the page, has few keys, or only gains another version.
+    check("", &format!("{}*1,21@50 {}", of(1, 1..=20), of(2, 1..=80)));
+    check("high=1,200", &format!("{}*1,101@50", of(1, 1..=100)));
+    check("high=2,1", "1,1x50@0 1,2x50@60 *1,3@55");
+    check("high=2,1", &format!("{}*1,99@50", of(1, 1..=99)));
+    check("", &format!("{}*1,51@50 {}", of(1, 1..=50), of(1, 52..=100)));
+}
+
+#[test]
+fn a_reused_row_id_does_not_turn_an_old_run_round() {
+    let old = |prefix, keys| dated(prefix, keys, 10, 1);
+    check("", &format!("{}*101@5", old("", 1..=100)));
+    let rest = dated("1,", 91..=100, 100, 1);
+    check("high=2,1", &format!("{}| {rest}*1,101@5", old("1,", 1..=90)));
 }
 
 #[test]
