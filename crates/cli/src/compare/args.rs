@@ -32,7 +32,7 @@ Repeated options multiply into one result each.";
 pub(crate) struct Args {
     /// A table (CSV, COPY text, JSON Lines or Parquet; - for standard input), or a PostgreSQL index file
     pub(super) file: PathBuf,
-    /// The columns to index: name[:type][:desc],...; may be repeated
+    /// The columns to index: name[:type][:desc][:nulls-first|last],...; may be repeated
     #[arg(long = "key", value_name = "KEY", required = true)]
     pub(super) keys: Vec<Key>,
     /// Columns to store with each key: name[:type],...

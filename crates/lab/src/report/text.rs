@@ -29,7 +29,8 @@ fn paragraphs(labels: &Labels, case: &Case, explain: bool) -> Vec<String> {
         let sheet = Explained::new(&arms).with_splits().with_gap().with_histogram().with_gap();
         paragraphs.push(sheet.with_bytes().with_gap().with_costs().table.to_string());
     }
-    paragraphs.push(prose(verdict::of_case(labels, case)));
+    let verdict = verdict::of_case(labels, case);
+    paragraphs.extend((!verdict.is_empty()).then(|| prose(verdict)));
     for (layout, ranked) in sheets::by_layout(&case.advice) {
         paragraphs.push(format!("Advice for the {layout} layout, from {} runs\n", ranked.len()));
         paragraphs.push(sheets::advice(ranked).to_string());

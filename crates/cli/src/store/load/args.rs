@@ -32,7 +32,7 @@ pub(crate) struct Args {
     pub(super) db: DatabaseArgs,
     /// The index's name
     pub(super) index: String,
-    /// The columns to index: name[:type][:desc],...; an index that exists knows its own
+    /// The columns to index: name[:type][:desc][:nulls-first|last],...; an index that exists knows its own
     #[arg(long)]
     pub(super) key: Option<Key>,
     /// Columns to store with each key: name[:type],...
