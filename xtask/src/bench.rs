@@ -1,12 +1,13 @@
 //! `cargo xtask bench`: builds the harness as its arguments require, and hands them over.
 
 use std::ffi::OsString;
-use std::iter;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
+use std::{fs, iter};
 
 use anyhow::Result;
 
-use crate::cargo::Run;
+use crate::cargo::{Run, cargo, output, root, succeed};
+use crate::semver::RELEASE;
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -16,9 +17,55 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    if args.rest == ["release"] {
+        return beside_release();
+    }
     let has = |flag: &str| args.rest.iter().any(|arg| arg == flag);
     let profile = if has("--dev") || has("--help") || has("-h") { "dev" } else { "release" };
     let features: &[&str] = if has("--peers") { &["peers"] } else { &[] };
     Run { package: "highkey-bench-harness", profile, features }
         .with(iter::once("bench".into()).chain(args.rest))
+}
+
+/// Builds one program with this checkout and the release, in a package of its own under `target`,
+/// since the workspace must not depend on its own history.
+fn beside_release() -> Result<ExitCode> {
+    let commit = output(Command::new("git").current_dir(root()).args(["rev-parse", RELEASE]))?;
+    let (package, commit) = (root().join("target/beside-release"), commit.trim());
+    // A JSON string is also a TOML string.
+    let url = serde_json::to_string(&format!("file://{}", root().display()))?;
+    let manifest = format!(
+        r#"[package]
+name = "beside-release"
+edition = "2024"
+
+[[bin]]
+name = "beside-release"
+path = "../../bench-harness/examples/beside_release.rs"
+
+[features]
+default = ["released"]
+
+[dependencies]
+anyhow = "*"
+highkey.path = "../../crates/highkey"
+highkey-bench-harness.path = "../../bench-harness"
+highkey-lab.path = "../../crates/lab"
+rand = {{ version = "*", default-features = false }}
+rand_pcg = "*"
+released = {{ package = "highkey", git = {url}, rev = "{commit}", optional = true }}
+tempfile = "*"
+
+[profile.release]
+lto = "thin"
+
+[workspace]
+"#
+    );
+    fs::create_dir_all(&package)?;
+    fs::write(package.join("Cargo.toml"), manifest)?;
+    // So that what both sides depend on has the workspace's versions.
+    fs::copy(root().join("Cargo.lock"), package.join("Cargo.lock"))?;
+    succeed(cargo().current_dir(package).args(["run", "--release", "--target-dir", ".."]))?;
+    Ok(ExitCode::SUCCESS)
 }

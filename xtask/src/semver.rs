@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::cargo::{Member, cargo, output, root, succeed};
 
 /// The commit of the latest release.
-const RELEASE: &str = "97c2c68";
+pub(crate) const RELEASE: &str = "97c2c68";
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Args {

@@ -29,6 +29,12 @@ pub(crate) struct Args {
     /// Putting back an older copy of each file of a primary and of a standby [default: 20]
     #[arg(long, value_name = "SEEDS")]
     restores: Option<u64>,
+    /// Faults among transactions and snapshots, with a standby and promotion [default: 5000]
+    #[arg(long, value_name = "FAULTS")]
+    transfers: Option<u64>,
+    /// Transactions, lone writes and readers at once, checked for a serial order [default: 30]
+    #[arg(long, value_name = "SEEDS")]
+    histories: Option<u64>,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
@@ -40,6 +46,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         ("races", args.races, 60),
         ("shortages", args.shortages, 200),
         ("restores", args.restores, 20),
+        ("transfers", args.transfers, 5000),
+        ("histories", args.histories, 30),
     ];
     let all = parts.iter().all(|(_, given, _)| given.is_none());
     // The quicker build keeps the debug assertions.

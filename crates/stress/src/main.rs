@@ -11,6 +11,7 @@ use highkey_sim::Fault;
 use highkey_stress::{
     Race, Tally, crash_repeatedly, put_back_each_file, race, run_short, sweep, sweep_creation,
     sweep_recovery,
+append_to_lists, transfer_concurrently, transfer_through_faults, transfer_with_fault_at_every_call,
 };
 
 const CRASHES_FOR_EACH_SEED: u64 = 10;
@@ -25,6 +26,8 @@ fn main() -> anyhow::Result<()> {
         "races" => (amount, races),
         "shortages" => (amount, |seed| run_short(seed, CRASHES_FOR_EACH_SEED)),
         "restores" => (amount, put_back_each_file),
+        "transfers" => (amount.div_ceil(CRASHES_FOR_EACH_SEED), transfers),
+        "histories" => (amount, histories),
         _ => bail!("there is no part named {part}"),
     };
     let tally = for_each_seed(seeds, |number| {
@@ -81,6 +84,22 @@ fn sweeps(seed: u64) -> anyhow::Result<Tally> {
         tally += sweep_recovery(layout, fault, seed)?;
     }
     Ok(tally)
+}
+
+/// One seed in a thousand also tries a fault at every call.
+fn transfers(seed: u64) -> anyhow::Result<Tally> {
+    let mut tally = transfer_through_faults(seed, CRASHES_FOR_EACH_SEED)?;
+    if seed.is_multiple_of(1000) {
+        let turn = (seed / 1000) as usize;
+        let (layout, fault) = (Layout::ALL[turn % 2], Fault::ALL[turn % Fault::ALL.len()]);
+        tally += transfer_with_fault_at_every_call(layout, fault, seed, 25)?;
+    }
+    Ok(tally)
+}
+
+fn histories(seed: u64) -> anyhow::Result<Tally> {
+    append_to_lists(seed, 8, 5000, || ())?;
+    transfer_concurrently(seed, [2, 4, 8][(seed / 2 % 3) as usize], 60)
 }
 
 /// Any six consecutive seeds cover both layouts plainly, with a crash, and with a standby.

@@ -63,6 +63,8 @@ enum Topic {
     Hash(crate::hash::Args),
     /// Measure highkey against itself: threads, bulk builds, growth, latency and recovery
     Engine(crate::engine::Args),
+    /// Measure transactions and snapshots, with --peers beside LMDB, redb and fjall
+    Transactions(crate::transactions::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -170,6 +172,7 @@ struct RaceArgs {
 pub(crate) fn run(args: &Args) -> Result<()> {
     match &args.topic {
         Some(Topic::Hash(args)) => return crate::hash::run(args),
+        Some(Topic::Transactions(args)) => return crate::transactions::run(args),
         Some(Topic::Engine(args)) => return crate::engine::run(args),
         None => {}
     }

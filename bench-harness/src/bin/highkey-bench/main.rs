@@ -3,6 +3,8 @@
 mod bench;
 mod engine;
 mod hash;
+mod rig;
+mod transactions;
 mod workload;
 
 use std::io;

@@ -1,22 +1,20 @@
 //! Many entries at once against one at a time: bulk builds, and batched lookups.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use highkey::{Index, Options, Value};
-use highkey_bench_harness::peers::WORKLOADS;
-use highkey_lab::report::Table;
-use highkey_lab::statistics::{Ratio, Summary};
 
 use super::Args;
-use super::rig::{COMMIT_EVERY, Scratch, Work, in_turns, median, timed};
+use crate::rig::{COMMIT_EVERY, Scratch, Work, in_turns, on_each_workload, timed};
 
 pub(super) fn bulk(args: &Args) -> Result<String> {
-    let table = on_each_workload(args, ["inserts, ns", "bulk build, ns"], |work| {
-        in_turns(args.rounds, [insert, build], |arm| {
-            let scratch = Scratch::new(work, &Options::new())?;
-            let (index, time) = timed(work.rows, || arm(&scratch, work))?;
-            work.check_index(&index).map(|()| time)
-        })
-    })?;
+    let table =
+        on_each_workload(args.rows, args.seed, ["inserts, ns", "bulk build, ns"], |work| {
+            in_turns(args.rounds, [insert, build], |arm| {
+                let scratch = Scratch::new(work, &Options::new())?;
+                let (index, time) = timed(work.rows, || arm(&scratch, work))?;
+                work.check_index(&index).map(|()| time)
+            })
+        })?;
     Ok(format!("Bulk build against inserts with a commit every {COMMIT_EVERY}\n\n{table}"))
 }
 
@@ -31,7 +29,7 @@ fn build(scratch: &Scratch, work: &Work) -> Result<Index> {
 }
 
 pub(super) fn batches(args: &Args) -> Result<String> {
-    let table = on_each_workload(args, ["get, ns", "get_each, ns"], |work| {
+    let table = on_each_workload(args.rows, args.seed, ["get, ns", "get_each, ns"], |work| {
         let scratch = Scratch::new(work, &Options::new())?;
         let (index, count, mut seed) = (insert(&scratch, work)?, work.rows / 5, args.seed);
         scratch.db.checkpoint()?;
@@ -49,23 +47,4 @@ pub(super) fn batches(args: &Args) -> Result<String> {
         })
     })?;
     Ok(format!("Batched lookups, with the keys' encoding\n\n{table}"))
-}
-
-/// A table of two arms' times, and of how much faster the second is.
-fn on_each_workload(
-    args: &Args,
-    [first, second]: [&str; 2],
-    measure: impl Fn(&Work) -> Result<[Vec<f64>; 2]>,
-) -> Result<String> {
-    let (mut table, mut ratios) =
-        (Table::new(["workload", first, second, "times as fast"]), Vec::new());
-    for name in WORKLOADS {
-        let times = measure(&Work::new(name, args.rows, args)?)?;
-        let ratio = Ratio::of(&times[0], &times[1]).context("an arm took no time")?;
-        let [first, second] = times.map(|times| format!("{:.0}", median(&times)));
-        table.push([name.to_owned(), first, second, ratio.to_string()]);
-        ratios.push((name, ratio.estimate));
-    }
-    let Summary { mean, lowest: (case, worst), .. } = Summary::of(ratios).expect("there are some");
-    Ok(format!("{table}\ngeometric mean {mean:.2}; worst {worst:.2}, on {case}\n"))
 }

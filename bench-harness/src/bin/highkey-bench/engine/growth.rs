@@ -7,7 +7,7 @@ use highkey::Options;
 use highkey_lab::report::Table;
 
 use super::Args;
-use super::rig::{COMMIT_EVERY, Scratch, Work, timed};
+use crate::rig::{COMMIT_EVERY, Scratch, Work, timed};
 
 const MIB: usize = 1 << 20;
 
@@ -24,7 +24,7 @@ pub(super) fn growth(args: &Args) -> Result<String> {
     let (usual, large) = (args.rows, 10 * args.rows);
     for name in ["ascending", "random"] {
         for (rows, cache_mib) in [(usual, 256), (large, 1024), (large, 256), (large, 64)] {
-            let work = Work::new(name, rows, args)?;
+            let work = Work::new(name, rows, args.seed)?;
             let (asked, memory) = (work.sample(usual / 4, args.seed), PeakMemory::start());
             let scratch = Scratch::new(&work, &Options::new().with_cache_bytes(cache_mib * MIB))?;
             let ((), insert) = timed(rows, || scratch.load(&work, 0..rows, COMMIT_EVERY))?;

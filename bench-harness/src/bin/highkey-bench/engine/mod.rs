@@ -4,7 +4,6 @@
 
 mod batches;
 mod growth;
-mod rig;
 mod stalls;
 mod threads;
 

@@ -11,14 +11,14 @@ use highkey_lab::report::Table;
 use tempfile::TempDir;
 
 use super::Args;
-use super::rig::{COMMIT_EVERY, INDEX, Scratch, Work, in_turns, median, timed};
+use crate::rig::{COMMIT_EVERY, INDEX, Scratch, Work, in_turns, median, timed};
 
 fn without_checkpoints() -> Options {
     Options::new().with_checkpoint_bytes(u64::MAX)
 }
 
 pub(super) fn latency(args: &Args) -> Result<String> {
-    let work = Work::new("random", args.rows, args)?;
+    let work = Work::new("random", args.rows, args.seed)?;
     let mut table = Table::new(["checkpoints", "median", "99%", "99.9%", "99.99%", "slowest"]);
     for checkpointing in [false, true] {
         let (scratch, done) =
@@ -64,7 +64,7 @@ fn time_each_insert(scratch: &Scratch, work: &Work) -> Result<Vec<Duration>> {
 pub(super) fn recovery(args: &Args) -> Result<String> {
     let mut table = Table::new(["workload", "log, MB", "seconds", "MB a second", "ns an entry"]);
     for name in WORKLOADS {
-        let work = Work::new(name, args.rows, args)?;
+        let work = Work::new(name, args.rows, args.seed)?;
         let scratch = Scratch::new(&work, &without_checkpoints())?;
         scratch.load(&work, 0..work.rows, COMMIT_EVERY)?;
         let [times] = in_turns(args.rounds.min(3), [()], |()| recover(&scratch, &work))?;

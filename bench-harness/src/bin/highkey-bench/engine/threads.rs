@@ -1,32 +1,30 @@
 //! What more threads do to throughput, on one index of random keys.
 
-use std::thread;
-
 use anyhow::Result;
 use highkey::Options;
 use highkey_lab::report::Table;
 use highkey_lab::statistics::Ratio;
 
 use super::Args;
-use super::rig::{COMMIT_EVERY, Scratch, Work, in_turns, median, timed};
+use crate::rig::{COMMIT_EVERY, Scratch, Work, in_turns, median, timed, together};
 
 const THREADS: [usize; 3] = [1, 2, 64];
 const COMMITTERS: [usize; 2] = [1, 32];
 
 pub(super) fn writers(args: &Args) -> Result<String> {
-    let work = Work::new("random", args.rows, args)?;
+    let work = Work::new("random", args.rows, args.seed)?;
     let times = in_turns(args.rounds, THREADS, |threads| load(&work, threads, COMMIT_EVERY))?;
     Ok(section(&format!("Writers that each commit every {COMMIT_EVERY}"), &THREADS, &times))
 }
 
 pub(super) fn commits(args: &Args) -> Result<String> {
-    let work = Work::new("random", (args.rows / 500).max(32), args)?;
+    let work = Work::new("random", (args.rows / 500).max(32), args.seed)?;
     let times = in_turns(args.rounds, COMMITTERS, |threads| load(&work, threads, 1))?;
     Ok(section(&format!("Writers that commit each of {} inserts", work.rows), &COMMITTERS, &times))
 }
 
 pub(super) fn readers(args: &Args) -> Result<String> {
-    let work = Work::new("random", args.rows, args)?;
+    let work = Work::new("random", args.rows, args.seed)?;
     let scratch = Scratch::new(&work, &Options::new())?;
     scratch.load(&work, 0..work.rows, COMMIT_EVERY)?;
     scratch.db.checkpoint()?;
@@ -48,14 +46,6 @@ fn load(work: &Work, threads: usize, commit_every: usize) -> Result<f64> {
     let write = |writer| scratch.load(work, first_row(writer)..first_row(writer + 1), commit_every);
     let (_, time) = timed(work.rows, || together(threads, write))?;
     work.check_index(&scratch.index).map(|()| time)
-}
-
-fn together<T: Send>(threads: usize, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
-    thread::scope(|scope| {
-        let work = &work;
-        let threads: Vec<_> = (0..threads).map(|n| scope.spawn(move || work(n))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a thread panicked")).collect()
-    })
 }
 
 fn section(title: &str, threads: &[usize], times: &[Vec<f64>]) -> String {
