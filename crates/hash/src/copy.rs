@@ -84,16 +84,24 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     }
 
     /// Removes the entries of `copy` with these numbers, if they are still there, and compacts the
-    /// bucket. Each page changes atomically.
-    pub fn delete_copied(&self, copy: &BucketCopy, numbers: &[usize]) -> Result<VacuumReport> {
+    /// bucket. Each page changes atomically. `spared` has the last word on each fingerprint and row
+    /// id, under a latch.
+    pub fn delete_copied(
+        &self,
+        copy: &BucketCopy,
+        numbers: &[usize],
+        spared: impl Fn(&[u8], Tid) -> bool,
+    ) -> Result<VacuumReport> {
         // Counted, since an entry may be there twice and have been picked once.
         let mut doomed = HashMap::<(Cow<'_, [u8]>, Tid), usize>::new();
         for (key, tid) in numbers.iter().map(|&number| &copy.entries[number]) {
             *doomed.entry((copy.keys[key.clone()].into(), *tid)).or_default() += 1;
         }
         let mut take = |item: Item<'_>| {
-            let entry = (self.fingerprint_of(item).into_owned().into(), item.tid);
-            doomed.get_mut(&entry).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+            let entry = (Cow::from(self.fingerprint_of(item).into_owned()), item.tid);
+            let left =
+                doomed.get_mut(&entry).filter(|left| **left > 0 && !spared(&entry.0, entry.1));
+            left.map(|left| *left -= 1).is_some()
         };
         let (mut report, mut next) = (VacuumReport::default(), Some(copy.address));
         let _alone = self.reshaping.0.lock();

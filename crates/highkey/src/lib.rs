@@ -34,6 +34,7 @@ mod lookup;
 mod open;
 mod options;
 mod replay;
+mod retry;
 mod salvage;
 mod scan;
 mod snapshot;

@@ -1,6 +1,6 @@
 //! The locks above the pages' latches.
 //!
-//! They are taken in this order: the turn to reserve indexes; the right to redefine an index; gates,
+//! They are taken in this order: reservations; the right to redefine or to sweep an index; gates,
 //! by their indexes' addresses; key locks, by the same and then by number; the checkpoint's turn; the
 //! catalog. Only one gate at a time is ever shut.
 
@@ -19,10 +19,10 @@ const KEY_LOCKS: usize = 1024;
 struct Padded<T>(T);
 
 /// A reader-writer lock that threads enter by different doors, so that they write no common memory.
-/// Each door has a copy of the value.
-pub(crate) struct Gate<T>([Padded<RwLock<T>>; DOORS]);
+/// Each door has a copy of the value. The last is for work that takes long.
+pub(crate) struct Gate<T>([Padded<RwLock<T>>; DOORS + 1]);
 
-pub(crate) struct Shut<'a, T>([RwLockWriteGuard<'a, T>; DOORS]);
+pub(crate) struct Shut<'a, T>([RwLockWriteGuard<'a, T>; DOORS + 1]);
 
 impl<T: Clone> Gate<T> {
     pub(crate) fn new(value: T) -> Gate<T> {
@@ -34,13 +34,17 @@ impl<T: Clone> Gate<T> {
         self.0[own_door()].0.read()
     }
 
+    pub(crate) fn enter_for_long(&self) -> RwLockReadGuard<'_, T> {
+        self.0[DOORS].0.read()
+    }
+
     pub(crate) fn try_enter(&self) -> Option<RwLockReadGuard<'_, T>> {
         self.0[own_door()].0.try_read()
     }
 
-    /// Waits for those who are inside now to leave. Others may enter meanwhile, but for a moment.
+    /// Waits for those who are inside now, and not for long, to leave. Others may enter meanwhile.
     pub(crate) fn wait_for_those_inside(&self) {
-        self.0.iter().for_each(|door| drop(door.0.write()));
+        self.0[..DOORS].iter().for_each(|door| drop(door.0.write()));
     }
 
     /// Waits for those inside to leave, and keeps all others out.

@@ -96,6 +96,7 @@ impl Replay {
 
     /// Applies a record on a standby. Snapshots open only between records.
     pub(crate) fn apply(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
+        engine.files.journal().make_room_for_history();
         let mut replayed = engine.files.journal().timeline.replayed();
         self.apply_record(engine, entry)?;
         *replayed = Some(self.position);

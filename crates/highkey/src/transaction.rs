@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use highkey_core::{Error, Lsn, Result, Tid};
@@ -10,17 +11,13 @@ use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
 
 use crate::changes::Op;
-use crate::commit::Turn;
 use crate::commit::reads::{Reads, Validator};
+use crate::index::state::IndexState;
 use crate::snapshot::view::{Pending, View};
 use crate::{Database, Index, invalid};
 
 /// No index refuses an entry of this many bytes for its size.
 const SURELY_FITS: usize = 512;
-/// The conflicts after which [`Database::transact`] keeps other writers out.
-const FREE_TRIES: u32 = 3;
-/// The conflicts, with others kept out, after which its own writes outside it must be the cause.
-const HOPELESS_TRIES: u32 = 16;
 
 /// Reads and writes, of any of a database's indexes, that happen as if nothing else ran meanwhile.
 /// Its lookups and scans are a [`View`]'s, and see its own writes. Dropping it rolls it back.
@@ -61,70 +58,7 @@ impl Database {
         Ok(Transaction { view: View::of_transaction(self)?, is_durable: true, id: 0 })
     }
 
-    /// Runs `work` in a transaction and commits it, as many times as it takes to avoid a conflict.
-    /// If `work` fails, nothing is written and its error is returned.
-    ///
-    /// After three conflicts, other threads' writes to the indexes concerned wait until it is
-    /// through, so it always finishes. `work` should therefore not wait for such a write, and should
-    /// have no effects of its own that cannot be repeated. If it writes *outside* the transaction to
-    /// a key that it has read, the conflict is returned.
-    ///
-    /// ```
-    /// # let folder = tempfile::tempdir().unwrap();
-    /// # let db = highkey::Database::open(&folder)?;
-    /// # let hits = db.create_index("hits", highkey::IndexOptions::new("page:text;count:int8").unique())?;
-    /// db.transact(|tx| {
-    ///     let count: i64 = tx.value(&hits, "home")?.unwrap_or(0);
-    ///     tx.put(&hits, "home", 0, count + 1)
-    /// })?;
-    /// # Ok::<(), highkey::Error>(())
-    /// ```
-    pub fn transact<T>(&self, work: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
-        self.try_transact(work)
-    }
-
-    /// As [`transact`](Self::transact), for work that fails with an error type of the caller's.
-    pub fn try_transact<T, E: From<Error>>(
-        &self,
-        mut work: impl FnMut(&mut Transaction) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let (engine, mut turn, mut conflicts, mut own_faults) =
-            (self.engine(), None::<Turn<'_>>, 0, 0);
-        loop {
-            let own_writes = |turn: &Option<Turn<'_>>| turn.as_ref().map(Turn::own_writes);
-            let (before, mut transaction) = (own_writes(&turn), self.begin()?);
-            let outcome = work(&mut transaction);
-            let has_written_outside = own_writes(&turn) != before;
-            let conflict = match (outcome, transaction.missed_index()) {
-                (_, Some(conflict)) => conflict,
-                (Err(error), None) => return Err(error),
-                (Ok(value), None) => match transaction.apply() {
-                    Ok(unsynced) => {
-                        // Others go on while this waits for the disk.
-                        drop(turn);
-                        self.make_durable(unsynced)?;
-                        return Ok(value);
-                    }
-                    Err(error) => error,
-                },
-            };
-            let Error::Conflict { index, .. } = &conflict else { return Err(conflict.into()) };
-            (conflicts, own_faults) = (conflicts + 1, own_faults + u32::from(has_written_outside));
-            if own_faults == HOPELESS_TRIES {
-                return Err(conflict.into());
-            }
-            if conflicts < FREE_TRIES {
-                // The winner may still be applying its commit, and need this core.
-                std::thread::yield_now();
-            } else {
-                let turn = turn.get_or_insert_with(|| engine.pipeline.take_turn());
-                // An index that has been dropped needs no reserving.
-                engine.catalog.index(index).into_iter().for_each(|index| turn.reserve(index));
-            }
-        }
-    }
-
-    fn make_durable(&self, unsynced: Option<Lsn>) -> Result<()> {
+    pub(crate) fn make_durable(&self, unsynced: Option<Lsn>) -> Result<()> {
         let files = &self.engine().files;
         let wanted = unsynced.filter(|_| files.options().commit_delay.is_none());
         wanted.map_or(Ok(()), |through| files.journal().sync_through(through))
@@ -202,7 +136,7 @@ impl Transaction {
         if self.id == 0 {
             self.id = TRANSACTIONS.fetch_add(1, Relaxed);
         }
-        let next_change = self.view.pending_mut().writes.get_mut().next_number();
+        let next_change = self.view.pending_mut().writes.get_mut().progress().next_number;
         Savepoint { transaction: self.id, next_change }
     }
 
@@ -226,7 +160,8 @@ impl Transaction {
     /// power cut; but see [`set_durable`](Self::set_durable) and
     /// [`Options::with_commit_delay`](crate::Options::with_commit_delay).
     ///
-    /// A transaction that has written nothing never conflicts. If the disk fails, writes stop; once
+    /// A transaction that has written nothing never conflicts, unless it has tried to read an index
+    /// that is newer than it. If the disk fails, writes stop; once
     /// the database is reopened it holds all of the transaction or none. After any other error,
     /// nothing has changed.
     pub fn commit(self) -> Result<()> {
@@ -238,7 +173,7 @@ impl Transaction {
     pub fn rollback(self) {}
 
     /// Commits, and returns how far the log must be synced, if it must.
-    fn apply(self) -> Result<Option<Lsn>> {
+    pub(crate) fn apply(self) -> Result<Option<Lsn>> {
         let (began_at, missed) = (self.position(), self.missed_index());
         let (db, pending) = self.view.into_pending();
         let (engine, Pending { writes, reads, watch, .. }) = (db.engine(), *pending);
@@ -257,9 +192,16 @@ impl Transaction {
         outcome.map(|end| self.is_durable.then_some(end))
     }
 
-    fn missed_index(&self) -> Option<Error> {
+    pub(crate) fn missed_index(&self) -> Option<Error> {
         let name = self.view.pending().missed.get()?;
         Some(Error::Conflict { index: name.clone(), key: None })
+    }
+
+    pub(crate) fn find_written(
+        &self,
+        pick: impl Fn(&IndexState) -> bool,
+    ) -> Option<Arc<IndexState>> {
+        self.view.pending().writes.lock().indexes().find(|index| pick(index)).cloned()
     }
 
     #[inline(always)]

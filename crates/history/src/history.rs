@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use highkey_core::{
     Disk, Edit, Error, FileId, Lsn, Page, PageChange, PageFormat, PageId, PageVersions, Result,
@@ -55,9 +55,12 @@ pub struct Usage {
 #[derive(Debug)]
 pub struct History {
     readers: Readers,
-    shards: Box<[Padded; SHARDS]>,
+    shards: Box<[Padded<Mutex<Shard>>; SHARDS]>,
     /// The sum of the shards' `counted_bytes`.
-    memory_bytes: AtomicUsize,
+    memory_bytes: Padded<AtomicUsize>,
+    /// The use past which `is_nearly_full` is set.
+    nearly_full_bytes: AtomicUsize,
+    is_nearly_full: AtomicBool,
     budget_bytes: usize,
     spill: Spill,
     /// Held to make room. It holds the shard whose turn is next.
@@ -66,7 +69,7 @@ pub struct History {
 
 #[derive(Debug, Default)]
 #[repr(align(128))]
-struct Padded(Mutex<Shard>);
+struct Padded<T>(T);
 
 #[derive(Debug, Default)]
 struct Shard {
@@ -136,7 +139,9 @@ impl History {
         History {
             readers: Readers::new(),
             shards: Box::new(std::array::from_fn(|_| Padded::default())),
-            memory_bytes: AtomicUsize::new(0),
+            memory_bytes: Padded::default(),
+            nearly_full_bytes: AtomicUsize::new(limits.memory_bytes / 8 * 7),
+            is_nearly_full: AtomicBool::new(false),
             budget_bytes: limits.memory_bytes,
             spill: Spill::new(disk, spill_path, limits.spill_bytes),
             tidying: Mutex::new(0),
@@ -154,8 +159,8 @@ impl History {
         // Writers trim as they go, but there may be no more of them.
         let was_last = self.readers.close(position);
         let idle_bytes = (SHARDS * IDLE_SHARD_BYTES * 2).min(self.budget_bytes / 4);
-        if was_last && self.memory_bytes.load(Relaxed) > idle_bytes {
-            (0..SHARDS).for_each(|number| self.trim(&mut self.shards[number].0.lock()));
+        if was_last && self.memory_bytes.0.load(Relaxed) > idle_bytes {
+            self.trim_all();
         }
     }
 
@@ -172,7 +177,8 @@ impl History {
     }
 
     /// Keeps what readers need of one page's part in the record at `lsn`. Call it before any reader
-    /// can see the change, and for one page in the order of its changes. It may write to the file.
+    /// can see the change, and for one page in the order of its changes. If memory is full, it writes
+    /// to the file.
     pub fn record(&self, file: FileId, format: &dyn PageFormat, change: PageChange<'_>, lsn: Lsn) {
         let readers = (self.readers.oldest(), self.readers.newest());
         // A page that has never been written is one that no reader can reach.
@@ -195,14 +201,55 @@ impl History {
         }
         self.count(&mut shard);
         drop(shard);
-        if self.memory_bytes.load(Relaxed) > self.budget_bytes {
+        let used = self.memory_bytes.0.load(Relaxed);
+        if used > self.budget_bytes {
             self.make_room(lsn);
+        } else if used > self.nearly_full_bytes.load(Relaxed) && !self.is_nearly_full() {
+            self.is_nearly_full.store(true, Relaxed);
+        }
+    }
+
+    /// Whether any reader is at this position or after it.
+    #[inline]
+    pub fn has_reader_from(&self, position: Lsn) -> bool {
+        self.readers.newest() >= position
+    }
+
+    /// Whether memory is nearly used up, so that a writer who holds no page should call
+    /// [`spill_ahead`](Self::spill_ahead). One atomic load.
+    #[inline(always)]
+    pub fn is_nearly_full(&self) -> bool {
+        self.is_nearly_full.load(Relaxed)
+    }
+
+    /// Moves a small share of the versions to the file, unless another thread is at it. That spares
+    /// [`record`](Self::record) doing so under a latch. It gives up no reader.
+    #[cold]
+    pub fn spill_ahead(&self) {
+        let Some(mut next) = self.tidying.try_lock() else { return };
+        *next = (*next + 1) % SHARDS;
+        // If the file takes no more, that is found again when memory is full.
+        let _ = self.spill_shard(*next, false);
+        // Not again before more has come, since what is left may be nothing that can be spilled.
+        let mark = self.memory_bytes.0.load(Relaxed) + self.budget_bytes / (8 * SHARDS);
+        self.nearly_full_bytes.store(mark.max(self.budget_bytes / 8 * 7), Relaxed);
+        self.is_nearly_full.store(false, Relaxed);
+    }
+
+    /// Gives up readers before `end`, oldest first, until the file is gone: for when the disk is full.
+    #[cold]
+    pub fn release_disk(&self, end: Lsn) {
+        let _turn = self.tidying.lock();
+        let cause =
+            || "the disk filled up, and the old pages that it needs took space there".into();
+        while self.spill.bytes() > 0 && self.readers.expire_oldest(end, cause()) {
+            self.trim_all();
         }
     }
 
     /// What is kept now.
     pub fn usage(&self) -> Usage {
-        Usage { memory_bytes: self.memory_bytes.load(Relaxed), spill_bytes: self.spill.bytes() }
+        Usage { memory_bytes: self.memory_bytes.0.load(Relaxed), spill_bytes: self.spill.bytes() }
     }
 
     fn shard(&self, key: PageKey) -> &Mutex<Shard> {
@@ -216,10 +263,15 @@ impl History {
         self.count(shard);
     }
 
+    fn trim_all(&self) {
+        self.shards.iter().for_each(|shard| self.trim(&mut shard.0.lock()));
+        self.nearly_full_bytes.store(self.budget_bytes / 8 * 7, Relaxed);
+    }
+
     fn count(&self, shard: &mut Shard) {
         let bytes = shard.bytes();
         if bytes != shard.counted_bytes {
-            self.memory_bytes.fetch_add(bytes.wrapping_sub(shard.counted_bytes), Relaxed);
+            self.memory_bytes.0.fetch_add(bytes.wrapping_sub(shard.counted_bytes), Relaxed);
             shard.counted_bytes = bytes;
         }
     }
@@ -231,7 +283,7 @@ impl History {
     fn make_room(&self, end: Lsn) {
         let mut next = self.tidying.lock();
         let (mut spilled, mut has_expired) = (0, false);
-        while self.memory_bytes.load(Relaxed) > self.budget_bytes {
+        while self.memory_bytes.0.load(Relaxed) > self.budget_bytes {
             *next = (*next + 1) % SHARDS;
             let cause = match self.spill_shard(*next, has_expired) {
                 Ok(()) if spilled + 1 < SHARDS => {
@@ -288,7 +340,7 @@ impl History {
 
     /// Only while there is room, so that readers never cause a spill.
     fn cache(&self, key: PageKey, page: &Arc<Page>, until: Lsn) {
-        if self.memory_bytes.load(Relaxed) + 2 * size_of::<Page>() > self.budget_bytes {
+        if self.memory_bytes.0.load(Relaxed) + 2 * size_of::<Page>() > self.budget_bytes {
             return;
         }
         let mut shard = self.shard(key).lock();

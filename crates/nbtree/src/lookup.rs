@@ -1,6 +1,6 @@
 //! Lookups that need no cursor, and allocate nothing.
 
-use highkey_core::{Access, Epoch, Log, Moment, Now, Page, PageStore, Result, Tid};
+use highkey_core::{Access, Epoch, Log, Lsn, Moment, Now, Page, PageStore, Result, Tid};
 use highkey_page::{Cpu, Entries, NodeLayout, Position, Target, with_cpu};
 
 use crate::Tree;
@@ -123,6 +123,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         visit: impl FnOnce(&Page, Position),
     ) -> Result<Option<Tid>> {
         let probe = self.layout().probe(Target::Before(leading))?;
+        // The last change to the leaves that have been passed, on this walk and on the one before.
+        let (mut passed, mut passed_before) = (Lsn(0), Lsn(0));
         loop {
             let leaf = self.read_leaf(moment, cpu, trip, &probe, start, Access::Normal)?;
             if let Some(tid) = leaf.found.matched {
@@ -131,8 +133,15 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
             // Matches that began on this leaf may have been deleted from it.
             if !self.layout().may_continue(&leaf.page, leading) {
-                return Ok(None);
+                // A replacement inserts first and deletes afterwards, and may have crossed this
+                // walk. It has not if a second walk finds those leaves as they were.
+                if passed == passed_before || !self.may_meet_replacement(moment) {
+                    return Ok(None);
+                }
+                (start, passed_before) = (None, std::mem::take(&mut passed));
+                continue;
             }
+            passed = passed.max(leaf.page.lsn());
             start = Some(self.right_of(leaf.link, self.layout().links(&leaf.page))?);
         }
     }

@@ -9,9 +9,9 @@ use anyhow::{Context, anyhow, bail};
 use highkey::Layout;
 use highkey_sim::Fault;
 use highkey_stress::{
-    Race, Tally, crash_repeatedly, put_back_each_file, race, run_short, sweep, sweep_creation,
-    sweep_recovery,
-append_to_lists, transfer_concurrently, transfer_through_faults, transfer_with_fault_at_every_call,
+    Race, Tally, append_to_lists, crash_repeatedly, put_back_each_file, race, run_short, sweep,
+    sweep_creation, sweep_recovery, transfer_concurrently, transfer_through_faults,
+    transfer_with_fault_at_every_call,
 };
 
 const CRASHES_FOR_EACH_SEED: u64 = 10;

@@ -1,56 +1,63 @@
 //! The catalog as older snapshots see it.
 //!
-//! Each version links to the change that ended it, and so to the next. A snapshot holds the version
-//! at which it opened. A replaced or dropped file therefore lives exactly as long as a snapshot that
-//! may read it.
+//! A snapshot holds the version at which it opened, and each version keeps the first change to each
+//! name since. A replaced or dropped file therefore lives exactly as long as a snapshot that may read
+//! it.
 //!
-//! Invariant: a change is linked, and its index marked, before readers can find the index changed;
-//! and new snapshots get the new version before anything is written to a new file.
+//! Invariant: a change is in the older versions, and its index marked, before readers can find the
+//! index changed; and new snapshots get the new version before anything is written to a new file.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use highkey_core::{Error, Result};
+use parking_lot::{Mutex, RwLock};
 
 use crate::index::file::{IndexFile, Pinned};
 use crate::index::state::IndexState;
 
 #[derive(Default)]
-pub(crate) struct Versions(ArcSwap<Version>);
+pub(crate) struct Versions {
+    current: ArcSwap<Version>,
+    /// Those before it that snapshots may still hold.
+    older: Mutex<Vec<Weak<Version>>>,
+}
 
 #[derive(Default)]
 pub(crate) struct Version {
     number: u64,
-    next: OnceLock<(Change, Arc<Version>)>,
+    /// For each name that has changed since: the index and file that had it, unless none did.
+    former: RwLock<BTreeMap<String, Option<Former>>>,
 }
 
-/// An index was created, rebuilt or dropped.
-struct Change {
-    index: Arc<IndexState>,
-    /// Its file until then, unless it is new.
-    before: Option<Arc<IndexFile>>,
-}
+type Former = (Arc<IndexState>, Arc<IndexFile>);
 
 impl Versions {
     pub(crate) fn current(&self) -> Arc<Version> {
-        self.0.load_full()
+        self.current.load_full()
     }
 
-    /// Has `make` change an index that was in the file `before`. The caller holds the catalog's lock.
+    /// Has `make` change an index that was in the file `before`, or is new.
     pub(super) fn change(
         &self,
         index: &Arc<IndexState>,
         before: Option<Arc<IndexFile>>,
         make: impl FnOnce(),
     ) {
-        let old = self.current();
-        let new = Arc::new(Version { number: old.number + 1, next: OnceLock::new() });
-        let linked = old.next.set((Change { index: index.clone(), before }, new.clone()));
-        assert!(linked.is_ok(), "the catalog changes under its lock");
-        index.changed_in.store(new.number, Release);
+        let (mut older, old) = (self.older.lock(), self.current());
+        let former = || before.clone().map(|file| (index.clone(), file));
+        older.push(Arc::downgrade(&old));
+        older.retain(|version| {
+            let note = |version: Arc<Version>| {
+                _ = version.former.write().entry(index.name.clone()).or_insert_with(former)
+            };
+            version.upgrade().map(note).is_some()
+        });
+        index.changed_in.store(old.number + 1, Release);
         make();
-        self.0.store(new);
+        self.current.store(Arc::new(Version { number: old.number + 1, former: RwLock::default() }));
     }
 }
 
@@ -69,8 +76,11 @@ impl Version {
     #[cold]
     fn former_file(&self, index: &Arc<IndexState>) -> Result<Option<Pinned>> {
         index.journal.check_open()?;
-        let change = self.changes().find(|change| Arc::ptr_eq(&change.index, index));
-        Ok(change.expect("the change was linked first").before.clone().map(Pinned::from))
+        let names = self.former.read();
+        let former = names.get(&index.name).expect("the change was noted first").as_ref();
+        Ok(former
+            .filter(|(had_name, _)| Arc::ptr_eq(had_name, index))
+            .map(|(_, file)| file.clone().into()))
     }
 
     /// The index that had this name, given the outcome of looking for it just now.
@@ -79,25 +89,10 @@ impl Version {
         name: &str,
         now: Result<Arc<IndexState>>,
     ) -> Result<Arc<IndexState>> {
-        match self.changes().find(|change| change.index.name == name) {
+        match self.former.read().get(name) {
             None => now,
-            Some(Change { index, before: Some(_) }) => Ok(index.clone()),
-            Some(_) => Err(Error::NoSuchIndex { name: name.to_owned() }),
-        }
-    }
-
-    fn changes(&self) -> impl Iterator<Item = &Change> {
-        std::iter::successors(self.next.get(), |(_, next)| next.next.get())
-            .map(|(change, _)| change)
-    }
-}
-
-impl Drop for Version {
-    /// In a loop, since recursion through a long list would overflow the stack.
-    fn drop(&mut self) {
-        let mut next = self.next.take();
-        while let Some(mut version) = next.and_then(|(_, version)| Arc::into_inner(version)) {
-            next = version.next.take();
+            Some(Some((index, _))) => Ok(index.clone()),
+            Some(None) => Err(Error::NoSuchIndex { name: name.to_owned() }),
         }
     }
 }

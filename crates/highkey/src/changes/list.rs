@@ -17,6 +17,8 @@ pub(crate) struct ChangeList {
     items: Vec<Item>,
     /// Oldest first, each with the number of items up to its last.
     runs: Vec<(Arc<Run>, usize)>,
+    /// Whether a run has been lost to a rollback since the last read.
+    has_lost_run: bool,
 }
 
 impl ChangeList {
@@ -46,24 +48,35 @@ impl ChangeList {
         if let Some(first) = self.items.get(kept) {
             self.bytes.truncate(first.at as usize);
             self.items.truncate(kept);
+            self.has_lost_run |= self.runs.last().is_some_and(|&(_, end)| end > kept);
             self.runs.retain(|&(_, end)| end <= kept);
         }
+    }
+
+    /// The entries that the changes from this number on add.
+    pub(crate) fn inserted_from(&self, number: u32) -> impl Iterator<Item = Entry<'_>> {
+        let later = &self.items[self.items.partition_point(|item| item.number < number)..];
+        later.iter().filter(|item| item.op != Op::Delete).map(|item| item.entry(&self.bytes))
     }
 
     /// All the changes, as runs to be laid over the pages in this order.
     pub(crate) fn runs(&mut self, kind: Kind) -> impl Iterator<Item = &Arc<Run>> {
         let (len, end_of) = (self.items.len(), |run: Option<&(_, usize)>| run.map_or(0, |it| it.1));
-        if end_of(self.runs.last()) < len {
+        // More rollbacks may follow. Runs that get ever shorter leave each little to sort again.
+        let is_unwinding = std::mem::take(&mut self.has_lost_run);
+        while end_of(self.runs.last()) < len {
             while let Some(((_, end), earlier)) = self.runs.split_last()
+                && !is_unwinding
                 && end - end_of(earlier.last()) <= 2 * (len - end)
             {
                 self.runs.pop();
             }
-            let mut part = ChangeList::default();
-            for item in &self.items[end_of(self.runs.last())..] {
+            let (start, mut part) = (end_of(self.runs.last()), ChangeList::default());
+            let end = if is_unwinding { len - (len - start) / 4 } else { len };
+            for item in &self.items[start..end] {
                 part.push(item.op, item.entry(&self.bytes), item.number);
             }
-            self.runs.push((Arc::new(part.into_run(kind)), len));
+            self.runs.push((Arc::new(part.into_run(kind)), end));
         }
         self.runs.iter().map(|(run, _)| run)
     }

@@ -3,6 +3,7 @@
 
 pub(crate) mod list;
 pub(crate) mod run;
+pub(crate) mod skips;
 mod sort;
 
 use highkey_core::Tid;

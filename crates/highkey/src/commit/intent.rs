@@ -20,25 +20,40 @@ pub(super) fn log(
     steps: &Steps,
     validator: Option<Validator<'_>>,
 ) -> Result<()> {
-    let (mut chunk, mut has_chunks) = (Vec::with_capacity(256), false);
+    let mut has_chunks = false;
+    let outcome = log_all_but_last(journal, batch, steps, &mut has_chunks).and_then(|last| {
+        inject!("db.commit.before-intent")?;
+        let intent = OwnRecord::Intent(batch, record::Steps(&last));
+        pass_commit_point(journal, &intent, batch, steps, validator)
+    });
+    if outcome.is_err() && has_chunks {
+        // A standby would keep them, and join them to the next commit with this number. If they cannot
+        // be voided now, no checkpoint may pass them, so that recovery finds them and does it.
+        let _ = journal.stop_on_error(journal.append(&OwnRecord::Done(batch)));
+    }
+    outcome
+}
+
+/// Returns the last chunk.
+fn log_all_but_last(
+    journal: &Journal,
+    batch: BatchId,
+    steps: &Steps,
+    has_chunks: &mut bool,
+) -> Result<Vec<u8>> {
+    let mut chunk = Vec::with_capacity(256);
     for (file, run) in steps.iter() {
         for change in run.changes() {
             if chunk.len() >= CHUNK_BYTES {
+                inject!("db.commit.before-chunk")?;
                 journal.append(&OwnRecord::Steps(batch, record::Steps(&chunk)))?;
-                has_chunks = true;
+                *has_chunks = true;
                 chunk.clear();
             }
             Step { file: *file, change }.encode(&mut chunk);
         }
     }
-    let intent = OwnRecord::Intent(batch, record::Steps(&chunk));
-    let outcome = inject!("db.commit.before-intent")
-        .and_then(|()| pass_commit_point(journal, &intent, batch, steps, validator));
-    if outcome.is_err() && has_chunks {
-        // So that a standby lets go of them. If this fails the log has stopped, and recovery does it.
-        let _ = journal.append(&OwnRecord::Done(batch));
-    }
-    outcome
+    Ok(chunk)
 }
 
 /// The last check of the reads, the append and the publishing are one step under the append lock.

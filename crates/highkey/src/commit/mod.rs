@@ -26,11 +26,9 @@ mod steps;
 pub(crate) mod writes;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use highkey_core::{FileId, Lsn, PageStore, Result};
+use highkey_core::{FileId, Lsn, PageStore, Result, Tid};
 use highkey_nbtree::Change;
-use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use smallvec::SmallVec;
 
 use self::reads::Validator;
@@ -46,28 +44,30 @@ use crate::storage::timeline::Steps;
 pub(crate) struct Pipeline {
     journal: Arc<Journal>,
     checkpointer: Arc<Checkpointer>,
-    /// Held by the one thread that may reserve indexes. Taken before any gate. It counts the writes
-    /// that its holder has made to those indexes.
-    turn: ReentrantMutex<std::cell::Cell<u64>>,
 }
 
 impl Pipeline {
     pub(crate) fn new(journal: &Arc<Journal>, checkpointer: &Arc<Checkpointer>) -> Pipeline {
         let (journal, checkpointer) = (journal.clone(), checkpointer.clone());
-        Pipeline { journal, checkpointer, turn: ReentrantMutex::default() }
+        Pipeline { journal, checkpointer }
     }
 
-    /// Runs `change`, which writes at most one record that alters entries, all with this key.
+    /// Runs `change`, which writes at most one record that alters entries, all with this key. It
+    /// may insert one with the row id `added`.
     #[inline(always)]
     pub(crate) fn write<T>(
         &self,
         index: &IndexState,
         key: &[u8],
+        added: Option<Tid>,
         change: impl FnOnce(&Arc<IndexFile>) -> Result<T>,
     ) -> Result<T> {
         self.admit(index)?;
         let inside = index.gate.enter();
         let file = index.file_behind(&inside)?;
+        if let Some(tid) = added.filter(|_| index.arrivals.is_watched()) {
+            index.arrivals.note(&file.structure.fingerprint(key), tid);
+        }
         let _key = index.has_commits().then(|| index.key_locks.lock(key));
         change(file)
     }
@@ -80,6 +80,8 @@ impl Pipeline {
         remove: impl FnOnce(&Arc<IndexFile>) -> Result<T>,
     ) -> Result<T> {
         self.admit(index)?;
+        // The structure lets in one sweep at a time, and no key must be held while waiting for that.
+        let _alone = index.sweeping.lock();
         let inside = index.gate.enter();
         let file = index.file_behind(&inside)?;
         let _keys = index.has_commits().then(|| match keys {
@@ -87,6 +89,18 @@ impl Pipeline {
             None => index.key_locks.lock_all(),
         });
         remove(file)
+    }
+
+    /// Runs `work`, which may be long, and removes no entry but of a dead row. It locks no key:
+    /// whether such an entry goes before or after a commit changes nothing.
+    pub(crate) fn vacuum<T>(
+        &self,
+        index: &IndexState,
+        work: impl FnOnce(&IndexFile) -> Result<T>,
+    ) -> Result<T> {
+        self.admit(index)?;
+        let _alone = index.sweeping.lock();
+        work(index.file_behind(&index.gate.enter_for_long())?)
     }
 
     /// Makes all of `writes` or none, and returns a position that is past all of their records.
@@ -141,29 +155,17 @@ impl Pipeline {
         self.journal.stop_on_error(applied.and_then(|()| steps::finish(&self.journal, batch)))
     }
 
-    /// Waits for an overdue checkpoint, and for a transaction that has reserved the index.
+    /// Waits for an overdue checkpoint, and for a transaction that has reserved the index. Then does
+    /// what is better done with no page held.
     #[inline(always)]
     fn admit(&self, index: &IndexState) -> Result<()> {
         let journal = &*index.journal;
         if !journal.is_writable() || journal.pacer.is_overdue() {
             self.checkpointer.admit_writer()?;
         }
-        if index.reservations.load(Relaxed) > 0 {
-            self.wait_for_turn();
-        }
+        index.reservation.wait();
+        journal.make_room_for_history();
         Ok(())
-    }
-
-    #[cold]
-    fn wait_for_turn(&self) {
-        let is_own = self.turn.is_owned_by_current_thread();
-        let own_writes = self.turn.lock();
-        own_writes.set(own_writes.get() + u64::from(is_own));
-    }
-
-    /// Waits until no other thread has reserved any index.
-    pub(crate) fn take_turn(&self) -> Turn<'_> {
-        Turn { own_writes: self.turn.lock(), reserved: Vec::new() }
     }
 }
 
@@ -194,7 +196,7 @@ pub(crate) fn tidy<T>(
     let (journal, index) = (file.journal(), file.index.upgrade());
     let inside = index.as_ref().and_then(|index| match wait {
         true => Some(index.gate.enter()),
-        false if index.reservations.load(Relaxed) > 0 => None,
+        false if index.reservation.is_held() => None,
         false => index
             .gate
             .try_enter()
@@ -206,35 +208,6 @@ pub(crate) fn tidy<T>(
     let is_current =
         |inside: &Option<Arc<_>>| inside.as_deref().is_some_and(|it| std::ptr::eq(it, file));
     inside.as_deref().is_some_and(is_current).then(change).transpose()
-}
-
-/// The right to keep other threads' writes out of indexes, for a transaction that keeps losing.
-///
-/// A thread that has been admitted may still make one write, and then waits. So the holder loses
-/// at most once more to each thread, for each index.
-pub(crate) struct Turn<'a> {
-    own_writes: ReentrantMutexGuard<'a, std::cell::Cell<u64>>,
-    reserved: Vec<Arc<IndexState>>,
-}
-
-impl Turn<'_> {
-    pub(crate) fn reserve(&mut self, index: Arc<IndexState>) {
-        if !self.reserved.iter().any(|known| Arc::ptr_eq(known, &index)) {
-            index.reservations.fetch_add(1, Relaxed);
-            self.reserved.push(index);
-        }
-    }
-
-    /// A count that rises whenever the holder's own thread writes to a reserved index.
-    pub(crate) fn own_writes(&self) -> u64 {
-        self.own_writes.get()
-    }
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        self.reserved.iter().for_each(|index| _ = index.reservations.fetch_sub(1, Relaxed));
-    }
 }
 
 /// The caller's `Visibility` runs within a step, and may panic. Forgotten once the steps have run,

@@ -30,6 +30,11 @@ pub(super) fn steps(parts: SmallVec<[Part; 2]>, files: &[&Arc<IndexFile>]) -> Re
     let (mut runs, mut numbers) = (Vec::with_capacity(parts.len()), 0..);
     for (mut part, file) in parts {
         part.plan(file)?;
+        if part.index.arrivals.is_watched() {
+            let inserts = part.items.iter().filter(|item| item.op == Op::Insert);
+            let key_of = |item: &Item| file.structure.fingerprint(item.key(&part.bytes));
+            inserts.for_each(|item| part.index.arrivals.note(&key_of(item), item.tid));
+        }
         part.items.iter_mut().zip(&mut numbers).for_each(|(item, number)| item.number = number);
         if !part.items.is_empty() {
             runs.push((file.id(), Arc::new(Run::of_steps(part.bytes, part.items))));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use highkey_conflict::{Mark, ReadSet, RecentWrites, Span, Write};
 use highkey_core::{Error, FileId, Result, inject};
 
+use crate::changes::skips::Skips;
 use crate::index::state::IndexState;
 use crate::storage::journal::Journal;
 use crate::storage::timeline::State;
@@ -25,13 +26,14 @@ pub(crate) struct Reads {
     /// The last chunk that each end of an open scan has copied. It may stop before the chunk's end.
     tentative: BTreeMap<ScanEnd, (FileId, Span)>,
     scans: u64,
+    pub(crate) skips: Skips,
     limit_bytes: usize,
 }
 
 impl Reads {
     pub(crate) fn new(limit_bytes: usize) -> Reads {
-        let (indexes, tentative) = Default::default();
-        Reads { set: ReadSet::new(), indexes, tentative, scans: 0, limit_bytes }
+        let (indexes, tentative, skips) = Default::default();
+        Reads { set: ReadSet::new(), indexes, tentative, scans: 0, skips, limit_bytes }
     }
 
     /// Call it before each read.

@@ -18,6 +18,7 @@ pub(super) fn apply<'a>(
 ) -> Result<()> {
     while changes.clone().next().is_some() {
         inject!("db.batch.before-step")?;
+        file.journal().make_room_for_history();
         let note = |count| Note::of_step(batch, first + count - 1);
         // Steps that fail have not happened.
         let count = wait_out_shortage(|| file.structure.apply(changes.clone(), note))?;

@@ -12,6 +12,7 @@ use super::plan::Part;
 use crate::changes::Op;
 use crate::changes::list::ChangeList;
 use crate::changes::run::{Kind, Layer};
+use crate::changes::skips::Progress;
 use crate::index::state::IndexState;
 use crate::invalid;
 
@@ -25,6 +26,7 @@ pub(crate) struct WriteSet {
     places: BTreeMap<usize, usize>,
     /// Never given out twice, so that a savepoint keeps its meaning after a rollback.
     next_number: u32,
+    rollbacks: u64,
     bytes: usize,
     limit_bytes: usize,
 }
@@ -43,6 +45,7 @@ impl WriteSet {
             lists,
             places,
             next_number: 0,
+            rollbacks: 0,
             bytes: 0,
             limit_bytes: limit_bytes.min(MAX_BYTES),
         }
@@ -72,14 +75,29 @@ impl WriteSet {
         self.bytes == 0
     }
 
-    /// The number that the next change will have.
-    pub(crate) fn next_number(&self) -> u32 {
-        self.next_number
+    pub(crate) fn progress(&self) -> Progress {
+        Progress { rollbacks: self.rollbacks, next_number: self.next_number }
+    }
+
+    /// The indexes that it changes.
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = &Arc<IndexState>> {
+        self.lists.iter().filter(|(_, list)| list.len() > 0).map(|(index, _)| index)
+    }
+
+    /// Whether a change to an index, from this number on, inserts an entry that `pick` picks.
+    pub(crate) fn inserts(
+        &self,
+        index: &Arc<IndexState>,
+        from: u32,
+        pick: &dyn Fn(Entry<'_>) -> bool,
+    ) -> bool {
+        self.place_of(index).is_some_and(|place| self.lists[place].1.inserted_from(from).any(pick))
     }
 
     /// Forgets the changes from this number on.
     pub(crate) fn truncate(&mut self, number: u32) {
         self.lists.iter_mut().for_each(|(_, list)| list.truncate(number));
+        self.rollbacks += 1;
         self.bytes = self.lists.iter().map(|(_, list)| list.bytes()).sum();
     }
 

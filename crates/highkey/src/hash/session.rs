@@ -70,7 +70,7 @@ impl Session {
     #[inline]
     pub fn insert_encoded(&mut self, index: &Index, entry: Entry<'_>) -> Result<bool> {
         let add = |counts: &mut Counts, file: &_| counts.insert(file, key_of(entry)?, entry.tid);
-        self.write_hash(index, entry.key, add)?
+        self.write_hash(index, entry.key, Some(entry.tid), add)?
             .map_or_else(|| index.insert_encoded(entry), |()| Ok(true))
     }
 
@@ -86,7 +86,8 @@ impl Session {
 
     /// As [`Index::delete_encoded`].
     pub fn delete_encoded(&mut self, index: &Index, key: &[u8], row: Tid) -> Result<bool> {
-        let removed = self.write_hash(index, key, |counts, file| counts.delete(file, key, row))?;
+        let removed =
+            self.write_hash(index, key, None, |counts, file| counts.delete(file, key, row))?;
         removed.map_or_else(|| index.delete_encoded(key, row), Ok)
     }
 
@@ -101,11 +102,12 @@ impl Session {
         &mut self,
         index: &Index,
         key: &[u8],
+        added: Option<Tid>,
         change: impl FnOnce(&mut Counts, &Arc<IndexFile>) -> Result<T>,
     ) -> Result<Option<T>> {
         index.expect_of(&self.db)?;
         let (pipeline, counts) = (&self.db.engine().pipeline, &mut self.counts);
-        let write = || pipeline.write(&index.state, key, |file| change(counts, file));
+        let write = || pipeline.write(&index.state, key, added, |file| change(counts, file));
         index.state.is_hash.then(write).transpose()
     }
 }

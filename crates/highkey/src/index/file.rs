@@ -1,5 +1,6 @@
 //! One file of an index, and the one place that knows which structures a file can hold.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
@@ -84,9 +85,9 @@ pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>>
     Ok(with_layout!(options, layout, _ => Arc::new(TreeFormat::new(layout))))
 }
 
-fn file_log(files: &Files, options: &IndexOptions) -> Result<FileLog> {
+fn file_log(files: &Files, options: &IndexOptions, begun_at: Lsn) -> Result<FileLog> {
     let (journal, format) = (files.journal().clone(), page_format(options)?);
-    Ok(FileLog { journal, format, logs_checksums: files.options().consistency_checks })
+    Ok(FileLog { journal, format, begun_at, logs_checksums: files.options().consistency_checks })
 }
 
 impl Structure {
@@ -96,7 +97,7 @@ impl Structure {
         options: &IndexOptions,
         store: PoolFile,
     ) -> Result<Structure> {
-        let log = file_log(files, options)?;
+        let log = file_log(files, options, Lsn(0))?;
         if options.hash.is_some() {
             let opened = HashFile::open(options.schema()?, store, log)?;
             return Ok(Structure::Hash(opened.into()).with_visibility(files, name));
@@ -114,7 +115,7 @@ impl Structure {
         fill: Option<Fill<'_>>,
         pace: impl Fn() -> Result<()>,
     ) -> Result<Structure> {
-        let log = file_log(files, options)?;
+        let log = file_log(files, options, files.journal().end())?;
         if options.hash.is_some() {
             let built = hash::build(options, store, log, fill, pace)?;
             return Ok(Structure::Hash(built.into()).with_visibility(files, name));
@@ -203,6 +204,11 @@ impl Structure {
     pub(crate) fn accept_key(&self, entry: Entry<'_>) -> Result<()> {
         let target = Target::Entry(entry.key, entry.tid);
         with_tree!(self, tree => tree.layout().probe(target).map(drop), _ => Ok(()))
+    }
+
+    /// What the structure knows of a key.
+    pub(crate) fn fingerprint<'k>(&self, key: &'k [u8]) -> Cow<'k, [u8]> {
+        with_tree!(self, _tree => key.into(), hash => hash.fingerprint(key))
     }
 
     pub(crate) fn must_be_unique(&self, key: &[u8]) -> bool {

@@ -1,10 +1,12 @@
 //! The handle on an index, and writing single entries through it.
 
+mod arrivals;
 pub(crate) mod file;
 pub(crate) mod inspect;
 mod maintain;
 mod read;
 pub(crate) mod report;
+pub(crate) mod reservation;
 pub(crate) mod state;
 mod sweep;
 
@@ -79,7 +81,7 @@ impl Index {
     /// As [`insert`](Self::insert), for an entry that this index's [`Schema`] has encoded.
     #[inline]
     pub fn insert_encoded(&self, entry: Entry<'_>) -> Result<bool> {
-        self.write(entry.key, |structure| structure.insert(entry))
+        self.write(entry.key, Some(entry.tid), |structure| structure.insert(entry))
     }
 
     /// In a unique index, makes this the key's only entry, in place of any other. No reader
@@ -92,7 +94,11 @@ impl Index {
     ) -> Result<()> {
         expect_unique(&self.state)?;
         self.with_entry(key, row.into(), included, |entry| {
-            if self.write(entry.key, |it| with_tree!(it, tree => tree.replace(entry)))? {
+            if self.write(
+                entry.key,
+                Some(entry.tid),
+                |it| with_tree!(it, tree => tree.replace(entry)),
+            )? {
                 return Ok(());
             }
             // It takes more than one record.
@@ -111,7 +117,7 @@ impl Index {
     /// As [`delete`](Self::delete), for a key that this index's [`Schema`] has encoded.
     #[inline]
     pub fn delete_encoded(&self, key: &[u8], row: Tid) -> Result<bool> {
-        self.write(key, |structure| structure.delete(key, row))
+        self.write(key, None, |structure| structure.delete(key, row))
     }
 
     #[inline(always)]
@@ -129,8 +135,13 @@ impl Index {
     }
 
     #[inline(always)]
-    fn write(&self, key: &[u8], change: impl FnOnce(&Structure) -> Result<bool>) -> Result<bool> {
-        self.db.engine().pipeline.write(&self.state, key, |file| change(&file.structure))
+    fn write(
+        &self,
+        key: &[u8],
+        added: Option<Tid>,
+        change: impl FnOnce(&Structure) -> Result<bool>,
+    ) -> Result<bool> {
+        self.db.engine().pipeline.write(&self.state, key, added, |file| change(&file.structure))
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 //! another thread uses.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Once};
 
 use arc_swap::ArcSwapOption;
@@ -14,7 +14,9 @@ use highkey_key::Schema;
 use highkey_nbtree::Uniqueness;
 use parking_lot::Mutex;
 
+use super::arrivals::Arrivals;
 use super::file::{IndexFile, Pinned, Structure};
+use super::reservation::Reservation;
 use crate::counts::Counts;
 use crate::definition::Policy;
 use crate::locks::{Gate, KeyLocks, Shut};
@@ -40,8 +42,10 @@ pub(crate) struct IndexState {
     has_commits: AtomicBool,
     /// Done once the lone writes that did not know that have ended.
     ready_for_commits: Once,
-    /// While this is not 0, writers wait for the transaction that has the turn.
-    pub(crate) reservations: AtomicU32,
+    pub(crate) reservation: Reservation,
+    pub(crate) arrivals: Arrivals,
+    /// Held to remove entries in bulk, or to free pages.
+    pub(crate) sweeping: Mutex<()>,
     /// Held to rebuild or drop it, or change its policy.
     pub(crate) redefining: Mutex<()>,
     counts: Arc<Counts>,
@@ -72,7 +76,9 @@ impl IndexState {
                 key_locks: KeyLocks::new(),
                 has_commits: AtomicBool::new(false),
                 ready_for_commits: Once::new(),
-                reservations: AtomicU32::new(0),
+                reservation: Reservation::default(),
+                arrivals: Arrivals::default(),
+                sweeping: Mutex::new(()),
                 redefining: Mutex::new(()),
                 visibility: files.options().visibility.get(name).cloned(),
                 settings: Mutex::new((options.stored(), policy)),
@@ -152,6 +158,10 @@ impl IndexState {
         };
         let (actual, wanted) = (describe((&self.schema, self.uniqueness)), describe(wanted));
         Err(invalid(format_args!("index {name:?} is {actual}, not {wanted}; make another index")))
+    }
+
+    pub(crate) fn may_have_dead_rows(&self) -> bool {
+        self.visibility.is_some()
     }
 
     pub(crate) fn is_dead(&self, row: Tid) -> bool {

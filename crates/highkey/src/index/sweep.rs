@@ -24,28 +24,65 @@ impl Index {
     /// rows](crate::Options::with_visibility). Readers and writers carry on. A hash index is also
     /// compacted and recounted.
     pub fn vacuum(&self) -> Result<VacuumReport> {
-        let pace = &|| self.db.engine().checkpointer.pace();
-        // It locks no key: whether a dead row's entry goes before or after a commit changes nothing.
-        self.sweep(Some(&[]), |file| {
-            with_tree!(&file.structure, tree => tree.vacuum_paced(pace), index => {
-                index.vacuum_paced(pace).map(hash::report)
-            })
-        })
+        let dead = |row: Row<'_>| self.state.is_dead(row.tid());
+        let removed = self.state.may_have_dead_rows().then(|| self.remove(KeyRange::all(), dead));
+        let (mut total, engine) = (removed.transpose()?.unwrap_or_default(), self.db.engine());
+        let pace = &|| engine.checkpointer.pace();
+        add(
+            &mut total,
+            engine.pipeline.vacuum(&self.state, |file| {
+                with_tree!(&file.structure, tree => tree.vacuum_paced(pace), index => {
+                    index.vacuum_paced(pace).map(hash::report)
+                })
+            })?,
+        );
+        Ok(total)
     }
 
     /// Removes the entries that [`range`](Self::range) would scan, and frees the pages that this
     /// empties. Each leaf changes atomically, but the whole does not: after an error or a crash,
     /// some may be left, and entries added meanwhile may stay.
     pub fn delete_range<K: ToValues>(&self, bounds: impl RangeBounds<K>) -> Result<VacuumReport> {
-        self.sweep_tree(encode_range(self.schema(), &bounds)?, |_| true)
+        if self.state.is_hash {
+            return Err(hash::needs_tree());
+        }
+        self.delete_in(encode_range(self.schema(), &bounds)?, |_| true)
     }
 
     /// As [`delete_range`](Self::delete_range), for the entries that `doomed` picks. It may use the
-    /// database. An entry that is replaced after it was shown stays. The rows of a lossy hash index
+    /// database. An entry that is replaced, or deleted and inserted again, after it was shown stays. The rows of a lossy hash index
     /// have no keys.
-    pub fn delete_where(&self, mut doomed: impl FnMut(Row<'_>) -> bool) -> Result<VacuumReport> {
+    pub fn delete_where(&self, doomed: impl FnMut(Row<'_>) -> bool) -> Result<VacuumReport> {
+        self.delete_in(KeyRange::all(), doomed)
+    }
+
+    fn delete_in(
+        &self,
+        range: KeyRange,
+        doomed: impl FnMut(Row<'_>) -> bool,
+    ) -> Result<VacuumReport> {
+        let mut total = self.remove(range.clone(), doomed)?;
+        // The pages that were empty already. A hash index is also compacted and recounted.
+        add(
+            &mut total,
+            self.db.engine().pipeline.vacuum(&self.state, |file| {
+                with_tree!(&file.structure, tree => tree.delete_where(&range, |_| false), index => {
+                    index.delete_where(|_, _| false).map(hash::report)
+                })
+            })?,
+        );
+        Ok(total)
+    }
+
+    /// A hash index has no ranges, and is given all of its keys.
+    fn remove(
+        &self,
+        range: KeyRange,
+        mut doomed: impl FnMut(Row<'_>) -> bool,
+    ) -> Result<VacuumReport> {
+        self.db.engine().files.check_writable()?;
         if !self.state.is_hash {
-            return self.sweep_tree(KeyRange::all(), doomed);
+            return self.sweep_tree(range, doomed);
         }
         let mut total = VacuumReport::default();
         for _ in 0..RESTARTS {
@@ -69,13 +106,13 @@ impl Index {
         range: KeyRange,
         mut doomed: impl FnMut(Row<'_>) -> bool,
     ) -> Result<VacuumReport> {
-        self.db.engine().files.check_writable()?;
-        let (mut total, mut cursor) =
-            (VacuumReport::default(), Cursor::new(self.state.pin()?, range.clone()));
+        let (mut total, watcher) = (VacuumReport::default(), self.state.arrivals.watch());
+        let mut cursor = Cursor::new(self.state.pin()?, range);
         loop {
-            let mut leaf = cursor.next_leaf()?.peekable();
-            if leaf.peek().is_none() {
-                break;
+            watcher.forget();
+            let leaf = cursor.next_leaf()?;
+            if leaf.len() == 0 {
+                return Ok(total);
             }
             let picked: Vec<_> =
                 leaf.filter(|&entry| doomed(Row::new(self.schema(), entry))).collect();
@@ -85,20 +122,12 @@ impl Index {
                 let place =
                     picked.binary_search_by_key(&(entry.key, entry.tid), |it| (it.key, it.tid));
                 place.is_ok_and(|place| picked[place] == entry)
+                    && !watcher.has_arrived(entry.key, entry.tid)
             };
-            add(&mut total, self.sweep(Some(&keys), |file| {
-                with_tree!(&file.structure, tree => tree.delete_where(&KeyRange::between(first, last), is_picked))
-            })?);
+            let range = KeyRange::between(first, last);
+            let remove = |file: &IndexFile| with_tree!(&file.structure, tree => tree.delete_where(&range, is_picked));
+            add(&mut total, self.sweep(Some(&keys), remove)?);
         }
-        // The pages that were empty already.
-        add(
-            &mut total,
-            self.sweep(
-                Some(&[]),
-                |file| with_tree!(&file.structure, tree => tree.delete_where(&range, |_| false)),
-            )?,
-        );
-        Ok(total)
     }
 
     /// Returns false if the index was rebuilt meanwhile, so that its buckets are others.
@@ -107,26 +136,32 @@ impl Index {
         doomed: &mut impl FnMut(Row<'_>) -> bool,
         total: &mut VacuumReport,
     ) -> Result<bool> {
-        self.db.engine().files.check_writable()?;
         let (file, mut bucket) = (self.state.pin()?, BucketCopy::new());
         let Structure::Hash(index) = &file.structure else {
             unreachable!("an index keeps its kind")
         };
-        let mut remove = |keys, remove: &dyn Fn() -> Result<highkey_hash::VacuumReport>| {
-            let done =
-                self.sweep(keys, |current| (current.id() == file.id()).then(remove).transpose())?;
-            Result::<_>::Ok(done.map(|done| add(total, hash::report(done))).is_some())
-        };
-        while file.journal().check_open().and_then(|()| index.copy_next_bucket(&mut bucket))? {
+        let watcher = self.state.arrivals.watch();
+        loop {
+            watcher.forget();
+            file.journal().check_open()?;
+            if !index.copy_next_bucket(&mut bucket)? {
+                return Ok(self.state.pin()?.id() == file.id());
+            }
             let entries = bucket.entries().enumerate();
             let picked = entries.filter(|(_, (key, tid))| doomed(hash_row(index, key, *tid)));
             let picked: Vec<usize> = picked.map(|(number, _)| number).collect();
-            if !picked.is_empty() && !remove(None, &|| index.delete_copied(&bucket, &picked))? {
-                return Ok(false);
+            if picked.is_empty() {
+                continue;
+            }
+            let remove =
+                || index.delete_copied(&bucket, &picked, |key, tid| watcher.has_arrived(key, tid));
+            match self
+                .sweep(None, |current| (current.id() == file.id()).then(remove).transpose())?
+            {
+                Some(done) => add(total, hash::report(done)),
+                None => return Ok(false),
             }
         }
-        // Compacts the other chains, and recounts.
-        remove(Some(&[]), &|| index.delete_where(|_, _| false))
     }
 }
 

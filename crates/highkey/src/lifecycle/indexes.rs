@@ -125,6 +125,7 @@ impl Lifecycle {
         loop {
             // Opened if it can be, for the snapshots that have not looked at it yet.
             let open = self.catalog.index(name).ok();
+            open.iter().for_each(|index| index.reservation.wait());
             let _alone = open.as_ref().map(|index| index.redefining.lock());
             let mut shut = open.as_ref().map(|index| index.gate.shut());
             let mut catalog = self.catalog.lock();

@@ -34,6 +34,7 @@ impl Lifecycle {
         self.checkpointer.admit_writer()?;
         index.expect_same_entries(options)?;
         options.validate_kind()?;
+        index.reservation.wait();
         let _alone = index.redefining.lock();
         let policy = match index.settings() {
             (was, policy)

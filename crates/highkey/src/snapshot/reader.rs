@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::instant::Instant;
 use crate::changes::run::Layer;
+use crate::changes::skips::Asked;
 use crate::commit::reads::Reads;
 use crate::commit::tidy;
 use crate::index::file::{Pinned, with_tree};
@@ -36,6 +37,8 @@ struct Past {
 struct Tracker {
     reads: Arc<Mutex<Reads>>,
     scan: u64,
+    /// Until the scan has read or moved, if it is of one range.
+    asked: Mutex<Option<Asked>>,
 }
 
 impl Reader {
@@ -49,10 +52,11 @@ impl Reader {
         instant: Arc<Instant>,
         layers: Layers,
         reads: Option<Arc<Mutex<Reads>>>,
+        asked: Option<Asked>,
     ) -> Reader {
         let tracker = reads.map(|reads| {
             let scan = reads.lock().new_scan();
-            Tracker { reads, scan }
+            Tracker { reads, scan, asked: Mutex::new(asked) }
         });
         Reader { file, past: Some(Box::new(Past { instant, layers, tracker })) }
     }
@@ -77,14 +81,27 @@ impl Reader {
             });
         }
         past.tracker.iter().try_for_each(|tracker| tracker.reads.lock().check_size())?;
+        let mut has_passed_empty_chunk = false;
         let amend = |range: &mut KeyRange, chunk: &mut Entries| {
             past.layers.iter().for_each(|layer| layer.amend_chunk(direction, range, chunk));
+            let first = if direction == Direction::Forwards {
+                chunk.get(0)
+            } else {
+                chunk.iter().next_back()
+            };
+            has_passed_empty_chunk |= first.is_none();
+            if let (Some(first), Some(tracker)) = (first, &past.tracker) {
+                let asked = tracker.asked.lock().take().filter(|_| has_passed_empty_chunk);
+                asked
+                    .into_iter()
+                    .for_each(|asked| tracker.reads.lock().skips.note(asked, direction, first));
+            }
         };
         // Also after an error, since what was passed over before it will not be read again.
         let (read, outcome) = with_tree!(&self.file.structure, tree => {
             scan.fill_amended(direction, &tree.as_of(moment), amend)
         });
-        if let Some(Tracker { reads, scan }) = &past.tracker {
+        if let Some(Tracker { reads, scan, .. }) = &past.tracker {
             let ((start, end), is_back) = (read.key_bounds(), direction == Direction::Backwards);
             reads.lock().add_chunk((*scan, is_back), self.file.id(), Span::new(start, end));
         }
@@ -103,6 +120,7 @@ impl Tracker {
             }
             None => (None, None),
         };
+        *self.asked.lock() = None;
         let mut reads = self.reads.lock();
         reads.settle((self.scan, false), front);
         reads.settle((self.scan, true), back);

@@ -9,12 +9,13 @@ use highkey_conflict::Span;
 use highkey_core::{Error, Lsn, Result, Tid};
 use highkey_hash::BucketCopy;
 use highkey_key::{FromValues, KeyBuf, ToValues};
-use highkey_nbtree::{Cursor, KeyRange};
+use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
 use parking_lot::Mutex;
 
 use super::instant::Instant;
 use super::reader::{Layers, Reader};
+use crate::changes::skips::Asked;
 use crate::commit::reads::Reads;
 use crate::commit::writes::WriteSet;
 use crate::hash::{self, HashFile};
@@ -115,7 +116,7 @@ impl View {
         if let Some(layers) = self.prepare_lookup(index, &file, key)? {
             return match &file.structure {
                 Structure::Hash(hash) => Ok(self.rows_of(hash, &layers, key)?.first().copied()),
-                _ => self.first_amended(file, layers, KeyRange::prefix(key), |it| Ok(it.tid)),
+                _ => self.first_amended(index, KeyRange::prefix(key), |it| Ok(it.tid)),
             };
         }
         let moment = self.instant.pages()?;
@@ -150,9 +151,9 @@ impl View {
     ) -> Result<Option<T>> {
         let (file, schema) = (self.file_of(index)?, index.schema());
         let key = encode_prefix(schema, key)?;
-        if let Some(layers) = self.prepare_lookup(index, &file, &key)? {
+        if self.prepare_lookup(index, &file, &key)?.is_some() {
             let included = |entry: Entry<'_>| Row::new(schema, entry).included();
-            return self.first_amended(file, layers, KeyRange::prefix(&key), included);
+            return self.first_amended(index, KeyRange::prefix(&key), included);
         }
         let moment = self.instant.pages()?;
         first_value(
@@ -170,7 +171,7 @@ impl View {
             return Ok(match &file.structure {
                 Structure::Hash(hash) => self.rows_of(hash, &layers, entry.key)?.contains(&row),
                 _ => self
-                    .first_amended(file, layers, KeyRange::between(entry, entry), |_| Ok(()))?
+                    .first_amended(index, KeyRange::between(entry, entry), |_| Ok(()))?
                     .is_some(),
             });
         }
@@ -207,7 +208,18 @@ impl View {
 
     /// As [`Index::scan_encoded`].
     pub fn scan_encoded(&self, index: &Index, range: KeyRange) -> Result<Scan> {
-        Scan::new(self.file_of(index)?, self.reader(index)?, range)
+        let file = self.file_of(index)?;
+        let Some(Pending { writes, reads, .. }) = self.pending.as_deref() else {
+            return Scan::new(file, self.reader(index, None)?, range);
+        };
+        let (writes, file_id) = (writes.lock(), file.id());
+        let asked = Asked { file: file_id, range, progress: writes.progress() };
+        let range = reads
+            .lock()
+            .skips
+            .narrow(&asked, |from, pick| writes.inserts(&index.state, from, pick));
+        drop(writes);
+        Scan::new(file, self.reader(index, Some(asked))?, range)
     }
 
     /// As [`Index::any_of`].
@@ -216,7 +228,7 @@ impl View {
         index: &Index,
         keys: impl IntoIterator<Item: ToValues>,
     ) -> Result<MultiScan> {
-        MultiScan::of_keys(self.reader(index)?, keys)
+        MultiScan::of_keys(self.reader(index, None)?, keys)
     }
 
     /// As [`Index::skip_scan`].
@@ -226,7 +238,7 @@ impl View {
         skipped: usize,
         bounds: impl RangeBounds<K>,
     ) -> Result<MultiScan> {
-        MultiScan::skipping(self.reader(index)?, skipped, bounds)
+        MultiScan::skipping(self.reader(index, None)?, skipped, bounds)
     }
 
     /// As [`Index::for_each`].
@@ -308,24 +320,22 @@ impl View {
         layers
     }
 
-    fn reader(&self, index: &Index) -> Result<Reader> {
+    fn reader(&self, index: &Index, asked: Option<Asked>) -> Result<Reader> {
         let file = self.file_of(index)?;
         let reads = self.pending.as_ref().map(|pending| pending.reads.clone());
         reads.iter().try_for_each(|reads| reads.lock().admit(&index.state, file.id()))?;
         let layers = self.layers(index, &file);
-        Ok(Reader::of_past(file, self.instant.clone(), layers, reads))
+        Ok(Reader::of_past(file, self.instant.clone(), layers, reads, asked))
     }
 
     #[cold]
     fn first_amended<T>(
         &self,
-        file: Pinned,
-        layers: Layers,
+        index: &Index,
         range: KeyRange,
         read: impl FnOnce(Entry<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let reader = Reader::of_past(file, self.instant.clone(), layers, None);
-        Cursor::new(&reader, range).next()?.map(read).transpose()
+        self.scan_encoded(index, range)?.next_row()?.map(|row| read(row.encoded())).transpose()
     }
 
     fn rows_of(&self, index: &HashFile, layers: &Layers, key: &[u8]) -> Result<Vec<Tid>> {

@@ -14,6 +14,8 @@ use super::record::Note;
 pub struct FileLog {
     pub(crate) journal: Arc<Journal>,
     pub(crate) format: Arc<dyn PageFormat>,
+    /// No snapshot from before here reads the file.
+    pub(crate) begun_at: Lsn,
     /// Whether each record carries the checksums of its pages, for consistency checks.
     pub(crate) logs_checksums: bool,
 }
@@ -37,6 +39,9 @@ impl FileLog {
     #[inline(never)]
     fn keep_history(&self, record: &Record<'_>, lsn: Lsn) {
         let (history, file) = (&self.journal.timeline.history, record.label().file);
+        if !history.has_reader_from(self.begun_at) {
+            return;
+        }
         record
             .changes()
             .iter()

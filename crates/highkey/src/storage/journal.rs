@@ -115,6 +115,14 @@ impl Journal {
         }
     }
 
+    /// Spills some of the snapshots' old pages if that is due. The caller holds no page.
+    #[inline(always)]
+    pub(crate) fn make_room_for_history(&self) {
+        if self.timeline.history.is_nearly_full() {
+            self.timeline.history.spill_ahead();
+        }
+    }
+
     /// Every append goes through here.
     #[inline(always)]
     fn add(&self, append: impl Fn() -> Result<Lsn>) -> Result<Lsn> {
@@ -135,8 +143,8 @@ impl Journal {
         &self.reserve
     }
 
-    /// Makes `attempt`. If the disk is full, it tries again with the space of the log's spare files,
-    /// and then, if it `may_spend` that, with the reserve's.
+    /// Makes `attempt`. If the disk is full, it tries again with the space of snapshots' old pages,
+    /// then of the log's spare files, and then, if it `may_spend` that, with the reserve's.
     pub(crate) fn find_space<T>(
         &self,
         may_spend: bool,
@@ -145,6 +153,13 @@ impl Journal {
         let lacks_space = |outcome: &Result<T>| outcome.as_ref().is_err_and(Error::is_out_of_space);
         let mut outcome = attempt();
         let Some(wal) = self.wal().filter(|_| lacks_space(&outcome)) else { return outcome };
+        if self.timeline.history.usage().spill_bytes > 0 {
+            self.timeline.history.release_disk(wal.end());
+            outcome = attempt();
+            if !lacks_space(&outcome) {
+                return outcome;
+            }
+        }
         let is_committed = CommittedWork::is_under_way();
         if !is_committed {
             self.reserve.check_not_rationed()?;

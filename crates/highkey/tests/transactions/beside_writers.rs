@@ -208,3 +208,64 @@ fn a_batch_with_a_put_and_many_null_keys_keeps_them_apart() {
     index.put(None::<i32>, 5, 0).unwrap();
     assert_eq!(rows(&index), [5]);
 }
+
+#[test]
+fn a_sweep_spares_an_entry_whose_row_id_was_reused_but_not_its_neighbours() {
+    let db = open();
+    let lossy = highkey::HashOptions::new().with_lossy(true);
+    let kinds = [
+        IndexOptions::new("n:int4"),
+        IndexOptions::new("n:int4").hashed(),
+        IndexOptions::new("n:int4").with_hash(lossy),
+    ];
+    for (number, options) in kinds.into_iter().enumerate() {
+        let index = db.create_index(&number.to_string(), options).unwrap();
+        (4..=6).for_each(|row| _ = index.insert(1, row).unwrap());
+        let reuse = |row: highkey::Row<'_>| {
+            match row.tid().0 {
+                4 => index.delete(1, 4).and_then(|_| index.insert(1, 4)).map(drop),
+                5 => db.transact(|tx| tx.delete(&index, 1, 5).and(tx.insert(&index, 1, 5))),
+                _ => Ok(()),
+            }
+            .is_ok()
+        };
+        assert_eq!(index.delete_where(reuse).unwrap().entries_removed, 1);
+        assert_eq!(rows(&index), [4, 5]);
+    }
+}
+
+#[test]
+fn a_lookup_finds_a_key_that_a_put_moves_to_a_leaf_that_it_has_passed() {
+    let db = open();
+    let index = map(&db, "map", []);
+    (1..3000).for_each(|row| _ = index.insert_with(None::<i32>, row, 0).unwrap());
+    (1..2999).for_each(|row| _ = index.delete(None::<i32>, row).unwrap());
+    let rival = index.clone();
+    let hook = inject::on("nbtree.before-leaf", move |leaf| {
+        let rival = rival.clone();
+        if leaf == 1 { meanwhile(move || rival.put(None::<i32>, 0, 1)) } else { Ok(()) }
+    });
+    assert_eq!((index.get(None::<i32>).unwrap(), hook.hits() > 1), (Some(Tid(0)), true));
+}
+
+#[test]
+fn a_vacuum_holds_up_no_commit_even_when_another_sweep_waits_for_it() {
+    let db = open();
+    let index = map(&db, "map", (0..3000).map(|n| (n, n)));
+    let (handles, (sender, sweeps)) = ((db.clone(), index.clone()), mpsc::channel());
+    let _hook = inject::on("nbtree.vacuum.next-leaf", move |leaf| {
+        let (db, index) = handles.clone();
+        let sender = sender.clone();
+        let work = move || {
+            db.transact(|tx| tx.put(&index, -1, 0, 0))?;
+            let sweeper = index.clone();
+            sender.send(thread::spawn(move || sweeper.delete_range(0..3000))).unwrap();
+            // Time for it to take the keys' locks, were it to take them first.
+            thread::sleep(Duration::from_millis(50));
+            db.transact(|tx| tx.put(&index, 5, 0, -5))
+        };
+        if leaf == 1 { meanwhile(work) } else { Ok(()) }
+    });
+    index.vacuum().unwrap();
+    assert!(sweeps.recv().unwrap().join().unwrap().unwrap().entries_removed >= 2999);
+}

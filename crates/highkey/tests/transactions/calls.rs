@@ -1,6 +1,4 @@
-//! What conflicts and what does not, retrying, limits, and the smaller calls.
-
-use std::thread;
+//! What conflicts and what does not, limits, and the smaller calls.
 
 use highkey::{Snapshot, Transaction};
 
@@ -154,66 +152,6 @@ fn a_taken_key_is_a_conflict_if_it_was_read_as_free_and_otherwise_a_duplicate() 
 }
 
 #[test]
-fn transact_finishes_on_a_key_that_other_threads_never_leave_alone() {
-    let db = open();
-    let index = map(&db, "hot", [(1, 0), (2, 0)]);
-    let increment = |tx: &mut Transaction| {
-        let (count, _): (Option<i32>, _) = (tx.value(&index, 1)?, tx.get(&index, 2)?);
-        thread::yield_now();
-        tx.set_durable(false);
-        tx.put(&index, 1, 0, count.unwrap() + 1)
-    };
-    thread::scope(|scope| {
-        let count = || (0..200).for_each(|_| db.transact(increment).unwrap());
-        let counters: Vec<_> = (0..6).map(|_| scope.spawn(count)).collect();
-        while !counters.iter().all(|it| it.is_finished()) {
-            index.put(2, 0, 0).unwrap();
-        }
-    });
-    assert_eq!(index.value(1).unwrap(), Some(1200));
-}
-
-#[test]
-fn transact_keeps_out_only_the_writers_of_the_index_that_it_loses_on() {
-    let db = open();
-    let (hot, cold) = (map(&db, "hot", [(1, 0)]), map(&db, "cold", []));
-    let (mut attempts, mut late) = (0, None);
-    let work = |tx: &mut Transaction| {
-        attempts += 1;
-        tx.get(&hot, 1)?;
-        let (rival, cold) = (hot.clone(), cold.clone());
-        match attempts {
-            ..=3 => meanwhile(move || rival.put(1, 0, 1))?,
-            _ => {
-                late = Some(thread::spawn(move || rival.put(1, 0, 3)));
-                meanwhile(move || cold.put(1, 0, 1))?;
-            }
-        }
-        tx.put(&hot, 1, 0, 2)
-    };
-    db.transact(work).unwrap();
-    late.unwrap().join().unwrap().unwrap();
-    assert_eq!((attempts, hot.value(1).unwrap(), db.stats().conflicts), (4, Some(3), 3));
-}
-
-#[test]
-fn transact_returns_the_callers_error_and_a_conflict_of_its_own_making() {
-    let db = open();
-    let index = map(&db, "map", [(1, 0)]);
-    let refused = db.try_transact(|tx| -> Result<(), Box<dyn std::error::Error>> {
-        tx.put(&index, 1, 0, 5)?;
-        Err("no funds".into())
-    });
-    assert_eq!(
-        (refused.unwrap_err().to_string(), index.value(1).unwrap()),
-        ("no funds".into(), Some(0))
-    );
-    let spoiled =
-        db.transact(|tx| tx.get(&index, 1).and(index.put(1, 0, 1)).and(tx.put(&index, 2, 0, 1)));
-    assert!(matches!(spoiled, Err(Error::Conflict { .. })));
-}
-
-#[test]
 fn an_index_that_is_newer_than_a_view_is_missing_from_a_snapshot_and_retried_by_transact() {
     let db = open();
     let snapshot = db.snapshot().unwrap();
@@ -325,4 +263,93 @@ fn misuse_is_refused_by_name() {
     let reader = options.open_read_only("/db").unwrap();
     assert!(matches!(reader.begin(), Err(Error::ReadOnly { .. })));
     assert_eq!(pairs(&reader.snapshot().unwrap(), &reader.index("map").unwrap()), [(1, 1)]);
+}
+
+#[test]
+fn steps_that_were_logged_for_a_failed_commit_never_join_a_later_one() {
+    let options = options();
+    let db = options.open("/db").unwrap();
+    let index = map(&db, "map", []);
+    db.source().backup_for_standby("/standby", "s").unwrap();
+    let hook = inject::fail("db.commit.before-chunk", |chunk| chunk == 2);
+    db.transact(|tx| (0..50_000).try_for_each(|n| tx.put(&index, n, 0, n))).unwrap_err();
+    drop((hook, index));
+    db.close().unwrap();
+
+    // The first commit after opening has the failed one's number.
+    let db = options.open("/db").unwrap();
+    let (index, inner) = (db.index("map").unwrap(), db.clone());
+    let hook = inject::on("db.batch.before-step", move |_| inner.sync().and(Err(Error::Closed)));
+    db.transact(|tx| tx.put(&index, -1, 0, -1)).unwrap_err();
+    drop(hook);
+    let (mut standby, mut stream) = (options.open_standby("/standby").unwrap(), Vec::new());
+    db.source().ship("s", None, &mut stream).unwrap().catch_up().unwrap();
+    standby.follow(&stream[..]).unwrap();
+    let copy = standby.database().index("map").unwrap();
+    assert_eq!(pairs(&standby.database().snapshot().unwrap(), &copy), [(-1, -1)]);
+    assert_eq!(pairs(&standby.promote().unwrap().snapshot().unwrap(), &copy), [(-1, -1)]);
+}
+
+#[test]
+fn draining_a_queue_in_one_transaction_visits_a_few_pages_for_each_entry() {
+    let db = open();
+    let index = map(&db, "queue", (0..20_000).map(|n| (n, n)));
+    let (mut tx, before) = (db.begin().unwrap(), db.stats().pages_visited);
+    let start = tx.savepoint();
+    for n in 0..10_000 {
+        let ends = [tx.first::<i32>(&index).unwrap(), tx.last(&index).unwrap()];
+        assert_eq!(ends, [n, 19_999 - n].map(|key| Some((key, Tid(0)))));
+        [n, 19_999 - n].into_iter().for_each(|key| tx.delete(&index, key, 0).unwrap());
+        if n == 5000 {
+            tx.put(&index, 7, 0, 7).unwrap();
+            assert_eq!(tx.first(&index).unwrap(), Some((7, Tid(0))));
+            tx.delete(&index, 7, 0).unwrap();
+        }
+    }
+    // A descent is two pages. Passing over all earlier deletes would take a hundred, on average.
+    assert!(db.stats().pages_visited - before < 20_000 * 8);
+    tx.rollback_to(start).unwrap();
+    assert_eq!(tx.first(&index).unwrap(), Some((0, Tid(0))));
+}
+
+#[test]
+fn savepoints_unwind_one_at_a_time() {
+    let db = open();
+    let (index, mut tx) = (map(&db, "map", []), db.begin().unwrap());
+    let savepoints: Vec<_> =
+        (0..20_000).map(|n| (tx.savepoint(), tx.put(&index, n, 0, n).unwrap()).0).collect();
+    for (n, savepoint) in (0..20_000).zip(savepoints).collect::<Vec<(i32, _)>>().into_iter().rev() {
+        assert_eq!(tx.last(&index).unwrap(), Some((n, Tid(0))));
+        tx.rollback_to(savepoint).unwrap();
+    }
+}
+
+#[test]
+fn a_snapshot_keeps_only_the_file_and_the_old_pages_that_it_can_read() {
+    let disk = SimDisk::new(test_seed());
+    let options = options().with_disk(disk.shared()).with_snapshot_bytes(64 << 10);
+    let db = options.with_snapshot_spill_bytes(0).open("/db").unwrap();
+    let (index, snapshot) = (map(&db, "map", [(1, 1)]), db.snapshot().unwrap());
+    map(&db, "newer", (0..20_000).map(|n| (n, n)));
+    let open_files_after = |rebuilds| {
+        (0..rebuilds).for_each(|_| index.reindex(index.options()).unwrap());
+        disk.descriptors()
+    };
+    assert_eq!(open_files_after(1), open_files_after(5));
+    assert_eq!(pairs(&snapshot, &index), [(1, 1)]);
+}
+
+#[test]
+fn on_a_full_disk_a_snapshot_gives_up_its_space_before_a_write_fails() {
+    let disk = SimDisk::new(test_seed());
+    let db = options().with_disk(disk.shared()).with_snapshot_bytes(100 << 10).open("/db").unwrap();
+    let (index, snapshot) = (map(&db, "map", (0..200_000).map(|n| (n, 0))), db.snapshot().unwrap());
+    index.delete_range(0..200_000).unwrap();
+    assert!(db.stats().snapshot_spill_bytes > 1 << 20);
+    disk.set_capacity(Some(disk.used_bytes()));
+    let other = map(&db, "other", []);
+    let filled =
+        (0..).find(|&n| other.put(n, 0, n).is_err() || db.stats().snapshot_spill_bytes == 0);
+    other.put(filled.unwrap(), 0, 0).unwrap();
+    assert!(snapshot.get(&index, 1).unwrap_err().to_string().contains("the disk filled up"));
 }

@@ -4,6 +4,7 @@ mod anomalies;
 mod beside_writers;
 mod calls;
 mod model;
+mod retries;
 mod stress;
 
 use std::sync::mpsc;

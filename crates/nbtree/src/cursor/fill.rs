@@ -103,10 +103,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(())
     }
 
-    /// Whether an entry may be replaced by one of another row between two chunks. The scan then
-    /// passes over the whole of its last key if it can, so that it does not meet that key again.
+    /// Whether an entry may be replaced by one of another row while a reader holds nothing. A scan
+    /// then passes over the whole of its last key if it can, so that it does not meet that key again.
     #[inline(always)]
-    fn may_meet_replacement(&self, moment: impl Moment) -> bool {
+    pub(crate) fn may_meet_replacement(&self, moment: impl Moment) -> bool {
         moment.position().is_none() && self.options.uniqueness != Uniqueness::None
     }
 

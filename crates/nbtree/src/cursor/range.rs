@@ -8,7 +8,7 @@ use highkey_key::KeyBuf;
 use highkey_page::{Entry, Target};
 
 /// A range of entries, between bounds that give a whole key or only its leading columns.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyRange {
     pub(crate) start: Gap,
     pub(crate) end: Gap,
