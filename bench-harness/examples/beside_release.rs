@@ -7,6 +7,7 @@
 
 #![allow(unexpected_cfgs, reason = "the feature is in the manifest that xtask writes")]
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -17,8 +18,6 @@ use highkey_bench_harness::peers::{Keys, WORKLOADS};
 use highkey_bench_harness::workloads::Workload;
 use highkey_lab::report::Table;
 use highkey_lab::statistics::{Ratio, Summary, median, turns};
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64;
 use tempfile::TempDir;
 
 const ROWS: usize = 2_000_000;
@@ -70,7 +69,9 @@ side!(Current, highkey);
 fn round(keys: &Keys, schema: &str, number: usize) -> Result<[[f64; 2]; 2]> {
     let folders = [TempDir::new()?, TempDir::new()?];
     let sides = [Released::open(&folders[0], schema)?, Current::open(&folders[1], schema)?];
-    let (mut times, mut random) = ([[0.0; 2]; 2], Pcg64::seed_from_u64(number as u64));
+    let mut times = [[0.0; 2]; 2];
+    let scatter = |count| BuildHasherDefault::<DefaultHasher>::new().hash_one((number, count));
+    let mut rows = (0_u64..).map(|count| scatter(count) as usize % ROWS);
     for (step, first) in (0..ROWS).step_by(TURN).enumerate() {
         for side in turns(number + step, 2) {
             let start = Instant::now();
@@ -80,7 +81,7 @@ fn round(keys: &Keys, schema: &str, number: usize) -> Result<[[f64; 2]; 2]> {
     }
     let steps = ROWS / TURN / 2;
     for side in (0..steps).flat_map(|step| turns(number + step, 2)) {
-        let asked: Keys = (0..TURN).map(|_| keys.get(random.random_range(0..ROWS))).collect();
+        let asked: Keys = rows.by_ref().take(TURN).map(|row| keys.get(row)).collect();
         let (mut found, start) = (Vec::with_capacity(TURN), Instant::now());
         sides[side].look_up(&asked, &mut found)?;
         times[1][side] += start.elapsed().as_nanos() as f64 / (steps * TURN) as f64;

@@ -51,8 +51,6 @@ anyhow = "*"
 highkey.path = "../../crates/highkey"
 highkey-bench-harness.path = "../../bench-harness"
 highkey-lab.path = "../../crates/lab"
-rand = {{ version = "*", default-features = false }}
-rand_pcg = "*"
 released = {{ package = "highkey", git = {url}, rev = "{commit}", optional = true }}
 tempfile = "*"
 

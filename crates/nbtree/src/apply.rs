@@ -143,9 +143,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut limit = usize::MAX;
         loop {
             let visit = self.travel(|trip| {
-                with_cpu!(cpu => self.write_leaf(cpu, trip, &probe).and_then(|leaf| {
-                    self.change_leaf(cpu, leaf.page, changes.clone().take(limit), &note)
-                }))
+                with_cpu!(cpu => match self.write_leaf(cpu, trip, &probe) {
+                    Ok(leaf) => self.change_leaf(cpu, leaf.page, changes.clone(), limit, &note),
+                    Err(error) => Err(error),
+                })
             })?;
             match visit {
                 Visit::Made(0) => {}
@@ -185,7 +186,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
             let delete = old.map(|old| Change::Delete(entry.key, old));
             let changes = delete.into_iter().chain([Change::Insert(entry)]);
-            match self.change_leaf(cpu, leaf.page, changes, &|_| [])? {
+            match self.change_leaf(cpu, leaf.page, changes, usize::MAX, &|_| [])? {
                 Visit::Made(0) => {}
                 Visit::Made(_) => return Ok(true),
                 Visit::Limited(_) | Visit::Divided => return Ok(false),
@@ -207,13 +208,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.apply(std::iter::once(change), no_note)
     }
 
-    /// The first change belongs on `leaf`.
+    /// The first change belongs on `leaf`. The changes are taken until `limit` have been made.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn change_leaf<'a, 'c, N: AsRef<[u8]>>(
         &'a self,
         cpu: impl Cpu,
         mut leaf: S::Write<'a>,
         mut changes: impl Iterator<Item = Change<'c>> + Clone,
+        limit: usize,
         note: &impl Fn(usize) -> N,
     ) -> Result<Visit> {
         let (mut draft, mut made) = (Draft::default(), 0);
@@ -232,7 +234,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                     return self.overflow_draft(leaf, draft, at, unit, made, note);
                 }
             }
-            next = Unit::take(&mut changes);
+            next = Unit::take(&mut changes).filter(|_| made < limit);
         }
         let note = note(made);
         let note = Note::new(note.as_ref(), KeySpan::new(first.key, last.key));

@@ -104,7 +104,7 @@ impl Committer {
 
     /// Runs `put` under the append lock, once the buffer and the files have room for `most` bytes,
     /// and returns the new end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn append(&self, most: usize, put: impl FnOnce(&mut Pending)) -> Result<Lsn> {
         self.check_running()?;
         let mut pending = self.hot.pending.lock();

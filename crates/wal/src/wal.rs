@@ -208,14 +208,18 @@ impl Wal {
 
     /// As [`Log::append`], and runs `then` before any other record can follow. Every writer waits
     /// for it, so it must be quick, and must not use the log.
-    #[inline]
+    #[inline(always)]
     pub fn append_then(&self, record: &Record<'_>, then: impl FnOnce()) -> Result<Lsn> {
         check_size(record.label().note)?;
         let logs_images = self.logs_images.load(Relaxed);
-        self.committer.append(most_bytes(record) + self.last_room_bytes, |pending| {
-            put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
-            then();
-        })
+        self.committer.append(
+            most_bytes(record) + self.last_room_bytes,
+            #[inline(always)]
+            |pending| {
+                put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
+                then();
+            },
+        )
     }
 
     /// Shows `read` the log's end, while no record can be added. It waits for no I/O, and works on a

@@ -88,7 +88,7 @@ impl ChangeList {
 
     /// The bytes, and the items by key. Those of one key keep their order.
     pub(crate) fn into_sorted(mut self) -> (Vec<u8>, Vec<Item>) {
-        sort::by_key(&mut self.items, &self.bytes);
+        sort::by_key(&mut self.items, &mut self.bytes);
         (self.bytes, self.items)
     }
 }

@@ -65,10 +65,13 @@ impl Run {
     /// Its inserts and deletes.
     #[inline]
     pub(crate) fn changes(&self) -> impl Iterator<Item = Change<'_>> + Clone {
-        self.items.iter().map(|item| match item.op {
-            Op::Delete => Change::Delete(item.key(&self.bytes), item.tid),
-            _ => Change::Insert(item.entry(&self.bytes)),
-        })
+        self.items.iter().map(
+            #[inline(always)]
+            |item| match item.op {
+                Op::Delete => Change::Delete(item.key(&self.bytes), item.tid),
+                _ => Change::Insert(item.entry(&self.bytes)),
+            },
+        )
     }
 
     /// The length of its keys and included columns.

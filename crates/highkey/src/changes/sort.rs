@@ -9,7 +9,7 @@ use super::Item;
 const FEW: usize = 16;
 const STRIDE: usize = 7;
 
-pub(super) fn by_key(items: &mut Vec<Item>, bytes: &[u8]) {
+pub(super) fn by_key(items: &mut Vec<Item>, bytes: &mut Vec<u8>) {
     if items.is_sorted_by(|a, b| a.key(bytes) <= b.key(bytes)) {
         return;
     }
@@ -33,7 +33,11 @@ pub(super) fn by_key(items: &mut Vec<Item>, bytes: &[u8]) {
             start += tied.len();
         }
     }
-    *items = order.iter().map(|&slot| items[slot as u32 as usize]).collect();
+    // The bytes move too, so that every later pass reads them in order.
+    let mut sorted = Vec::with_capacity(bytes.len());
+    let moved = order.iter().map(|&slot| &items[slot as u32 as usize]);
+    *items = moved.map(|it| Item::store(it.op, it.entry(bytes), it.number, &mut sorted)).collect();
+    *bytes = sorted;
 }
 
 /// The first seven bytes, padded with zeros, and then the length up to eight.
@@ -70,7 +74,9 @@ mod tests {
             let mut items: Vec<Item> = (0..count).map(item).collect();
             let mut expected = items.clone();
             expected.sort_by_key(|item| item.key(&bytes));
-            by_key(&mut items, &bytes);
+            let keys: Vec<_> = expected.iter().map(|item| item.key(&bytes).to_vec()).collect();
+            by_key(&mut items, &mut bytes);
+            assert!(items.iter().map(|item| item.key(&bytes)).eq(&keys));
             assert!(items.iter().map(|it| it.number).eq(expected.iter().map(|it| it.number)));
         }
     }

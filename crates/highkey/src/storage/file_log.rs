@@ -22,6 +22,7 @@ pub struct FileLog {
 
 impl FileLog {
     #[cold]
+    #[inline(never)]
     fn append_with_checksums(&self, record: &Record<'_>) -> Result<Lsn> {
         let outcome = |change: &PageChange<'_>| match change.edit {
             Edit::Replace(page) => Note::checksum(page),
@@ -70,7 +71,7 @@ impl FileLog {
 }
 
 impl Log for FileLog {
-    #[inline]
+    #[inline(always)]
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
         let lsn = match self.logs_checksums {
             false => Log::append(&*self.journal, record)?,

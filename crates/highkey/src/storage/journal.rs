@@ -123,12 +123,25 @@ impl Journal {
         }
     }
 
-    /// Every append goes through here.
-    #[inline(always)]
     fn add(&self, append: impl Fn() -> Result<Lsn>) -> Result<Lsn> {
         let end = append().or_else(|error| self.add_after(error, &append))?;
         self.pacer.appended(end);
         Ok(end)
+    }
+
+    #[inline(always)]
+    fn try_append(&self, wal: &Wal, record: &Record<'_>) -> Result<Lsn> {
+        wal.append_then(
+            record,
+            #[inline(always)]
+            || self.timeline.note_record(record),
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn append_after(&self, error: Error, wal: &Wal, record: &Record<'_>) -> Result<Lsn> {
+        self.add_after(error, &|| self.try_append(wal, record))
     }
 
     #[cold]
@@ -262,10 +275,16 @@ fn true_cause(error: Error) -> Error {
 
 /// The log that the buffer pool waits for.
 impl Log for Journal {
-    #[inline]
+    #[inline(always)]
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
         let Some(wal) = &self.wal else { return Ok(self.pretend_append()) };
-        self.add(|| wal.append_then(record, || self.timeline.note_record(&record.label())))
+        // As `add` does, but through no closure, which would keep this from being inlined.
+        let end = match self.try_append(wal, record) {
+            Ok(end) => end,
+            Err(error) => self.append_after(error, wal, record)?,
+        };
+        self.pacer.appended(end);
+        Ok(end)
     }
 
     fn flush(&self, through: Lsn) -> Result<()> {

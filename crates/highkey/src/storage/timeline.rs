@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use highkey_conflict::{Keys, Mark, RecentWrites, Write};
-use highkey_core::{FileId, Label, Lsn};
+use highkey_core::{FileId, Lsn, Record};
 use highkey_history::History;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
@@ -77,14 +77,15 @@ impl Timeline {
     /// Takes note of a page record, under the append lock: a commit's step is done, and any other
     /// change to entries is a write that open transactions must be checked against.
     #[inline(always)]
-    pub(crate) fn note_record(&self, label: &Label<'_>) {
-        if !label.note.is_empty() || self.is_watched.load(Relaxed) {
-            self.note_write(label);
+    pub(crate) fn note_record(&self, record: &Record<'_>) {
+        if !record.label().note.is_empty() || self.is_watched.load(Relaxed) {
+            self.note_write(record);
         }
     }
 
     #[inline(never)]
-    fn note_write(&self, label: &Label<'_>) {
+    fn note_write(&self, record: &Record<'_>) {
+        let label = record.label();
         match (Note::step_in(label.note), label.keys) {
             (Some((batch, step)), _) => self.lock().advance(batch, step),
             (None, Some(keys)) => {
