@@ -204,5 +204,5 @@ fn a_newer_version_and_a_short_file_are_refused() {
     pages[0].set_u32(28, 2);
     assert_eq!(HashFormat.validate(PageId::META, &pages[0]), Ok(()));
     let error = open(&pages).unwrap_err();
-    assert!(matches!(&error, Error::Unsupported { what, .. } if what.contains("version 2")));
+    assert!(matches!(&error, Error::Unsupported { what, .. } if what.contains("version is 2")));
 }
