@@ -7,6 +7,7 @@ fn case(name: &str, sizes: &[(&str, u32)]) -> Case {
     let outcome = |&(policy, pages): &(&str, u32)| {
         let mut outcome = Outcome::default();
         (outcome.policy, outcome.pages) = (policy.to_owned(), pages);
+        outcome.growth = vec![highkey_lab::Growth(1000, pages)];
         outcome
     };
     Case::new(name, sizes.iter().map(outcome).collect())
