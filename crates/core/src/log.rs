@@ -16,6 +16,11 @@ pub trait Log: Send + Sync {
 
     /// Returns once every record up to `through` would survive a power cut.
     fn flush(&self, through: Lsn) -> Result<()>;
+
+    /// Whether the disk is so full that an index should put off the upkeep that it can do without.
+    fn is_short_of_space(&self) -> bool {
+        false
+    }
 }
 
 macro_rules! forward_log {
@@ -29,6 +34,11 @@ macro_rules! forward_log {
             #[inline]
             fn flush(&self, through: Lsn) -> Result<()> {
                 (**self).flush(through)
+            }
+
+            #[inline]
+            fn is_short_of_space(&self) -> bool {
+                (**self).is_short_of_space()
             }
         }
     };

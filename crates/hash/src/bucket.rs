@@ -102,6 +102,14 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(Some(Bucket { reached_from: Some(bucket.id), ..heir }))
     }
 
+    /// The heir of a bucket that is splitting.
+    pub(crate) fn write_heir<'a>(
+        &'a self,
+        bucket: &Bucket<S::Write<'a>>,
+    ) -> Result<Bucket<S::Write<'a>>> {
+        Ok(self.heir_of(bucket, |id| self.store.write(id))?.expect("the bucket is splitting"))
+    }
+
     /// Latches an overflow page of a bucket that the caller holds.
     #[inline]
     pub(crate) fn overflow_page<P, Q: Deref<Target = Page>>(
@@ -132,9 +140,22 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         &self,
         bucket: &Bucket<P>,
         latch: impl Fn(PageId) -> Result<Q>,
+        visit: impl FnMut(Q) -> ControlFlow<B>,
+    ) -> Result<Option<B>> {
+        self.walk_after(bucket, None, bucket.links.next, latch, visit)
+    }
+
+    /// The same from `next` on, which follows the overflow page `last`.
+    #[inline]
+    pub(crate) fn walk_after<P, Q: Deref<Target = Page>, B>(
+        &self,
+        bucket: &Bucket<P>,
+        mut last: Option<PageId>,
+        mut next: Option<PageId>,
+        latch: impl Fn(PageId) -> Result<Q>,
         mut visit: impl FnMut(Q) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        let (mut last, mut next, mut visited) = (None, bucket.links.next, 0);
+        let mut visited = 0;
         while let Some(id) = next {
             visited += 1;
             if visited >= self.store.page_count() {

@@ -96,6 +96,28 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(BulkLoader { schema, plan, file, filling })
     }
 
+    /// About how many pages a bulk build would take of the entries whose rows `keep` picks. It reads
+    /// the index twice. `keep` runs under a latch, and must not use the index.
+    #[doc(hidden)]
+    pub fn rebuilt_pages(&self, keep: impl Fn(Tid) -> bool) -> Result<u64> {
+        let mut plan = BuildPlan::new(self.options());
+        plan.add_all(self, &keep, |_, _| Ok(()))?;
+        let (buckets, hashing) = (plan.buckets(), self.hashing());
+        let mut pages = u64::from(1 + buckets + buckets.div_ceil(directory::CAPACITY));
+        let mut tail_bytes = vec![0; buckets as usize];
+        self.for_each_page(|page| {
+            for item in chain::items(page).filter(|item| keep(item.tid)) {
+                let used = &mut tail_bytes[bucket_for(hashing.address_of(item), buckets) as usize];
+                *used += item.size();
+                if *used > chain::CAPACITY {
+                    (*used, pages) = (item.size(), pages + 1);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(pages)
+    }
+
     /// Makes an index of these entries in an empty store, sorting them in memory.
     pub fn build<K: AsRef<[u8]>>(
         schema: Schema,

@@ -5,6 +5,8 @@
 //! chain, so no crash or error loses a page or leaves it in both. Pages enter the record in the
 //! order in which they were latched, which is the order in which a replay latches them.
 
+use std::ops::Range;
+
 use highkey_core::{
     Edit, Error, KeySpan, Label, Log, Lsn, Page, PageId, PageStore, Result, WriteGuard,
 };
@@ -48,6 +50,14 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
         Held(self.parts.len() - 1)
     }
 
+    /// Starts another record for the same bucket, whose page stays latched. The others are released.
+    pub(crate) fn restart(&mut self) -> Held {
+        self.parts.truncate(1);
+        (self.parts[0].after, self.parts[0].patch) = (None, Some(Patch::new()));
+        (self.metapage, self.removes_entries) = (None, false);
+        Held(0)
+    }
+
     pub(crate) fn latch(&mut self, id: PageId) -> Result<Held> {
         self.refuse_held(id)?;
         Ok(self.hold(self.index.store.write(id)?))
@@ -69,6 +79,16 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
         let held = self.latch(id)?;
         self.index.expect_overflow(id, self.page(held), self.links(head).bucket)?;
         Ok(held)
+    }
+
+    /// A page of the chain that starts at `head`, which may be `head` itself.
+    pub(crate) fn latch_in_chain(&mut self, id: PageId, head: Held) -> Result<Held> {
+        if id == self.id(head) { Ok(head) } else { self.latch_overflow(id, head) }
+    }
+
+    /// The page that follows `page` in the chain that starts at `head`.
+    pub(crate) fn latch_next(&mut self, page: Held, head: Held) -> Result<Option<Held>> {
+        self.links(page).next.map(|id| self.latch_overflow(id, head)).transpose()
     }
 
     /// The last page of the chain that starts at `head`.
@@ -119,6 +139,20 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
         Ok(())
     }
 
+    /// Moves the entries in these slots to a page that has room for them.
+    pub(crate) fn move_entries(&mut self, from: Held, slots: Range<usize>, to: Held) -> Result<()> {
+        let source = self.page(from).clone();
+        slots
+            .clone()
+            .try_for_each(|slot| self.apply(to, Op::Add(chain::item_at(&source, slot))))?;
+        if slots.len() == 1 {
+            return self.apply(from, Op::Remove(slots.start));
+        }
+        let mut numbers = 0..;
+        let marks = chain::mark(&source, |_| numbers.next().is_some_and(|it| slots.contains(&it)));
+        marks.map_or(Ok(()), |marks| self.apply(from, Op::RemoveMarked(&marks)))
+    }
+
     pub(crate) fn relink(&mut self, held: Held, change: impl FnOnce(&mut Links)) -> Result<()> {
         let mut links = self.links(held);
         change(&mut links);
@@ -157,15 +191,17 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
         Ok(held)
     }
 
-    /// Adds an empty page after `tail`, in the chain that starts at `head`.
-    pub(crate) fn extend_chain(&mut self, head: Held, tail: Held) -> Result<Held> {
-        let links = Links { bucket: self.links(head).bucket, ..Links::default() };
+    /// Adds an empty page after `before`, in the chain that starts at `head`.
+    pub(crate) fn extend_chain(&mut self, head: Held, before: Held) -> Result<Held> {
+        let (old, next) = (self.links(head), self.links(before).next);
+        let links = Links { bucket: old.bucket, next, ..Links::default() };
         let fresh = self.allocate(chain::new(OVERFLOW, links))?;
         let link = Some(self.id(fresh));
-        let next = if head == tail { link } else { self.links(head).next };
-        self.relink(head, |links| (links.next, links.tail) = (next, link))?;
-        if head != tail {
-            self.relink(tail, |links| links.next = link)?;
+        let first = if before == head { link } else { old.next };
+        let tail = if next.is_none() { link } else { old.tail };
+        self.relink(head, |links| (links.next, links.tail) = (first, tail))?;
+        if before != head {
+            self.relink(before, |links| links.next = link)?;
         }
         Ok(fresh)
     }

@@ -14,6 +14,7 @@ use crate::address::Hashing;
 use crate::count::Tally;
 use crate::format::Kind;
 use crate::mapping::Mapping;
+use crate::outline::Outlines;
 use crate::page::OVERFLOW;
 use crate::page::chain::Links;
 use crate::page::meta::{self, Space};
@@ -34,11 +35,12 @@ pub struct HashIndex<S, G> {
     pub(crate) tally: Tally,
     pub(crate) visibility: Option<Arc<dyn Visibility>>,
     pub(crate) reshaping: Reshaping,
+    pub(crate) outlines: Outlines,
     pub(crate) counters: Counters,
 }
 
-/// Held, before any latch, to split, compact or recount. Only its holder frees pages. Aligned away
-/// from the fields that lookups read.
+/// Held, before any latch, to split, vacuum or recount. Aligned away from the fields that lookups
+/// read.
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Reshaping(pub(crate) Mutex<()>);
@@ -62,6 +64,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             tally: Tally::default(),
             visibility: None,
             reshaping: Reshaping::default(),
+            outlines: Outlines::default(),
             counters: Counters::default(),
         };
         index.refresh_mapping()?;

@@ -1,6 +1,6 @@
 #![doc = include_str!("../README.md")]
 //!
-//! Latches are taken in this order: a bucket page, its overflow pages along the chain, the same two
+//! Latches are taken in this order: a bucket page, its overflow pages, the same two
 //! for the bucket that it is splitting into, the metapage, and last a directory page or a free one.
 //! The repository's `docs/hash.md` has the format and the reasons.
 
@@ -10,21 +10,25 @@ mod bulk;
 mod check;
 mod copy;
 mod count;
+mod delete;
 mod draft;
 mod format;
 mod index;
+mod insert;
 mod lookup;
 mod mapping;
+mod merge;
 mod options;
+mod outline;
 mod page;
 mod past;
 mod patch;
 mod session;
+mod sort;
 mod split;
 mod stats;
 mod sweep;
 mod vacuum;
-mod write;
 
 pub use bulk::{BuildPlan, BulkLoader};
 pub use check::CheckReport;

@@ -78,7 +78,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             shape.longest_chain = shape.longest_chain.max(chain_pages);
             shape.overflow_pages += u64::from(is_overflow);
             shape.rows += chain::len(page) as u64;
-            used += (chain::CAPACITY - chain::free_bytes(page)) as u64;
+            used += chain::used_bytes(page) as u64;
             capacity += chain::CAPACITY as u64;
             Ok(())
         })?;

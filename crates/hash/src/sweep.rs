@@ -2,9 +2,10 @@
 //! differ only in which entries they take and where those go.
 //!
 //! A step handles one page in one record, so an entry is on exactly one page after every record,
-//! and the bucket's latch is released between steps. The sweeper holds `reshaping`, so the page at
-//! which it stopped is still in the chain when it returns. Entries move only towards the head, on
-//! to pages that it has finished with, and new pages join at the tail, which it has still to reach.
+//! and the bucket's latch is released between steps. Writers neither merge nor sort a chain that
+//! is being swept, so the page at which it stopped is still in the chain when it returns. Entries
+//! move only towards the head, on to pages that it has finished with, and new pages join at the tail,
+//! which it has still to reach.
 
 use highkey_core::{Log, PageId, PageStore, Result, inject};
 
@@ -12,7 +13,6 @@ use crate::HashIndex;
 use crate::draft::{Draft, Held};
 use crate::format::Kind;
 use crate::page::chain;
-use crate::patch::Op;
 
 impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Calls `sift` with the bucket's page and each page of its chain. Returns the pages freed.
@@ -23,10 +23,12 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         mut sift: impl FnMut(&mut Draft<'a, S, G>, Held, Held) -> Result<()>,
     ) -> Result<u64> {
         let (mut last_kept, mut kept, mut freed) = (None, 0, 0);
+        let _left_alone = self.outlines.begin_sweep(bucket);
         loop {
             inject!("hash.sweep.next-page")?;
             let mut draft = Draft::new(self);
             let head = draft.latch_bucket(self.mapping.page(bucket), bucket)?;
+            self.outlines.forget(bucket);
             let (before, page) = self.latch_after(&mut draft, head, last_kept)?;
             let is_last = draft.links(page).next.is_none();
             sift(&mut draft, head, page)?;
@@ -56,20 +58,15 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         last_kept: Option<PageId>,
     ) -> Result<(Option<Held>, Held)> {
         let Some(id) = last_kept else { return Ok((None, head)) };
-        let before = if id == draft.id(head) { head } else { draft.latch_overflow(id, head)? };
+        let before = draft.latch_in_chain(id, head)?;
         let next = draft.links(before).next.ok_or_else(|| self.corrupt(id, "has lost its link"))?;
         Ok((Some(before), draft.latch_overflow(next, head)?))
     }
 }
 
-/// Moves to `before` the entries of `page` that fit there.
+/// Moves to `before` as many of the first entries of `page` as fit, which keeps a sorted chain so.
 fn pull<S: PageStore, G: Log>(draft: &mut Draft<'_, S, G>, before: Held, page: Held) -> Result<()> {
-    let mut room = chain::free_bytes(draft.page(before));
-    let fits = chain::mark(draft.page(page), |item| {
-        room.checked_sub(item.size()).inspect(|&left| room = left).is_some()
-    });
-    let Some(marks) = fits else { return Ok(()) };
-    let source = draft.page(page).clone();
-    chain::marked(&source, &marks).try_for_each(|item| draft.apply(before, Op::Add(item)))?;
-    draft.apply(page, Op::RemoveMarked(&marks))
+    let room = chain::free_bytes(draft.page(before));
+    let fitting = chain::count_fitting(chain::items(draft.page(page)), room);
+    draft.move_entries(page, 0..fitting, before)
 }

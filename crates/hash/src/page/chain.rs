@@ -101,7 +101,15 @@ pub(crate) struct Item<'a> {
     pub(crate) tid: Tid,
 }
 
+/// What orders the entries of a page: the tag, and then the row id.
+pub(crate) type Rank = (u16, Tid);
+
 impl<'a> Item<'a> {
+    #[inline]
+    pub(crate) fn rank(self) -> Rank {
+        (self.tag, self.tid)
+    }
+
     /// The room that it takes, slot included.
     #[inline]
     pub(crate) fn size(self) -> usize {
@@ -169,8 +177,18 @@ pub(crate) fn free_bytes(page: &Page) -> usize {
     page.hole().len()
 }
 
-pub(crate) fn items(page: &Page) -> impl Iterator<Item = Item<'_>> {
+pub(crate) fn used_bytes(page: &Page) -> usize {
+    CAPACITY - free_bytes(page)
+}
+
+pub(crate) fn items(page: &Page) -> impl DoubleEndedIterator<Item = Item<'_>> {
     slots(page).iter().map(|slot| item(page, slot))
+}
+
+/// How many of `items`, from the first on, fit in `room` bytes.
+pub(crate) fn count_fitting<'a>(items: impl Iterator<Item = Item<'a>>, room: usize) -> usize {
+    let take = |left: &mut usize, item: Item<'_>| left.checked_sub(item.size()).map(|n| *left = n);
+    items.scan(room, take).count()
 }
 
 #[inline(always)]
@@ -338,7 +356,7 @@ pub(super) fn validate(page: &Page) -> Result<(), Damage> {
     let claim = |slot| unclaimed.get_mut(offset_of(slot)).is_some_and(std::mem::take);
     let paired = entries == len(page) && slots(page).iter().all(claim);
     Damage::unless(paired, "has slots that do not match its entries")?;
-    let ordered = items(page).is_sorted_by_key(|item| (item.tag, item.tid));
+    let ordered = items(page).is_sorted_by_key(Item::rank);
     Damage::unless(ordered, "has entries out of order")
 }
 

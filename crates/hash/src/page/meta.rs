@@ -71,7 +71,7 @@ impl Space {
 
     /// Moves the estimated size of an entry towards that of the entries on `page`.
     pub(crate) fn sampled(self, page: &Page) -> Space {
-        let (used, entries) = (chain::CAPACITY - chain::free_bytes(page), chain::len(page));
+        let (used, entries) = (chain::used_bytes(page), chain::len(page));
         if entries == 0 {
             return self;
         }

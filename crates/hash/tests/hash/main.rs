@@ -1,5 +1,6 @@
 //! The hash index, through its public interface.
 
+mod churn;
 mod count;
 mod damage;
 mod growth;

@@ -103,11 +103,20 @@ fn hammer(index: &HashIndex<impl PageStore, impl Log>, writers: u64, steps: u64)
 
 #[test]
 fn lookups_neither_miss_nor_repeat_beside_writers_or_beside_their_replay() {
-    let primary = with_buckets_of(45);
-    let model = hammer(&primary, 8, 6000);
+    hammer_and_replay(45, 6000);
+}
+
+#[test]
+fn nor_do_they_while_long_chains_are_sorted_and_merged() {
+    hammer_and_replay(700, 1000);
+}
+
+fn hammer_and_replay(entries_per_bucket: u32, steps: u64) {
+    let primary = with_buckets_of(entries_per_bucket);
+    let model = hammer(&primary, 8, steps);
     let records = primary.log().records();
 
-    let prefix = with_buckets_of(45);
+    let prefix = with_buckets_of(entries_per_bucket);
     insert_stable_rows(&prefix);
     let standby = recover(&records[..prefix.log().len()]);
     let read = || assert_no_miss_or_repeat(&standby);

@@ -87,4 +87,9 @@ impl Log for FileLog {
     fn flush(&self, through: Lsn) -> Result<()> {
         self.journal.flush(through)
     }
+
+    /// What is left of the reserve is for deletes, and for the commits under way.
+    fn is_short_of_space(&self) -> bool {
+        !self.journal.reserve().is_whole()
+    }
 }

@@ -1,5 +1,6 @@
 //! Hash indexes in a database.
 
+mod churn;
 mod crashes;
 mod members;
 mod sessions;
