@@ -91,8 +91,17 @@ pub struct RecentWrites<S> {
     watchers: VecDeque<Mark>,
     /// For each space, the place after the last write that was dropped for want of room.
     forgotten: BTreeMap<S, Mark>,
+    renames: Vec<Rename<S>>,
     bytes: usize,
     budget_bytes: usize,
+}
+
+/// A space that watchers from up to `at` may know by a former name.
+#[derive(Debug)]
+struct Rename<S> {
+    former: S,
+    current: S,
+    at: Mark,
 }
 
 impl<S: Copy + Ord> RecentWrites<S> {
@@ -103,6 +112,7 @@ impl<S: Copy + Ord> RecentWrites<S> {
             start: Mark(0),
             watchers: VecDeque::new(),
             forgotten: BTreeMap::new(),
+            renames: Vec::new(),
             bytes: 0,
             budget_bytes,
         }
@@ -123,7 +133,9 @@ impl<S: Copy + Ord> RecentWrites<S> {
         while self.start < oldest {
             self.pop();
         }
+        self.renames.retain(|rename| rename.at >= oldest);
         if self.watchers.is_empty() {
+            self.renames.clear();
             self.forgotten.clear();
             self.writes.shrink_to(1024);
         }
@@ -139,7 +151,27 @@ impl<S: Copy + Ord> RecentWrites<S> {
         if !self.is_watched() {
             return;
         }
-        let write = Write { space, keys };
+        for number in 0..self.renames.len() {
+            let Rename { former, current, .. } = self.renames[number];
+            if current == space {
+                self.add(Write { space: former, keys: keys.clone() });
+            }
+        }
+        self.add(Write { space, keys });
+    }
+
+    /// Notes that the keys of `former` are now those of `current`. For as long as anyone who is
+    /// watching now still does, writes to it are listed under both.
+    pub fn rename(&mut self, former: S, current: S) {
+        if !self.is_watched() {
+            return;
+        }
+        let earlier = self.renames.iter_mut().filter(|rename| rename.current == former);
+        earlier.for_each(|rename| rename.current = current);
+        self.renames.push(Rename { former, current, at: self.end() });
+    }
+
+    fn add(&mut self, write: Write<S>) {
         self.bytes += write.bytes();
         self.writes.push_back(write);
         while self.bytes > self.budget_bytes {

@@ -73,6 +73,11 @@ pub trait Disk: Debug + Send + Sync {
     /// Makes the names in a folder durable.
     fn sync_dir(&self, dir: &Path) -> Result<()>;
 
+    /// How many more bytes files in this folder could take, if that is known.
+    fn free_bytes(&self, _dir: &Path) -> Option<u64> {
+        None
+    }
+
     /// Locks a file against other handles and processes, or fails at once with
     /// [`Error::Locked`](crate::Error::Locked).
     fn lock(&self, path: &Path, mode: LockMode) -> Result<Box<dyn FileLock>>;

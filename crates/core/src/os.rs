@@ -48,6 +48,12 @@ impl Disk for OsDisk {
         model.impose(&at("open", path, File::open(path))?, path)
     }
 
+    fn free_bytes(&self, dir: &Path) -> Option<u64> {
+        // Some file systems report no size at all.
+        let space = rustix::fs::statvfs(dir).ok().filter(|space| space.f_blocks > 0)?;
+        Some(space.f_bavail.saturating_mul(space.f_frsize))
+    }
+
     fn remove_dir(&self, path: &Path) -> Result<()> {
         at("remove the folder", path, fs::remove_dir(path))
     }

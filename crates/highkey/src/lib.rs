@@ -8,7 +8,7 @@
 //! | keep a value for each key | [`IndexOptions::unique`], [`Index::put`], [`Index::value`] |
 //! | find whole keys only, but faster | [`IndexOptions::hashed`], [`Session`] |
 //! | load many unsorted entries | [`Database::build_index`] |
-//! | give space back | [`Index::vacuum`], [`Index::reindex`] |
+//! | give space back | [`Database::compact`] |
 //! | back up or replicate | [`Source`], [`Standby`] |
 //!
 //! The repository's `docs/durability.md` states what survives a crash, and `docs/transactions.md`
@@ -21,6 +21,7 @@ mod catalog;
 mod changes;
 mod checkpoint;
 mod commit;
+mod compact;
 mod counts;
 mod database;
 mod definition;
@@ -45,6 +46,7 @@ mod transaction;
 
 pub use batch::Batch;
 pub use bulk::IndexBuilder;
+pub use compact::CompactReport;
 pub use database::{Database, Stats};
 pub use definition::{IndexOptions, Layout};
 pub use hash::Session;

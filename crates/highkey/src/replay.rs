@@ -18,6 +18,7 @@ use highkey_core::{
 };
 use highkey_wal::Reader;
 
+use crate::catalog::Readers;
 use crate::checkpoint::RestartPoint;
 use crate::commit::logged::LoggedCommits;
 use crate::engine::Engine;
@@ -229,9 +230,14 @@ impl Replay {
                 let structure = Structure::open(&engine.files, name, options, store)?;
                 let policy = options.resolve_policy(registry)?;
                 match open.as_ref().zip(shut.as_mut()) {
-                    Some((index, shut)) => {
-                        catalog.replace_file(index, shut, structure, options, policy)
-                    }
+                    Some((index, shut)) => catalog.replace_file(
+                        index,
+                        shut,
+                        structure,
+                        options,
+                        policy,
+                        Readers::Conflict,
+                    ),
                     None => catalog.add_created(&IndexState::new(
                         &engine.files,
                         name,

@@ -53,6 +53,11 @@ impl Disk for SimDisk {
         self.call(Call::Grow, "create the folder", path, |machine| machine.tree.create_dir(path))
     }
 
+    fn free_bytes(&self, _dir: &Path) -> Option<u64> {
+        let machine = self.0.lock();
+        Some(machine.capacity?.saturating_sub(machine.used_bytes()))
+    }
+
     fn remove_dir(&self, path: &Path) -> Result<()> {
         self.call(Call::Other, "remove the folder", path, |machine| machine.tree.remove_dir(path))
     }

@@ -159,13 +159,14 @@ impl Bank {
     /// Work that changes no balance.
     pub(crate) fn maintain(&self, db: &Database, random: &mut impl Rng) -> anyhow::Result<()> {
         let index = self.indexes()[random.random_range(0..NAMES.len())];
-        match random.random_range(0..6) {
+        match random.random_range(0..7) {
             0 | 1 => _ = index.vacuum()?,
             2 if index.options().hash().is_some() => index.reindex(index.options())?,
             2 => index
                 .reindex(index.options().with_layout(Layout::ALL[random.random_range(0..2)]))?,
             3 => db.checkpoint()?,
             4 => _ = index.delete_where(|_| false)?,
+            5 => _ = db.compact()?,
             _ => check(index)?,
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Upkeep: `highkey vacuum` and `reindex` give space back, and `salvage` gives up damaged indexes.
+//! Upkeep: `highkey vacuum`, `compact` and `reindex` give space back, and `salvage` gives up damaged indexes.
 
 use anyhow::{Context, Result};
 use highkey::Index;
@@ -14,7 +14,14 @@ Examples:
   highkey vacuum shop.db
   highkey vacuum shop.db by_shop
 
-Later inserts reuse the freed pages. Only highkey reindex makes the file smaller.";
+Later inserts reuse the freed pages. highkey compact returns them to the file system.";
+
+const COMPACT_EXAMPLES: &str = "\
+Examples:
+  highkey compact shop.db
+
+Each file that would shrink by a tenth or more is rebuilt, so the disk needs room for one new file
+at a time. If one does not fit or is damaged, the others are still compacted.";
 
 const REINDEX_EXAMPLES: &str = "\
 Examples:
@@ -38,6 +45,14 @@ pub(crate) struct VacuumArgs {
     db: DatabaseArgs,
     /// The index's name [default: every index]
     index: Option<String>,
+}
+
+/// Return a database's free space to the file system
+#[derive(clap::Args, Debug)]
+#[command(after_help = COMPACT_EXAMPLES)]
+pub(crate) struct CompactArgs {
+    #[command(flatten)]
+    db: DatabaseArgs,
 }
 
 /// Rebuild an index, to shrink its file or change its settings
@@ -82,6 +97,20 @@ pub(super) fn vacuum(args: &VacuumArgs) -> Result<()> {
         let (name, freed) = (printable(&name), counted(report.pages_freed, "page"));
         output::results(|out| writeln!(out, "{name}: freed {freed}"))?;
     }
+    Ok(db.close()?)
+}
+
+pub(super) fn compact(args: &CompactArgs) -> Result<()> {
+    let db = args.db.write()?;
+    let spinner = progress::spinner("compacting");
+    let report = db.compact()?;
+    drop(spinner);
+    let files = counted(report.files_rebuilt + report.files_kept, "file");
+    let [before, after] = [report.bytes_before, report.bytes_after].map(|it| it / PAGE_SIZE as u64);
+    let (rebuilt, after) = (thousands(report.files_rebuilt), counted(after, "page"));
+    output::results(|out| {
+        writeln!(out, "rebuilt {rebuilt} of {files}: {after}, from {}", thousands(before))
+    })?;
     Ok(db.close()?)
 }
 

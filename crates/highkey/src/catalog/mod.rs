@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use highkey_buffer::PoolFile;
 use highkey_conflict::Keys;
-use highkey_core::{Error, FileId, Result};
+use highkey_core::{Error, FileId, PageStore, Result};
 use parking_lot::{Mutex, MutexGuard};
 
 use self::versions::{Version, Versions};
@@ -35,6 +35,14 @@ struct State {
     listings: Listings,
     /// An index is opened when it is first needed, so damage to one keeps nobody from the others.
     open: BTreeMap<String, Arc<IndexState>>,
+}
+
+/// What the replacement of a file means for the open transactions that have read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Readers {
+    Conflict,
+    /// The new file has the same entries, so they are checked against the writes to that.
+    CarryOn,
 }
 
 /// The catalog, which nobody else can read or change meanwhile.
@@ -130,27 +138,36 @@ impl CatalogGuard<'_> {
         structure: Structure,
         options: &IndexOptions,
         policy: Policy,
+        readers: Readers,
     ) {
-        self.end_file(index, shut, |shut| index.replace(shut, structure, options, policy));
+        let successor = (readers == Readers::CarryOn).then(|| structure.store().file());
+        let replace =
+            |shut: &mut Shut<'_, Current>| index.replace(shut, structure, options, policy);
+        self.end_file(index, shut, successor, replace);
     }
 
     pub(crate) fn remove_dropped(&mut self, index: &Arc<IndexState>, shut: &mut Shut<'_, Current>) {
         self.state.open.remove(&index.name);
-        self.end_file(index, shut, |shut| index.retire(shut));
+        self.end_file(index, shut, None, |shut| index.retire(shut));
     }
 
     /// Older snapshots keep the file. Transactions that have read it conflict, since later writes
-    /// will not name it.
+    /// will not name it, unless it has a `successor` whose writes are listed under its name too.
     fn end_file<'g>(
         &mut self,
         index: &Arc<IndexState>,
         shut: &mut Shut<'g, Current>,
+        successor: Option<FileId>,
         end: impl FnOnce(&mut Shut<'g, Current>),
     ) {
         let Some(old) = shut.get().clone() else { return };
         let file = old.id();
         self.versions.change(index, Some(old), || end(shut));
-        self.files.journal().timeline.lock().recent.push(file, Keys::range(&[], &[]));
+        let recent = &mut self.files.journal().timeline.lock().recent;
+        match successor {
+            Some(successor) => recent.rename(file, successor),
+            None => recent.push(file, Keys::range(&[], &[])),
+        }
     }
 
     pub(crate) fn remove_all_open(&mut self) {

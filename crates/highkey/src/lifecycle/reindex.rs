@@ -16,6 +16,7 @@ use highkey_page::Entry;
 
 use super::Lifecycle;
 use crate::IndexOptions;
+use crate::catalog::Readers;
 use crate::definition::Policy;
 use crate::hash;
 use crate::index::file::{Feed, Fill, IndexFile, Structure, with_tree};
@@ -28,6 +29,13 @@ const FEW_KEYS: usize = 256;
 
 /// The first and last keys of what was written to a file, in order. An empty pair is every key.
 type Written = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// What a rebuild is to end with.
+struct Target<'a> {
+    options: &'a IndexOptions,
+    policy: Policy,
+    readers: Readers,
+}
 
 impl Lifecycle {
     pub(crate) fn reindex(&self, index: &Arc<IndexState>, options: &IndexOptions) -> Result<()> {
@@ -46,24 +54,34 @@ impl Lifecycle {
             }
             _ => options.resolve_policy(&self.files.options().registry)?,
         };
-        match self.rebuild(index, options, &policy, false) {
+        self.rebuild_somehow(index, &Target { options, policy, readers: Readers::Conflict })
+    }
+
+    /// Rebuilds an index with the settings that it has.
+    pub(crate) fn rebuild_unchanged(&self, index: &Arc<IndexState>) -> Result<()> {
+        self.checkpointer.admit_writer()?;
+        index.reservation.wait();
+        let _alone = index.redefining.lock();
+        let (options, policy) = index.settings();
+        // Leaving out the entry of a dead row is a write, which no list has.
+        let readers = if index.may_have_dead_rows() { Readers::Conflict } else { Readers::CarryOn };
+        self.rebuild_somehow(index, &Target { options: &options, policy, readers })
+    }
+
+    fn rebuild_somehow(&self, index: &Arc<IndexState>, target: &Target<'_>) -> Result<()> {
+        match self.rebuild(index, target, false) {
             Ok(true) => Ok(()),
             // A scan beside writers can meet a unique key under its old row and its new one.
             Ok(false) | Err(Error::DuplicateKey { .. }) => {
-                self.rebuild(index, options, &policy, true).map(drop)
+                self.rebuild(index, target, true).map(drop)
             }
             Err(error) => Err(error),
         }
     }
 
     /// Returns false, with nothing changed, if it can be done only while writers `wait` throughout.
-    fn rebuild(
-        &self,
-        index: &Arc<IndexState>,
-        options: &IndexOptions,
-        policy: &Policy,
-        wait: bool,
-    ) -> Result<bool> {
+    fn rebuild(&self, index: &Arc<IndexState>, target: &Target<'_>, wait: bool) -> Result<bool> {
+        let Target { options, ref policy, readers } = *target;
         let mut shut = wait.then(|| index.gate.shut());
         let mut watch = Watch::start(self.files.journal());
         if !wait {
@@ -76,6 +94,9 @@ impl Lifecycle {
         let new =
             self.build(&index.name, options, store, Some(self.fill(index, &old, options)?))?;
         new.set_policy(policy.chain.clone());
+        if let (Structure::Hash(old), Structure::Hash(new)) = (&old.structure, &new) {
+            new.set_count_rule(old.count_rule());
+        }
         inject!("db.reindex.copied")?;
 
         let mut last_round = usize::MAX;
@@ -104,7 +125,7 @@ impl Lifecycle {
         inject!("db.build.before-publish")?;
         let mut catalog = self.catalog.lock();
         catalog.change_durably(Listing::Publish(build.file))?;
-        catalog.replace_file(index, &mut shut, new, options, policy.clone());
+        catalog.replace_file(index, &mut shut, new, options, policy.clone(), readers);
         Ok(true)
     }
 

@@ -287,6 +287,10 @@ impl Disk for Descriptors {
         self.call(|| self.disk.create_dir_like(path, model))
     }
 
+    fn free_bytes(&self, dir: &Path) -> Option<u64> {
+        self.disk.free_bytes(dir)
+    }
+
     fn remove_dir(&self, path: &Path) -> Result<()> {
         self.disk.remove_dir(path)
     }

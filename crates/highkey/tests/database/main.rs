@@ -2,6 +2,7 @@
 
 mod allocation;
 mod batches;
+mod compact;
 mod crashes;
 mod damage;
 mod indexes;

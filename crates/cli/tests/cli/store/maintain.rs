@@ -57,6 +57,27 @@ fn vacuum_frees_pages_and_reindex_returns_them() {
 }
 
 #[test]
+fn compact_shrinks_the_thinned_file_and_keeps_the_other() {
+    let rig = Rig::new();
+    rig.succeed("load db thinned orders.csv --key shop,id --layout postgres");
+    rig.succeed("load db whole orders.csv --key id,shop");
+    rig.succeed("reindex db whole");
+    rig.write("old.csv", rig.succeed("scan db thinned --to 7").out);
+    rig.succeed("delete db thinned old.csv --tid tid");
+    let pages = || ["db thinned", "db whole"].map(|index| stat(&rig, index, "pages"));
+    let (left, [thinned, whole]) = (rig.succeed("scan db thinned").out, pages());
+
+    let said = rig.succeed("compact db").out;
+    let after = pages();
+    assert!(after[0] < thinned / 2 && after[1] == whole, "{after:?}");
+    let (before, after) = (thinned + whole, after[0] + whole);
+    assert_eq!(said, format!("rebuilt 1 of 2 files: {after} pages, from {before}\n"));
+    assert!(rig.succeed("scan db thinned").out == left);
+    assert!(rig.succeed("compact db").out.starts_with("rebuilt 0 of 2 files"));
+    rig.refuse("compact nowhere", 1, &["nowhere"]);
+}
+
+#[test]
 fn damage_is_named_and_never_passes_for_the_end_of_a_scan() {
     let rig = loaded();
     rig.succeed("load db j orders.csv --key id");
