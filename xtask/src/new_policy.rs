@@ -12,7 +12,7 @@ use crate::cargo::root;
 const SOURCE: &str = include_str!("../templates/policy.rs.in");
 
 /// Names that stand for chains, and so cannot name a policy.
-const ALIASES: [&str; 2] = ["auto", "postgres"];
+const ALIASES: [&str; 3] = ["auto", "dense", "postgres"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -12,9 +12,11 @@ use highkey_policy::{Chain, Definition, Plugin, SettingError};
 use highkey_policy_adaptive::Adaptive;
 use highkey_policy_default::DefaultSplit;
 use highkey_policy_many_duplicates::ManyDuplicates;
+use highkey_policy_merge::MergeRight;
 use highkey_policy_postgres11::Postgres11;
 use highkey_policy_single_value::SingleValue;
 use highkey_policy_split_after_new_item::SplitAfterNewItem;
+use highkey_policy_spread::SpreadRight;
 
 use crate::element::Element;
 use crate::{Error, LoadError, load};
@@ -24,6 +26,11 @@ const ALIASES: &[Alias] = &[
         name: "auto",
         chain: "adaptive,postgres",
         description: "Follows runs of keys, and otherwise does as PostgreSQL does",
+    },
+    Alias {
+        name: "dense",
+        chain: "adaptive,split-after-new-item,many-duplicates,single-value,spread,merge,default",
+        description: "As auto, but spreads a leaf that would be cut in half, and merges sparse ones",
     },
     Alias {
         name: "postgres",
@@ -97,9 +104,11 @@ impl Registry {
             Definition::of::<Adaptive>(),
             Definition::of::<DefaultSplit>(),
             Definition::of::<ManyDuplicates>(),
+            Definition::of::<MergeRight>(),
             Definition::of::<Postgres11>(),
             Definition::of::<SingleValue>(),
             Definition::of::<SplitAfterNewItem>(),
+            Definition::of::<SpreadRight>(),
         ];
         let entries = shipped.map(|definition| Entry { definition, origin: Origin::Builtin });
         Self {

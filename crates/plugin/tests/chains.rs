@@ -2,7 +2,7 @@
 
 use highkey_plugin::{Error, Origin, Registry};
 use highkey_policy::Definition;
-use highkey_policy::testing::check_chain;
+use highkey_policy::testing::{Leaves, Page, check_chain};
 use highkey_policy_single_value::SingleValue;
 
 #[track_caller]
@@ -68,4 +68,23 @@ fn a_program_registers_policies_under_names_that_chains_can_spell() {
     let listed = registry.policies();
     assert_eq!((listed[0].definition.name(), &listed[0].origin), ("a", &Origin::Registered));
     assert!(listed[1..].iter().all(|entry| entry.origin == Origin::Builtin));
+}
+
+#[test]
+fn dense_spreads_only_what_auto_would_cut_in_half() {
+    let [auto, dense] = ["auto", "dense"].map(|text| Registry::builtin().chain(text).unwrap());
+    let leaves = Leaves::parse("", "100 50");
+    for (items, spreads) in [
+        ("1@7 2@3 3@9 4@1 *5 6@8 7@2 8@6 9@4 10@5", true),
+        ("1..11 *12 90x8@0", false),
+        ("1..99 *100", false),
+        ("7x100 *7", false),
+    ] {
+        let page = Page::parse("", items);
+        let decision = dense.decide_leaf(&page.view(), &leaves.view(), |_| true);
+        assert_eq!(decision.spread.is_some(), spreads, "{items}");
+        // Where it does not spread, or the spread does not fit, it cuts as `auto` does.
+        let cut = dense.decide_leaf(&page.view(), &leaves.view(), |_| !spreads);
+        assert_eq!(cut, auto.decide_leaf(&page.view(), &leaves.view(), |_| true), "{items}");
+    }
 }

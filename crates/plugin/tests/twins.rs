@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use highkey_plugin::{Origin, Registry};
 use highkey_plugin_fixtures::{Profile, shipped};
-use highkey_policy::testing::Page;
+use highkey_policy::testing::{Leaves, Page};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -30,6 +30,12 @@ fn random_page(rng: &mut Pcg64) -> Page {
     Page::parse(&facts, &items)
 }
 
+fn random_leaves(rng: &mut Pcg64) -> Leaves {
+    let fills = (0..rng.random_range(1..7)).map(|_| format!("{} ", rng.random_range(1..=100)));
+    let fills: String = fills.collect();
+    Leaves::parse(if rng.random() { "vacuum fill=80" } else { "" }, &fills)
+}
+
 #[test]
 fn shipped_libraries_describe_themselves_as_their_twins_do() {
     let (shipped, loaded) = (shipped(Profile::Dev).unwrap(), Registry::builtin());
@@ -40,6 +46,8 @@ fn shipped_libraries_describe_themselves_as_their_twins_do() {
         let (a, b) = (&loaded.definition, &linked.definition);
         assert_eq!(loaded.origin, Origin::Library(shipped.libraries[b.name()].clone()));
         assert_eq!((a.description(), a.settings()), (b.description(), b.settings()));
+        assert_eq!((a.spreads(), a.merges()), (b.spreads(), b.merges()));
+        assert_eq!(a.only_splits(), !["merge", "spread"].contains(&a.name()));
         for setting in b.settings() {
             let bad = format!("{}=nonsense", setting.name);
             assert_eq!(a.create(&bad).err().unwrap(), b.create(&bad).err().unwrap());
@@ -50,11 +58,14 @@ fn shipped_libraries_describe_themselves_as_their_twins_do() {
 #[test]
 fn shipped_libraries_answer_as_their_twins_do() {
     let mut rng = Pcg64::seed_from_u64(highkey_core::test_seed());
-    let pages: Vec<_> = (0..2000).map(|_| random_page(&mut rng)).collect();
+    let pages: Vec<_> =
+        (0..2000).map(|_| (random_page(&mut rng), random_leaves(&mut rng))).collect();
     let (shipped, registry) = (shipped(Profile::Dev).unwrap(), Registry::builtin());
     let with_settings = [
         ("default", "leaf-interval=20:inner-interval=1"),
         ("many-duplicates", "interval=1"),
+        ("merge", "below=90:siblings=4"),
+        ("spread", "fill=60:siblings=4"),
         ("single-value", "fill=70"),
         ("split-after-new-item", "always=true"),
     ];
@@ -63,11 +74,15 @@ fn shipped_libraries_answer_as_their_twins_do() {
         let loaded = registry.chain(&format!("{path}:{settings}")).unwrap();
         let linked = registry.chain(&format!("{name}:{settings}")).unwrap();
         let mut acted = BTreeSet::new();
-        for page in &pages {
-            let decision = loaded.decide(&page.view());
-            assert_eq!(decision, linked.decide(&page.view()), "{name}:{settings} on {page:?}");
-            assert_eq!(decision.faults, []);
-            acted.extend(decision.aimed_by.into_iter().chain(decision.decided_by));
+        for (page, leaves) in &pages {
+            let [ours, theirs] = [&loaded, &linked].map(|chain| {
+                let (page, leaf) = (page.view(), leaves.view());
+                (chain.decide_leaf(&page, &leaf, |_| true), chain.decide_merge(&leaf))
+            });
+            assert_eq!(ours, theirs, "{name}:{settings} on {page:?} and {leaves:?}");
+            let (full, sparse) = ours;
+            assert_eq!([full.faults, sparse.faults], [[], []]);
+            acted.extend([full.aimed_by, full.decided_by, sparse.decided_by].into_iter().flatten());
         }
         assert!(acted.contains(name), "no page made {name} act");
     }

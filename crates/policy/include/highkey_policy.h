@@ -17,6 +17,7 @@ extern "C" {
 
 #define HIGHKEY_VERSION 1
 #define HIGHKEY_NO_ITEM SIZE_MAX
+#define HIGHKEY_MOST_SIBLINGS 4
 
 /* Not terminated by a zero byte. Text is UTF-8. */
 typedef struct {
@@ -55,13 +56,54 @@ typedef struct {
     highkey_bytes (*key)(const void *keys, size_t item); /* `start` is NULL if there is none */
 } highkey_view;
 
-enum { HIGHKEY_PASS, HIGHKEY_AIM, HIGHKEY_SPLIT, HIGHKEY_PANICKED };
+typedef struct {
+    uint32_t id;   /* its page's number */
+    uint32_t used; /* the bytes of its items and high key */
+} highkey_leaf;
+
+/* A full or sparse leaf that is not the last of its tree. Grows at its end, as highkey_view does. */
+typedef struct {
+    uint32_t size;
+    uint32_t capacity;
+    highkey_leaf leaf;
+    double fill_factor;
+    bool in_vacuum;
+    highkey_bytes high_key;
+    const void *siblings;
+    /* Stores right sibling `n`, counted from 0, if it can take entries. Each costs a latch, and
+     * perhaps a read from disk. Call it only on the thread that was given the view. */
+    bool (*sibling)(const void *siblings, size_t n, highkey_leaf *out);
+} highkey_leaf_view;
+
+enum {
+    HIGHKEY_PASS,
+    HIGHKEY_AIM,
+    HIGHKEY_SPLIT,
+    HIGHKEY_PANICKED,
+    HIGHKEY_SPREAD,
+    HIGHKEY_MERGE,
+    HIGHKEY_KEEP
+};
 
 typedef struct {
     uint32_t tag;
     size_t first_right; /* for HIGHKEY_SPLIT */
     double aim;         /* for HIGHKEY_AIM */
 } highkey_answer;
+
+typedef struct {
+    uint32_t tag;      /* HIGHKEY_PASS or HIGHKEY_SPREAD */
+    uint32_t new_page; /* not 0 if a new page follows the siblings */
+    size_t siblings;
+    /* From 0 to 1, for the leaf and each sibling. The last page, old or new, gets what is left. */
+    double fills[HIGHKEY_MOST_SIBLINGS + 1];
+} highkey_spread;
+
+typedef struct {
+    uint32_t tag;    /* HIGHKEY_PASS, HIGHKEY_KEEP or HIGHKEY_MERGE */
+    size_t siblings; /* that take the leaf's entries, and are filled from the left */
+    double fullest;  /* the most that any may be filled, from 0 to 1 */
+} highkey_merge;
 
 /* Takes the reason for a refusal or for HIGHKEY_PANICKED, and copies it. */
 typedef struct {
@@ -94,6 +136,13 @@ typedef struct {
                              const highkey_reporter *reporter);
     /* Called once for each state, on any thread. May be NULL. */
     void (*destroy)(void *state);
+    /* Asked of a full leaf just before `choose`, from many threads at once. May be NULL. */
+    highkey_spread (*spread)(const void *state, const highkey_view *view,
+                             const highkey_leaf_view *leaf, double aim,
+                             const highkey_reporter *reporter);
+    /* Asked of a sparse leaf, from many threads at once. May be NULL. */
+    highkey_merge (*merge)(const void *state, const highkey_leaf_view *leaf,
+                           const highkey_reporter *reporter);
 } highkey_descriptor;
 
 #ifdef _WIN32

@@ -1,12 +1,15 @@
-//! Asks policies in order until one cuts the page.
+//! Asks policies in order until one decides.
 //!
-//! Invariant: whatever the policies do, a decision names one of the view's points.
+//! Invariant: whatever the policies do, a decision names one of the view's points, and no sibling
+//! that the view does not show.
 
 use std::fmt;
 use std::sync::Arc;
 
 use crate::fault::catch;
-use crate::{Definition, Fault, Problem, SettingError, SplitView};
+use crate::{
+    Definition, Fault, LeafView, Merge, MergeDecision, Problem, SettingError, SplitView, Spread,
+};
 
 /// A policy's answer to one split.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,18 +23,50 @@ pub enum Answer {
     Split(usize),
 }
 
-/// A rule for where to cut a full page.
+/// A rule for where to cut a full page, and perhaps for when to spread or merge a leaf.
 ///
 /// It is called from many threads at once, each holding a page latch, so it should be quick.
 pub trait SplitPolicy: Send + Sync {
     /// Answers for one page. `aim` is the left fill that the chain wants so far.
     fn choose(&self, view: &SplitView<'_>, aim: f64) -> Answer;
 
+    /// Says whether to spread a full leaf over its right siblings, and not cut it. It is asked just
+    /// before [`choose`](Self::choose). A [`Plugin`](crate::Plugin) must also set `SPREADS`.
+    fn choose_spread(
+        &self,
+        _page: &SplitView<'_>,
+        _leaf: &LeafView<'_>,
+        _aim: f64,
+    ) -> Option<Spread> {
+        None
+    }
+
+    /// Says whether to merge a sparse leaf into its right siblings. A [`Plugin`](crate::Plugin) must
+    /// also set `MERGES`.
+    fn choose_merge(&self, _leaf: &LeafView<'_>) -> Merge {
+        Merge::Pass
+    }
+
     /// What a chain calls. Only a loaded plugin overrides it, to report faults that happened on
     /// the far side of the C interface.
     #[doc(hidden)]
     fn try_choose(&self, view: &SplitView<'_>, aim: f64) -> Result<Answer, Problem> {
         catch(|| self.choose(view, aim)).map_err(Problem::Panicked)
+    }
+
+    #[doc(hidden)]
+    fn try_spread(
+        &self,
+        page: &SplitView<'_>,
+        leaf: &LeafView<'_>,
+        aim: f64,
+    ) -> Result<Option<Spread>, Problem> {
+        catch(|| self.choose_spread(page, leaf, aim)).map_err(Problem::Panicked)
+    }
+
+    #[doc(hidden)]
+    fn try_merge(&self, leaf: &LeafView<'_>) -> Result<Merge, Problem> {
+        catch(|| self.choose_merge(leaf)).map_err(Problem::Panicked)
     }
 }
 
@@ -42,6 +77,27 @@ impl<P: SplitPolicy + ?Sized> SplitPolicy for Arc<P> {
 
     fn try_choose(&self, view: &SplitView<'_>, aim: f64) -> Result<Answer, Problem> {
         (**self).try_choose(view, aim)
+    }
+
+    fn choose_spread(&self, page: &SplitView<'_>, leaf: &LeafView<'_>, aim: f64) -> Option<Spread> {
+        (**self).choose_spread(page, leaf, aim)
+    }
+
+    fn try_spread(
+        &self,
+        page: &SplitView<'_>,
+        leaf: &LeafView<'_>,
+        aim: f64,
+    ) -> Result<Option<Spread>, Problem> {
+        (**self).try_spread(page, leaf, aim)
+    }
+
+    fn choose_merge(&self, leaf: &LeafView<'_>) -> Merge {
+        (**self).choose_merge(leaf)
+    }
+
+    fn try_merge(&self, leaf: &LeafView<'_>) -> Result<Merge, Problem> {
+        (**self).try_merge(leaf)
     }
 }
 
@@ -59,6 +115,8 @@ pub struct Decision {
     pub aim: f64,
     /// The answers that were set aside.
     pub faults: Vec<Fault>,
+    /// What is done in place of the cut, if the deciding policy chose to spread the leaf.
+    pub spread: Option<Spread>,
 }
 
 /// Named policies, asked in order. Clones share the policies.
@@ -73,6 +131,17 @@ struct Link {
     policy: Arc<dyn SplitPolicy>,
     /// The definition and settings that the policy was made from, unless it was given ready made.
     source: Option<(Definition, Arc<str>)>,
+}
+
+/// A policy that was given ready made has declared nothing, and is asked everything.
+impl Link {
+    fn spreads(&self) -> bool {
+        self.source.as_ref().is_none_or(|(definition, _)| definition.spreads())
+    }
+
+    fn merges(&self) -> bool {
+        self.source.as_ref().is_none_or(|(definition, _)| definition.merges())
+    }
 }
 
 impl Chain {
@@ -128,16 +197,70 @@ impl Chain {
         self.links.iter().map(|link| &*link.name)
     }
 
+    /// Whether [`decide_leaf`](Self::decide_leaf) can differ from [`decide`](Self::decide).
+    #[doc(hidden)]
+    pub fn may_spread(&self) -> bool {
+        self.links.iter().any(Link::spreads)
+    }
+
     /// Chooses one of the view's points.
     pub fn decide(&self, view: &SplitView<'_>) -> Decision {
+        self.decide_full(view, |_, _| Ok(None))
+    }
+
+    /// Chooses one of the view's points, or a spread. `fits` says whether the pages would hold a
+    /// spread; if not, the chain goes on as if the policy had passed.
+    pub fn decide_leaf(
+        &self,
+        view: &SplitView<'_>,
+        leaf: &LeafView<'_>,
+        mut fits: impl FnMut(&Spread) -> bool,
+    ) -> Decision {
+        self.decide_full(view, |link, aim| {
+            let answer = link.spreads().then(|| link.policy.try_spread(view, leaf, aim));
+            let Some(spread) = answer.transpose()?.flatten() else { return Ok(None) };
+            spread.check(leaf)?;
+            Ok(fits(&spread).then_some(spread))
+        })
+    }
+
+    /// Chooses whether to merge a sparse leaf. If every policy passes, the usual rule decides.
+    pub fn decide_merge(&self, leaf: &LeafView<'_>) -> MergeDecision {
+        let mut faults = Vec::new();
+        for Link { name, policy, .. } in self.links.iter().filter(|link| link.merges()) {
+            match policy.try_merge(leaf).and_then(|answer| answer.check(leaf)) {
+                Ok(Merge::Pass) => {}
+                Ok(merge) => {
+                    return MergeDecision { merge, decided_by: Some(name.clone()), faults };
+                }
+                Err(problem) => faults.push(Fault { policy: name.clone(), problem }),
+            }
+        }
+        MergeDecision { merge: Merge::usual(leaf), decided_by: None, faults }
+    }
+
+    fn decide_full(
+        &self,
+        view: &SplitView<'_>,
+        mut spread: impl FnMut(&Link, f64) -> Result<Option<Spread>, Problem>,
+    ) -> Decision {
         let mut decision = Decision {
             first_right: view.points()[view.points().len() / 2].first_right as usize,
             decided_by: None,
             aimed_by: None,
             aim: view.page().starting_aim(),
             faults: Vec::new(),
+            spread: None,
         };
-        for Link { name, policy, .. } in &self.links {
+        for link @ Link { name, policy, .. } in &self.links {
+            match spread(link, decision.aim) {
+                Ok(None) => {}
+                Ok(spread) => {
+                    (decision.spread, decision.decided_by) = (spread, Some(name.clone()));
+                    break;
+                }
+                Err(problem) => decision.faults.push(Fault { policy: name.clone(), problem }),
+            }
             match policy.try_choose(view, decision.aim).and_then(|answer| check(answer, view)) {
                 Ok(Answer::Pass) => {}
                 Ok(Answer::Aim(aim)) => {

@@ -14,6 +14,10 @@ pub trait Plugin: SplitPolicy + Sized + 'static {
     const DESCRIPTION: &'static str;
     /// The settings it accepts. Any other is refused before [`Plugin::new`] is called.
     const SETTINGS: &'static [Setting] = &[];
+    /// Whether it has a [`choose_spread`](SplitPolicy::choose_spread). Otherwise that is not called.
+    const SPREADS: bool = false;
+    /// Whether it has a [`choose_merge`](SplitPolicy::choose_merge). Otherwise that is not called.
+    const MERGES: bool = false;
 
     /// Makes the policy for one chain.
     fn new(settings: &Settings<'_>) -> Result<Self, SettingError>;
@@ -30,13 +34,18 @@ pub struct Definition {
     settings: Arc<[Setting]>,
     make: Arc<dyn Fn(&Settings<'_>) -> Made + Send + Sync>,
     reload: Option<Arc<Reload>>,
-    pub(crate) only_splits: bool,
+    spreads: bool,
+    merges: bool,
+    /// Whether it declares a decision of a later release.
+    pub(crate) decides_more: bool,
 }
 
 impl Definition {
     /// The definition of a policy that is linked into this program.
     pub fn of<P: Plugin>() -> Self {
         Self::new(P::NAME, P::DESCRIPTION, P::SETTINGS, P::new)
+            .with_spreads(P::SPREADS)
+            .with_merges(P::MERGES)
     }
 
     /// A definition from its parts, for a policy that captures something of the program's.
@@ -48,7 +57,30 @@ impl Definition {
     ) -> Self {
         let make = move |settings: &Settings<'_>| -> Made { Ok(Arc::new(make(settings)?)) };
         let (settings, make) = (settings.into(), Arc::new(make));
-        Self { name, description, settings, make, reload: None, only_splits: true }
+        let (spreads, merges, decides_more) = (false, false, false);
+        Self { name, description, settings, make, reload: None, spreads, merges, decides_more }
+    }
+
+    /// Sets whether the policy is asked to spread leaves, as [`Plugin::SPREADS`] does.
+    #[must_use]
+    pub fn with_spreads(self, spreads: bool) -> Self {
+        Self { spreads, ..self }
+    }
+
+    /// Sets whether the policy is asked to merge leaves, as [`Plugin::MERGES`] does.
+    #[must_use]
+    pub fn with_merges(self, merges: bool) -> Self {
+        Self { merges, ..self }
+    }
+
+    /// Whether it is asked to spread leaves.
+    pub fn spreads(&self) -> bool {
+        self.spreads
+    }
+
+    /// Whether it is asked to merge leaves.
+    pub fn merges(&self) -> bool {
+        self.merges
     }
 
     /// Says how to load the policy's code again, with its static variables as they first were.
@@ -65,7 +97,7 @@ impl Definition {
     /// field past version 1's declares another.
     #[doc(hidden)]
     pub fn only_splits(&self) -> bool {
-        self.only_splits
+        !(self.spreads || self.merges || self.decides_more)
     }
 
     /// Its name in chains.

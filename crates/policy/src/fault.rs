@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-/// A policy's bad answer to one split.
+/// A policy's bad answer to one question.
 #[non_exhaustive]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -20,12 +20,14 @@ pub struct Fault {
 pub enum Problem {
     /// It split where the view offers no point.
     IllegalPoint(usize),
-    /// Its aim was not a number from 0 to 1.
+    /// Its aim, or a fill that it asked for, was not a number from 0 to 1.
     BadAim(f64),
     /// A plugin's answer had a tag that the C interface does not define.
     UnknownTag(u32),
     /// It panicked, with this message.
     Panicked(String),
+    /// It spread or merged over this many siblings, which is none or more than the view shows.
+    IllegalSiblings(usize),
 }
 
 impl fmt::Display for Problem {
@@ -35,6 +37,9 @@ impl fmt::Display for Problem {
             Self::BadAim(aim) => write!(f, "aimed at {aim}, which is not between 0 and 1"),
             Self::UnknownTag(tag) => write!(f, "gave an answer with the unknown tag {tag}"),
             Self::Panicked(message) => write!(f, "panicked: {message}"),
+            Self::IllegalSiblings(count) => {
+                write!(f, "moved entries to {count} siblings, which the view does not offer")
+            }
         }
     }
 }

@@ -82,6 +82,17 @@ impl<'a> Settings<'a> {
         })
     }
 
+    /// A setting that is a whole number within `range`.
+    pub fn count(&self, name: &str, range: RangeInclusive<usize>) -> Result<usize, SettingError> {
+        let text = self.text(name)?;
+        text.parse().ok().filter(|count| range.contains(count)).ok_or_else(|| {
+            let (low, high) = range.into_inner();
+            SettingError(format!(
+                "`{name}` must be a whole number from {low} to {high}, not `{text}`"
+            ))
+        })
+    }
+
     /// A setting that is `true` or `false`. `on`, `yes` and `1`, and their opposites, do too.
     pub fn flag(&self, name: &str) -> Result<bool, SettingError> {
         match self.text(name)? {

@@ -101,7 +101,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let library = highkey_plugin_fixtures::build_c(folder.path(), "later", source).unwrap();
         let later = format!("adaptive,{}", library.display());
-        for (text, name) in [("dense", "dense"), ("adaptive, dense", "dense"), (&later, "merger")] {
+        let shipped = [
+            ("dense", "dense"),
+            ("adaptive, dense", "dense"),
+            ("spread", "spread"),
+            ("merge,auto", "merge"),
+        ];
+        for (text, name) in shipped.into_iter().chain([(&*later, "merger")]) {
             let error = Chains::default().check_policy(text).unwrap_err();
             assert!(error.starts_with(&format!("`{name}` also spreads or merges")), "{error}");
         }

@@ -1,6 +1,6 @@
 //! The interface's layout, which plugins that are already built depend on.
 //!
-//! A field may be added at the end of the descriptor or the view. For any other change to the
+//! A field may be added at the end of the descriptor or a view. For any other change to the
 //! snapshot, raise [`VERSION`].
 
 use std::io::Write;
@@ -24,17 +24,26 @@ const SNAPSHOT: &str = "
     highkey_reporter 16/8: context 0+8, report 8+8
     highkey_setting 48/8: name 0+16, default_value 16+16, help 32+16
     highkey_values 16/8: start 0+8, len 8+8
-    highkey_descriptor 80/8: size 0+4, version 4+4, name 8+16, description 24+16, settings 40+8,
-        setting_count 48+8, create 56+8, choose 64+8, destroy 72+8";
+    highkey_descriptor 96/8: size 0+4, version 4+4, name 8+16, description 24+16, settings 40+8,
+        setting_count 48+8, create 56+8, choose 64+8, destroy 72+8, spread 80+8, merge 88+8
+    highkey_leaf 8/4: id 0+4, used 4+4
+    highkey_leaf_view 64/8: size 0+4, capacity 4+4, leaf 8+8, fill_factor 16+8, in_vacuum 24+1,
+        high_key 32+16, siblings 48+8, sibling 56+8
+    highkey_spread 56/8: tag 0+4, new_page 4+4, siblings 8+8, fills 16+40
+    highkey_merge 24/8: tag 0+4, siblings 8+8, fullest 16+8";
 
 /// The header's name, the value here, and the value that must stay.
-const CONSTANTS: [(&str, usize, usize); 6] = [
+const CONSTANTS: [(&str, usize, usize); 10] = [
     ("HIGHKEY_VERSION", VERSION as usize, 1),
     ("HIGHKEY_NO_ITEM", NO_ITEM, usize::MAX),
     ("HIGHKEY_PASS", PASS as usize, 0),
     ("HIGHKEY_AIM", AIM as usize, 1),
     ("HIGHKEY_SPLIT", SPLIT as usize, 2),
     ("HIGHKEY_PANICKED", PANICKED as usize, 3),
+    ("HIGHKEY_SPREAD", SPREAD as usize, 4),
+    ("HIGHKEY_MERGE", MERGE as usize, 5),
+    ("HIGHKEY_KEEP", KEEP as usize, 6),
+    ("HIGHKEY_MOST_SIBLINGS", MOST_SIBLINGS, 4),
 ];
 
 struct Struct {
@@ -65,7 +74,7 @@ macro_rules! measure {
     };
 }
 
-fn structs() -> [Struct; 9] {
+fn structs() -> [Struct; 13] {
     [
         measure!(highkey_bytes = Bytes: start, len),
         measure!(highkey_item = Item: lowest_tid, highest_tid, size, rows, shared_columns),
@@ -80,7 +89,13 @@ fn structs() -> [Struct; 9] {
         measure!(highkey_values = Array<Bytes>: start, len),
         measure!(highkey_descriptor = Descriptor:
             header.size as size, header.version as version, name, description,
-            settings.start as settings, settings.len as setting_count, create, choose, destroy),
+            settings.start as settings, settings.len as setting_count, create, choose, destroy,
+            spread, merge),
+        measure!(highkey_leaf = Leaf: id, used),
+        measure!(highkey_leaf_view = RawLeafView:
+            size, capacity, leaf, fill_factor, in_vacuum, high_key, siblings, sibling),
+        measure!(highkey_spread = RawSpread: tag, new_page, siblings, fills),
+        measure!(highkey_merge = RawMerge: tag, siblings, fullest),
     ]
 }
 

@@ -6,7 +6,7 @@
 use std::mem::{MaybeUninit, offset_of};
 use std::{ptr, slice};
 
-use super::{Descriptor, View};
+use super::{Descriptor, RawLeafView, View};
 
 /// A struct that begins with its own size, as a `u32`, and grows at its end.
 ///
@@ -18,7 +18,7 @@ pub(super) unsafe trait Growing: Sized {
     const LEAST_SIZE: usize;
 }
 
-// SAFETY: no field follows `destroy`.
+// SAFETY: only optional functions follow `destroy`.
 unsafe impl Growing for Descriptor {
     const LEAST_SIZE: usize = offset_of!(Self, destroy) + size_of::<usize>();
 }
@@ -26,6 +26,11 @@ unsafe impl Growing for Descriptor {
 // SAFETY: no field follows `key`.
 unsafe impl Growing for View {
     const LEAST_SIZE: usize = offset_of!(Self, key) + size_of::<usize>();
+}
+
+// SAFETY: no field follows `sibling`.
+unsafe impl Growing for RawLeafView {
+    const LEAST_SIZE: usize = offset_of!(Self, sibling) + size_of::<usize>();
 }
 
 /// A copy of the other side's struct.

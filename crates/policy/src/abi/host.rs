@@ -7,11 +7,15 @@ use std::{fmt, ptr};
 
 use super::growth::{self, Copied};
 use super::{
-    AIM, Array, Bytes, Choose, Create, Descriptor, Destroy, Header, NO_ITEM, PANICKED, PASS,
-    Reporter, SPLIT, VERSION, View,
+    AIM, Array, Bytes, Choose, ChooseMerge, ChooseSpread, Create, Descriptor, Destroy, Header,
+    KEEP, MERGE, NO_ITEM, PANICKED, PASS, RawLeafView, RawSpread, Reporter, SPLIT, SPREAD, VERSION,
+    View,
 };
 use crate::fault::catch;
-use crate::{Answer, Definition, Problem, Setting, SettingError, Settings, SplitPolicy, SplitView};
+use crate::{
+    Answer, Definition, Leaf, LeafView, Merge, Problem, Setting, SettingError, Settings,
+    SplitPolicy, SplitView, Spread,
+};
 
 /// Why a plugin's descriptor cannot be used.
 #[non_exhaustive]
@@ -55,7 +59,8 @@ pub unsafe fn import(descriptor: *const Descriptor) -> Result<Definition, Descri
     // SAFETY: it is of this version, so it is as long as it says.
     let Copied { known, sets_more } = unsafe { growth::copy(descriptor) }
         .ok_or(DescriptorError::Malformed("is too short; set its `size` field"))?;
-    let Descriptor { name, description, settings, create, choose, destroy, .. } = known;
+    let Descriptor { name, description, settings, create, choose, destroy, spread, merge, .. } =
+        known;
     let choose = choose.ok_or(DescriptorError::Malformed("has no `choose` function"))?;
     let text = |bytes: Bytes| {
         // SAFETY: what a descriptor points at is never changed or unloaded.
@@ -67,11 +72,11 @@ pub unsafe fn import(descriptor: *const Descriptor) -> Result<Definition, Descri
         .iter()
         .map(|raw| Ok(Setting::new(text(raw.name)?, text(raw.default)?, text(raw.help)?)))
         .collect::<Result<Vec<_>, _>>()?;
-    let functions = Functions { create, choose, destroy };
+    let functions = Functions { create, choose, destroy, spread, merge };
     let mut definition =
         Definition::new(text(name)?, text(description)?, &settings, move |s| functions.create(s));
-    definition.only_splits = !sets_more;
-    Ok(definition)
+    definition.decides_more = sets_more;
+    Ok(definition.with_spreads(spread.is_some()).with_merges(merge.is_some()))
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +84,8 @@ struct Functions {
     create: Option<Create>,
     choose: Choose,
     destroy: Option<Destroy>,
+    spread: Option<ChooseSpread>,
+    merge: Option<ChooseMerge>,
 }
 
 impl Functions {
@@ -108,7 +115,7 @@ struct Foreign {
 
 // SAFETY: the interface requires that a state can be used and destroyed on any thread.
 unsafe impl Send for Foreign {}
-// SAFETY: the interface requires that `choose` can be called from many threads at once.
+// SAFETY: the interface requires that a plugin can be asked from many threads at once.
 unsafe impl Sync for Foreign {}
 
 impl SplitPolicy for Foreign {
@@ -127,9 +134,56 @@ impl SplitPolicy for Foreign {
             PASS => Ok(Answer::Pass),
             AIM => Ok(Answer::Aim(answer.aim)),
             SPLIT => Ok(Answer::Split(answer.first_right)),
-            PANICKED => Err(Problem::Panicked(message.unwrap_or_else(|| "no message".to_owned()))),
-            tag => Err(Problem::UnknownTag(tag)),
+            tag => Err(problem_of(tag, message)),
         }
+    }
+
+    fn choose_spread(&self, page: &SplitView<'_>, leaf: &LeafView<'_>, aim: f64) -> Option<Spread> {
+        self.try_spread(page, leaf, aim).unwrap_or_else(|problem| panic!("a plugin {problem}"))
+    }
+
+    fn try_spread(
+        &self,
+        page: &SplitView<'_>,
+        leaf: &LeafView<'_>,
+        aim: f64,
+    ) -> Result<Option<Spread>, Problem> {
+        let Some(spread) = self.functions.spread else { return Ok(None) };
+        let (page, leaf) = (View::borrowing(page), RawLeafView::borrowing(leaf));
+        // SAFETY: the state is live, and the views that these point into outlive the call.
+        let (RawSpread { tag, new_page, siblings, fills }, message) =
+            with_reporter(|reporter| unsafe { spread(self.state, &page, &leaf, aim, reporter) });
+        match tag {
+            PASS => Ok(None),
+            SPREAD => Ok(Some(Spread { siblings, new_page: new_page != 0, fills })),
+            tag => Err(problem_of(tag, message)),
+        }
+    }
+
+    fn choose_merge(&self, leaf: &LeafView<'_>) -> Merge {
+        self.try_merge(leaf).unwrap_or_else(|problem| panic!("a plugin {problem}"))
+    }
+
+    fn try_merge(&self, leaf: &LeafView<'_>) -> Result<Merge, Problem> {
+        let Some(merge) = self.functions.merge else { return Ok(Merge::Pass) };
+        let leaf = RawLeafView::borrowing(leaf);
+        // SAFETY: the state is live, and the view that this points into outlives the call.
+        let (answer, message) =
+            with_reporter(|reporter| unsafe { merge(self.state, &leaf, reporter) });
+        match answer.tag {
+            PASS => Ok(Merge::Pass),
+            KEEP => Ok(Merge::Keep),
+            MERGE => Ok(Merge::Into { siblings: answer.siblings, fullest: answer.fullest }),
+            tag => Err(problem_of(tag, message)),
+        }
+    }
+}
+
+/// For a tag that does not answer what was asked.
+fn problem_of(tag: u32, message: Option<String>) -> Problem {
+    match tag {
+        PANICKED => Problem::Panicked(message.unwrap_or_else(|| "no message".to_owned())),
+        tag => Problem::UnknownTag(tag),
     }
 }
 
@@ -168,6 +222,32 @@ impl View {
             points: Array::new(view.points()),
             keys: ptr::from_ref(view).cast(),
             key,
+        }
+    }
+}
+
+impl RawLeafView {
+    fn borrowing(view: &LeafView<'_>) -> Self {
+        unsafe extern "C" fn sibling(siblings: *const c_void, n: usize, out: *mut Leaf) -> bool {
+            // SAFETY: `siblings` was made below from a view that outlives the plugin's call.
+            let view = unsafe { &*siblings.cast::<LeafView<'_>>() };
+            // A panic must not unwind through the plugin's frames.
+            let Ok(Some(leaf)) = catch(|| view.sibling(n)) else { return false };
+            // SAFETY: the plugin passes a place for one leaf.
+            unsafe { out.write(leaf) };
+            true
+        }
+
+        let facts = view.facts();
+        Self {
+            size: size_of::<Self>() as u32,
+            capacity: facts.capacity,
+            leaf: facts.leaf,
+            fill_factor: facts.fill_factor,
+            in_vacuum: facts.in_vacuum,
+            high_key: Array::new(view.high_key()),
+            siblings: ptr::from_ref(view).cast(),
+            sibling,
         }
     }
 }

@@ -6,7 +6,7 @@
 //!
 //! - No Rust type, allocation or unwinding crosses. The two sides may come from different
 //!   compilers and use different allocators.
-//! - [`Descriptor`] and the view begin with their size and grow only at their end. A side takes a
+//! - [`Descriptor`] and the views begin with their size and grow only at their end. A side takes a
 //!   field that the other lacks for zero, and passes over one that it does not know itself. Any
 //!   other change raises [`VERSION`].
 #![allow(unsafe_code)]
@@ -21,7 +21,7 @@ use std::ffi::c_void;
 
 pub use host::{DescriptorError, import};
 
-use crate::{Item, Point};
+use crate::{Item, Leaf, MOST_SIBLINGS, Point};
 
 /// The version of the interface. A host refuses a plugin of any other.
 pub const VERSION: u32 = 1;
@@ -88,6 +88,8 @@ pub struct Descriptor {
     create: Option<Create>,
     choose: Option<Choose>,
     destroy: Option<Destroy>,
+    spread: Option<ChooseSpread>,
+    merge: Option<ChooseMerge>,
 }
 
 // SAFETY: a descriptor never changes, and points only at static data that never changes.
@@ -107,6 +109,15 @@ struct Header {
 type Create = unsafe extern "C" fn(Array<Bytes>, *mut *mut c_void, *const Reporter) -> bool;
 /// Takes the state, the view and the aim. Called from many threads at once.
 type Choose = unsafe extern "C" fn(*const c_void, *const View, f64, *const Reporter) -> RawAnswer;
+type ChooseSpread = unsafe extern "C" fn(
+    *const c_void,
+    *const View,
+    *const RawLeafView,
+    f64,
+    *const Reporter,
+) -> RawSpread;
+type ChooseMerge =
+    unsafe extern "C" fn(*const c_void, *const RawLeafView, *const Reporter) -> RawMerge;
 type Destroy = unsafe extern "C" fn(*mut c_void);
 
 /// A borrowed slice.
@@ -181,7 +192,41 @@ struct RawAnswer {
     aim: f64,
 }
 
+#[repr(C)]
+struct RawLeafView {
+    size: u32,
+    capacity: u32,
+    leaf: Leaf,
+    fill_factor: f64,
+    in_vacuum: bool,
+    high_key: Bytes,
+    siblings: *const c_void,
+    /// Takes `siblings` and a sibling's number. Stores it and returns true, if there is one.
+    sibling: unsafe extern "C" fn(*const c_void, usize, *mut Leaf) -> bool,
+}
+
+#[repr(C)]
+#[derive(Default)]
+struct RawSpread {
+    tag: u32,
+    /// Not a `bool`, because a plugin may return any value.
+    new_page: u32,
+    siblings: usize,
+    fills: [f64; MOST_SIBLINGS + 1],
+}
+
+#[repr(C)]
+#[derive(Default)]
+struct RawMerge {
+    tag: u32,
+    siblings: usize,
+    fullest: f64,
+}
+
 const PASS: u32 = 0;
 const AIM: u32 = 1;
 const SPLIT: u32 = 2;
 const PANICKED: u32 = 3;
+const SPREAD: u32 = 4;
+const MERGE: u32 = 5;
+const KEEP: u32 = 6;

@@ -6,12 +6,15 @@
 use std::ffi::c_void;
 
 use super::{
-    AIM, Array, Bytes, Descriptor, Header, NO_ITEM, PANICKED, PASS, RawAnswer, RawSetting,
-    Reporter, SPLIT, VERSION, View, growth,
+    AIM, Array, Bytes, Descriptor, Header, KEEP, MERGE, NO_ITEM, PANICKED, PASS, RawAnswer,
+    RawLeafView, RawMerge, RawSetting, RawSpread, Reporter, SPLIT, SPREAD, VERSION, View, growth,
 };
 use crate::definition::catch_making;
 use crate::fault::catch;
-use crate::{Answer, Keys, PageFacts, Plugin, SettingError, Settings, SplitView};
+use crate::{
+    Answer, Keys, Leaf, LeafFacts, LeafView, Merge, PageFacts, Plugin, SettingError, Settings,
+    Siblings, SplitView, Spread,
+};
 
 impl Descriptor {
     /// Describes `P`. The list of settings is never freed, so call this once and keep the result.
@@ -30,6 +33,8 @@ impl Descriptor {
             create: Some(create::<P>),
             choose: Some(choose::<P>),
             destroy: Some(destroy::<P>),
+            spread: P::SPREADS.then_some(spread::<P>),
+            merge: P::MERGES.then_some(merge::<P>),
         }
     }
 }
@@ -67,25 +72,100 @@ unsafe extern "C" fn choose<P: Plugin>(
     reporter: *const Reporter,
 ) -> RawAnswer {
     // SAFETY: `state` came from `create::<P>` and is not yet destroyed; `P` is `Sync`. The host
-    // lends the view for this call, and it is as long as it says.
-    let (policy, view) = unsafe { (&*state.cast::<P>(), growth::copy(view)) };
-    let Some(view) = view.as_ref().map(|copied| &copied.known) else {
-        // SAFETY: the host lends the reporter for this call.
-        unsafe { report(reporter, "the host's view is too short; set its `size` field") };
-        return RawAnswer { tag: PANICKED, ..RawAnswer::default() };
+    // lends the view and the reporter for this call.
+    let answer = unsafe {
+        let policy = &*state.cast::<P>();
+        reporting(reporter, with_view(view, |view| catch(|| policy.choose(view, aim))))
     };
-    // SAFETY: the view's arrays are lent along with it.
-    let (items, points) = unsafe { (view.items.get(), view.points.get()) };
-    match catch(|| policy.choose(&SplitView::new(view.page(), items, points, view), aim)) {
-        Ok(Answer::Pass) => RawAnswer { tag: PASS, ..RawAnswer::default() },
-        Ok(Answer::Aim(aim)) => RawAnswer { tag: AIM, aim, ..RawAnswer::default() },
-        Ok(Answer::Split(first_right)) => RawAnswer { tag: SPLIT, first_right, aim },
-        Err(message) => {
-            // SAFETY: the host lends the reporter for this call.
-            unsafe { report(reporter, &message) };
-            RawAnswer { tag: PANICKED, ..RawAnswer::default() }
-        }
+    match answer {
+        Some(Answer::Pass) => RawAnswer { tag: PASS, ..RawAnswer::default() },
+        Some(Answer::Aim(aim)) => RawAnswer { tag: AIM, aim, ..RawAnswer::default() },
+        Some(Answer::Split(first_right)) => RawAnswer { tag: SPLIT, first_right, aim },
+        None => RawAnswer { tag: PANICKED, ..RawAnswer::default() },
     }
+}
+
+unsafe extern "C" fn spread<P: Plugin>(
+    state: *const c_void,
+    page: *const View,
+    leaf: *const RawLeafView,
+    aim: f64,
+    reporter: *const Reporter,
+) -> RawSpread {
+    // SAFETY: as in `choose`.
+    let answer = unsafe {
+        let policy = &*state.cast::<P>();
+        let ask = |page: &SplitView<'_>| {
+            with_leaf(leaf, |leaf| catch(|| policy.choose_spread(page, leaf, aim)))
+        };
+        reporting(reporter, with_view(page, ask))
+    };
+    match answer {
+        Some(Some(Spread { siblings, new_page, fills })) => {
+            RawSpread { tag: SPREAD, new_page: new_page.into(), siblings, fills }
+        }
+        Some(None) => RawSpread { tag: PASS, ..RawSpread::default() },
+        None => RawSpread { tag: PANICKED, ..RawSpread::default() },
+    }
+}
+
+unsafe extern "C" fn merge<P: Plugin>(
+    state: *const c_void,
+    leaf: *const RawLeafView,
+    reporter: *const Reporter,
+) -> RawMerge {
+    // SAFETY: as in `choose`.
+    let answer = unsafe {
+        let policy = &*state.cast::<P>();
+        reporting(reporter, with_leaf(leaf, |leaf| catch(|| policy.choose_merge(leaf))))
+    };
+    match answer {
+        Some(Merge::Into { siblings, fullest }) => RawMerge { tag: MERGE, siblings, fullest },
+        Some(Merge::Keep) => RawMerge { tag: KEEP, ..RawMerge::default() },
+        Some(Merge::Pass) => RawMerge { tag: PASS, ..RawMerge::default() },
+        None => RawMerge { tag: PANICKED, ..RawMerge::default() },
+    }
+}
+
+const TOO_SHORT: &str = "the host's view is too short; set its `size` field";
+
+/// # Safety
+///
+/// `view` is as long as it says, and it and its arrays are lent for the call in progress.
+unsafe fn with_view<T>(
+    view: *const View,
+    ask: impl FnOnce(&SplitView<'_>) -> Result<T, String>,
+) -> Result<T, String> {
+    // SAFETY: the caller's promise.
+    let view = unsafe { growth::copy(view) }.ok_or(TOO_SHORT)?.known;
+    // SAFETY: likewise.
+    let (items, points) = unsafe { (view.items.get(), view.points.get()) };
+    ask(&catch(|| SplitView::new(view.page(), items, points, &view))?)
+}
+
+/// # Safety
+///
+/// As for [`with_view`].
+unsafe fn with_leaf<T>(
+    view: *const RawLeafView,
+    ask: impl FnOnce(&LeafView<'_>) -> Result<T, String>,
+) -> Result<T, String> {
+    // SAFETY: the caller's promise.
+    let view = unsafe { growth::copy(view) }.ok_or(TOO_SHORT)?.known;
+    let RawLeafView { leaf, capacity, fill_factor, in_vacuum, .. } = view;
+    // SAFETY: likewise.
+    let high_key = unsafe { view.high_key.get() };
+    ask(&LeafView::new(LeafFacts { leaf, capacity, fill_factor, in_vacuum }, high_key, &view))
+}
+
+/// The answer, or else `None` once the host has been told why there is none.
+///
+/// # Safety
+///
+/// As for [`report`].
+unsafe fn reporting<T>(reporter: *const Reporter, answer: Result<T, String>) -> Option<T> {
+    // SAFETY: the caller's promise.
+    answer.map_err(|message| unsafe { report(reporter, &message) }).ok()
 }
 
 unsafe extern "C" fn destroy<P: Plugin>(state: *mut c_void) {
@@ -130,5 +210,13 @@ impl Keys for View {
     fn has_keys(&self) -> bool {
         // SAFETY: `key` and `keys` belong together.
         !unsafe { (self.key)(self.keys, 0) }.start.is_null()
+    }
+}
+
+impl Siblings for RawLeafView {
+    fn sibling(&self, n: usize) -> Option<Leaf> {
+        let mut leaf = Leaf::default();
+        // SAFETY: `sibling` and `siblings` belong together, and there is a place for one leaf.
+        unsafe { (self.sibling)(self.siblings, n, &mut leaf) }.then_some(leaf)
     }
 }

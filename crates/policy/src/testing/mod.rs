@@ -20,10 +20,16 @@
 //! otherwise unlike every key) and `capacity=BYTES`. By default the old items fill the page
 //! exactly. To keep cases easy to work out by hand, high keys take no room.
 //!
+//! For spreads and merges, a leaf and its right siblings are written as their fills in percent, and
+//! so is what should become of them: see [`check_spread`] and [`check_merge`].
+//!
 //! Everything here panics on malformed text, as a test should.
+
+mod leaves;
 
 use std::str::FromStr;
 
+pub use self::leaves::{Leaves, check_merge, check_spread};
 use crate::{Answer, Chain, Definition, Item, PageFacts, Plugin, Point, SplitView};
 
 /// Asserts that a chain cuts the page at its `|`, without a fault.
