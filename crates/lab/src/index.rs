@@ -160,6 +160,8 @@ fn load<'a, L: NodeLayout>(
     let mut loader = Tree::bulk_load(layout, file, log, options)?;
     sorted.try_for_each(|entry| loader.push(entry).map(drop))?;
     let tree = loader.finish()?;
+    // A server frees pages only in a vacuum, and merges none. A chain that merges predicts no server.
+    tree.set_upkeep(arm.layout == Layout::Packed || arm.chain.definitions().any(|it| it.merges()));
     // A policy may keep state, which one index must not hand on to the next.
     tree.set_policy(arm.chain.fresh().map_err(|cause| Error::InvalidInput(cause.to_string()))?);
     Ok(tree)

@@ -1,7 +1,7 @@
 //! Makes several changes to one leaf in one record.
 //!
 //! The changes are tried on a draft of the leaf, and logged as one patch. If one does not fit, the
-//! draft is what gets rewritten or split, so that record holds the earlier ones too.
+//! draft is what gets rewritten, spread or split, so that record holds the earlier ones too.
 //!
 //! Invariant: a delete and an insert of the same key, next to each other, *replace* an entry, and
 //! no record lies between them. So no reader, here or on a standby, finds the key missing.
@@ -15,7 +15,7 @@ use highkey_page::{
 use crate::Tree;
 use crate::descent::Trip;
 use crate::format::{self, Kind, Note};
-use crate::split::SCRATCH_BYTES;
+use crate::split::{Hold, SCRATCH_BYTES};
 
 /// One of the changes that [`Tree::apply`] makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +114,7 @@ enum Tried {
 
 /// What came of one visit to a leaf.
 enum Visit {
-    /// This many changes were made. With none, room was made for the first.
+    /// This many changes were made. With none, the first is to be tried again.
     Made(usize),
     /// Nothing was done, since only this many changes can go into one record.
     Limited(usize),
@@ -140,16 +140,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.require_tid_order("applying a list of changes")?;
         let Some(first) = Unit::take(&mut changes.clone()) else { return Ok(0) };
         let probe = self.layout().probe(Target::Entry(first.key, first.rows().0))?;
-        let mut limit = usize::MAX;
+        let (mut limit, mut hold) = (usize::MAX, Hold::Loose);
         loop {
             let visit = self.travel(|trip| {
                 with_cpu!(cpu => match self.write_leaf(cpu, trip, &probe) {
-                    Ok(leaf) => self.change_leaf(cpu, leaf.page, changes.clone(), limit, &note),
+                    Ok(leaf) => self.change_leaf(cpu, (leaf.page, hold), changes.clone(), limit, &note),
                     Err(error) => Err(error),
                 })
             })?;
             match visit {
-                Visit::Made(0) => {}
+                Visit::Made(0) => hold = Hold::Firm,
                 Visit::Made(count) => return Ok(count),
                 Visit::Limited(count) => limit = count,
                 Visit::Divided => return self.replace_across_leaves(first, note(2).as_ref()),
@@ -169,7 +169,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[inline(always)]
     fn replace_with(&self, cpu: impl Cpu, trip: &mut Trip, entry: Entry<'_>) -> Result<bool> {
         let layout = self.layout();
-        let probe = layout.probe(Target::Before(entry.key))?;
+        let (probe, mut hold) = (layout.probe(Target::Before(entry.key))?, Hold::Loose);
         loop {
             let leaf = self.write_leaf(cpu, trip, &probe)?;
             if layout.may_continue(&leaf.page, entry.key) {
@@ -186,8 +186,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
             let delete = old.map(|old| Change::Delete(entry.key, old));
             let changes = delete.into_iter().chain([Change::Insert(entry)]);
-            match self.change_leaf(cpu, leaf.page, changes, usize::MAX, &|_| [])? {
-                Visit::Made(0) => {}
+            match self.change_leaf(cpu, (leaf.page, hold), changes, usize::MAX, &|_| [])? {
+                Visit::Made(0) => hold = Hold::Firm,
                 Visit::Made(_) => return Ok(true),
                 Visit::Limited(_) | Visit::Divided => return Ok(false),
             }
@@ -213,7 +213,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn change_leaf<'a, 'c, N: AsRef<[u8]>>(
         &'a self,
         cpu: impl Cpu,
-        mut leaf: S::Write<'a>,
+        (mut leaf, hold): (S::Write<'a>, Hold),
         mut changes: impl Iterator<Item = Change<'c>> + Clone,
         limit: usize,
         note: &impl Fn(usize) -> N,
@@ -231,7 +231,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 Tried::Full(at) => {
                     let note = note(made + unit.len());
                     let note = Note::new(note.as_ref(), KeySpan::new(first.key, unit.key));
-                    return self.overflow_draft(leaf, draft, at, unit, made, note);
+                    return self.overflow_draft((leaf, hold), draft, at, unit, made, note);
                 }
             }
             next = Unit::take(&mut changes).filter(|_| made < limit);
@@ -249,7 +249,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
             Some(_) => (Kind::Apply, Edit::Patch(&draft.applied)),
         };
+        let free_before = self.layout().free_space(&leaf);
         self.change_noted(kind, note, &mut [(&mut leaf, edit)])?;
+        self.after_delete(leaf, free_before);
         Ok(Visit::Made(made))
     }
 
@@ -297,11 +299,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(Tried::Done)
     }
 
-    /// Rewrites or splits the draft, with the entry of `unit`, which follows `made` other changes.
+    /// Rewrites, spreads or splits the draft, with the entry of `unit`, which follows `made` other changes.
     #[cold]
     fn overflow_draft<'a>(
         &'a self,
-        mut leaf: S::Write<'a>,
+        (mut leaf, hold): (S::Write<'a>, Hold),
         draft: Draft,
         at: Position,
         unit: Unit<'_>,
@@ -322,8 +324,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         match plan.new_item() {
             Some(_) => {
-                self.finish_placement(self.split(leaf, &plan, None, note)?)?;
-                Ok(Visit::Made(made + unit.len()))
+                let placement =
+                    self.spread_or_split((leaf, hold), &drafted, (at, entry), &plan, note)?;
+                let placed = self.finish_placement(placement)?;
+                Ok(Visit::Made(if placed { made + unit.len() } else { 0 }))
             }
             None if made > 0 => Ok(Visit::Limited(made)),
             None => self.split_without(leaf, entry).map(|()| Visit::Made(0)),

@@ -1,4 +1,4 @@
-//! Removes entries from a leaf. Pages that this empties stay until a vacuum.
+//! Removes entries from a leaf. One that this thins is then left to [`upkeep`](crate::upkeep).
 
 use highkey_core::{Edit, KeySpan, Log, Page, PageStore, Result, Tid};
 use highkey_page::{Entries, Entry, NodeLayout, Patch, Position, Target, with_cpu};
@@ -24,8 +24,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         let mut patch = Patch::new();
         self.layout().remove_patch(&leaf.page, leaf.found.position, &mut patch);
-        let note = Note::new(note, KeySpan::of(key));
+        let (note, free_before) =
+            (Note::new(note, KeySpan::of(key)), self.layout().free_space(&leaf.page));
         self.change_noted(Kind::Delete, note, &mut [(&mut leaf.page, Edit::Patch(&patch))])?;
+        self.after_delete(leaf.page, free_before);
         Ok(true)
     }
 

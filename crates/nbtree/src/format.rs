@@ -51,9 +51,11 @@ pub(crate) enum Kind {
     Build,
     /// Several changes to one leaf, or one of a list.
     Apply,
+    Spread,
+    Merge,
 }
 
-const KINDS: [(Kind, &str); 12] = [
+const KINDS: [(Kind, &str); 14] = [
     (Kind::Create, "btree/create"),
     (Kind::Insert, "btree/insert"),
     (Kind::Rewrite, "btree/rewrite"),
@@ -66,6 +68,8 @@ const KINDS: [(Kind, &str); 12] = [
     (Kind::Unlink, "btree/unlink"),
     (Kind::Build, "btree/build"),
     (Kind::Apply, "btree/apply"),
+    (Kind::Spread, "btree/spread"),
+    (Kind::Merge, "btree/merge"),
 ];
 
 impl Kind {

@@ -7,7 +7,7 @@ use highkey_page::{Cpu, Entry, Found, NewItem, NodeLayout, Patch, Position, Targ
 
 use crate::descent::Trip;
 use crate::format::{Kind, Note};
-use crate::split::Placement;
+use crate::split::{Hold, Placement};
 use crate::unique::Claim;
 use crate::{Tree, Uniqueness};
 
@@ -44,20 +44,22 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let target =
             if unique { Target::Before(entry.key) } else { Target::Entry(entry.key, entry.tid) };
         let probe = self.layout().probe(target)?;
+        let mut hold = Hold::Loose;
         loop {
             let (mut leaf, mut found) = self.leaf_for_insert(cpu, trip, &probe)?;
             if unique && (found.matched.is_some() || self.layout().may_continue(&leaf, entry.key)) {
                 match self.claim_key(trip, leaf, entry)? {
-                    Claim::Granted(page, place) => (leaf, found) = (page, place),
+                    Claim::Granted(page, place) => (leaf, found, hold) = (page, place, Hold::Firm),
                     Claim::Retry => continue,
                 }
             }
             if found.matched == Some(entry.tid) {
                 return Ok(false);
             }
-            if self.add_to_leaf(leaf, found.position, entry, note)? {
+            if self.add_to_leaf(leaf, found.position, entry, hold, note)? {
                 return Ok(true);
             }
+            hold = Hold::Firm;
         }
     }
 
@@ -68,6 +70,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         mut leaf: S::Write<'a>,
         at: Position,
         entry: Entry<'_>,
+        hold: Hold,
         note: &[u8],
     ) -> Result<bool> {
         let (mut patch, note) = (Patch::new(), Note::new(note, KeySpan::of(entry.key)));
@@ -75,7 +78,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             self.change_noted(Kind::Insert, note, &mut [(&mut leaf, Edit::Patch(&patch))])?;
             return Ok(true);
         }
-        self.add_to_full_leaf(leaf, at, entry, note)
+        self.add_to_full_leaf(leaf, at, entry, hold, note)
     }
 
     #[cold]
@@ -84,22 +87,23 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leaf: S::Write<'a>,
         at: Position,
         entry: Entry<'_>,
+        hold: Hold,
         note: Note<'_>,
     ) -> Result<bool> {
-        self.finish_placement(self.overflow(leaf, at, NewItem::Entry(entry), None, note)?)
+        self.finish_placement(self.overflow(leaf, at, NewItem::Entry(entry), None, hold, note)?)
     }
 
     /// Completes any split that an entry has caused, and says whether the entry is in.
     pub(crate) fn finish_placement(&self, placement: Placement) -> Result<bool> {
         match placement {
             Placement::Placed => Ok(true),
-            Placement::Pruned => Ok(false),
+            Placement::Again => Ok(false),
             Placement::Split { split, placed: false } => self.finish_split(&split).map(|()| false),
             Placement::Split { split, placed: true } => {
                 // The entry is in and can be found, so this insert has not failed. The next writer
                 // to meet the page tries again, and reports the error if it lasts.
                 if self.finish_split(&split).is_err() {
-                    self.counters.count_incomplete_split();
+                    self.counters.count(|stats| stats.splits_left_incomplete += 1);
                 }
                 Ok(true)
             }

@@ -63,10 +63,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// Shows `visit` each live page of a level, from left to right; none if there is no such level.
     ///
-    /// It runs under the page's latch, and must not use the tree. Vacuum waits for the walk. On a
+    /// It runs under the page's latch, and must not use the tree. No page is freed meanwhile. On a
     /// standby, where pages may be reused under it, the walk may fail or miss pages.
     pub fn walk_level(&self, level: u32, mut visit: impl FnMut(PageId, &Page)) -> Result<()> {
-        let _links_stay_good = self.vacuuming.lock();
+        let _links_stay_good = self.freeing.lock();
         let (trip, start) = (&mut Trip::new(), self.layout().probe(Target::Before(&[]))?);
         if level >= self.levels() {
             return Ok(());

@@ -16,7 +16,7 @@ use highkey_page::{
     BuildLevel, Downlink, Flags, Links, NewItem, NodeLayout, PageBuilder, Patch, Pivot, Portable,
     Position, SplitPlan, Target,
 };
-use highkey_policy::{PageFacts, SplitView};
+use highkey_policy::{Decision, PageFacts, SplitView};
 use smallvec::SmallVec;
 
 use crate::allocate::Allocation;
@@ -37,12 +37,22 @@ pub(crate) struct PendingSplit {
 
 /// What became of an item that did not fit.
 pub(crate) enum Placement {
-    /// The page was written afresh, with the item.
+    /// The page was written afresh or spread, with the item.
     Placed,
-    /// Dead entries were dropped. The item is still to be added.
-    Pruned,
+    /// Dead entries were dropped, or another writer changed the leaf. The item is still to be added.
+    Again,
     /// The page split, with the item or without.
     Split { split: PendingSplit, placed: bool },
+}
+
+/// Whether a writer may let go of its full leaf for a moment, as a spread needs it to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hold {
+    /// All that it has learnt still holds if the leaf is then unchanged.
+    Loose,
+    /// It has checked other leaves too, and its latch is what keeps rivals from them. Or it has had
+    /// to start again once, and must not be made to for ever.
+    Firm,
 }
 
 type Edits<'e, W> = SmallVec<[(&'e mut W, Edit<'e>); 5]>;
@@ -55,6 +65,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         at: Position,
         item: NewItem<'_>,
         mut child: Option<S::Write<'a>>,
+        hold: Hold,
         note: Note<'_>,
     ) -> Result<Placement> {
         // The plan reads this copy, which leaves the latched page free to be changed.
@@ -68,11 +79,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             return self.change_noted(Kind::Rewrite, note, &mut edits).map(|()| Placement::Placed);
         };
         if child.is_none() && self.prune_dead(&mut page)? > 0 {
-            return Ok(Placement::Pruned);
+            return Ok(Placement::Again);
         }
-        match plan.new_item() {
-            Some(_) => self.split(page, &plan, child, note),
-            None => {
+        match (plan.new_item(), item) {
+            (Some(_), NewItem::Entry(entry)) => {
+                self.spread_or_split((page, hold), &old, (at, entry), &plan, note)
+            }
+            (Some(_), _) => self.split(page, &plan, child, note),
+            (None, _) => {
                 drop(child);
                 self.split(page, &plan, None, Note::NONE)
             }
@@ -81,25 +95,56 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     pub(crate) fn split<'a>(
         &'a self,
-        mut page: S::Write<'a>,
+        page: S::Write<'a>,
         plan: &impl SplitPlan,
         child: Option<S::Write<'a>>,
         note: Note<'_>,
     ) -> Result<Placement> {
-        let (id, links) = (page.id(), self.layout().links(&page));
-        if plan.points().is_empty() {
-            return Err(self.corrupt(id, "is full, and cannot be split anywhere"));
-        }
-        let view = SplitView::new(self.facts(links, plan), plan.items(), plan.points(), plan);
+        let view = self.view_of(&page, plan)?;
         let decision = self.policy.load().decide(&view);
+        self.cut(page, plan, (&view, &decision), child, note)
+    }
+
+    pub(crate) fn view_of<'p>(
+        &self,
+        page: &S::Write<'_>,
+        plan: &'p impl SplitPlan,
+    ) -> Result<SplitView<'p>> {
+        if plan.points().is_empty() {
+            return Err(self.corrupt(page.id(), "is full, and cannot be split anywhere"));
+        }
+        let facts = self.facts(self.layout().links(page), plan);
+        Ok(SplitView::new(facts, plan.items(), plan.points(), plan))
+    }
+
+    /// Splits a page where the chain has decided.
+    pub(crate) fn cut<'a>(
+        &'a self,
+        mut page: S::Write<'a>,
+        plan: &impl SplitPlan,
+        (view, decision): (&SplitView<'_>, &Decision),
+        child: Option<S::Write<'a>>,
+        note: Note<'_>,
+    ) -> Result<Placement> {
+        let id = page.id();
         let mut halves = [Page::boxed(), Page::boxed()];
         let [left, right] = &mut halves;
         plan.cut(decision.first_right, left, right);
 
         let right = self.install_halves(&mut page, &mut halves, child, note)?;
         let split = self.pending_split(id, &page)?;
-        let event =
-            SplitEvent { left: id, right, view: &view, decision: &decision, pivot: &split.pivot };
+        if split.level == 0 {
+            // The halves of an even split are too full to be merged back.
+            let is_even = halves.iter().all(|half| 100 * self.used(half) >= 46 * L::CAPACITY);
+            let spared = match plan.new_item() {
+                None => &[id, right][..],
+                Some(_) if is_even => &[],
+                Some(new) if new < decision.first_right => &[id],
+                Some(_) => &[right],
+            };
+            self.upkeep.after_split([id, right], spared);
+        }
+        let event = SplitEvent { left: id, right, view, decision, pivot: &split.pivot };
         self.counters.count_split(&event);
         if let Some(observer) = &self.observer {
             observer(&event);
@@ -235,10 +280,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         let mut patch = Patch::new();
         if !self.layout().insert_patch(&parent, at, item, &mut patch) {
-            return match self.overflow(parent, at, item, Some(child), Note::NONE)? {
+            return match self.overflow(parent, at, item, Some(child), Hold::Firm, Note::NONE)? {
                 Placement::Split { split, placed } => self.finish_split(&split).map(|()| placed),
                 Placement::Placed => Ok(true),
-                Placement::Pruned => unreachable!("only leaves have entries to prune"),
+                Placement::Again => unreachable!("only leaves are pruned or spread"),
             };
         }
         let complete = self.completion(&child);

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use highkey_core::{Counter, PageId};
-use highkey_page::Pivot;
+use highkey_core::{Counter, Edit, Log, PAGE_SIZE, Page, PageId, PageStore, WriteGuard};
+use highkey_page::{NodeLayout, Pivot};
 use highkey_policy::{Decision, Fault, SplitView};
 use parking_lot::Mutex;
+
+use crate::Tree;
+use crate::family::Family;
+use crate::spread::Redrawn;
 
 /// How many policy faults are kept as examples.
 const FAULTS_KEPT: usize = 8;
@@ -24,6 +28,18 @@ pub struct TreeStats {
     pub splits_without_item: u64,
     /// Splits whose parent could not be updated at once. A later writer does it.
     pub splits_left_incomplete: u64,
+    /// Full leaves that were spread over their siblings, by the policy that chose to.
+    pub spreads: BTreeMap<String, u64>,
+    /// Those of the spreads that added a page.
+    pub spreads_with_new_page: u64,
+    /// Sparse leaves that were merged, by the policy that chose to; [`TreeStats::USUAL`] if none did.
+    pub merges: BTreeMap<String, u64>,
+    /// Inner pages that were merged.
+    pub inner_merges: u64,
+    /// Pages put on the free list, whether empty or merged.
+    pub pages_freed: u64,
+    /// Deletes that met an error while freeing or merging pages. The entries were still removed.
+    pub upkeep_errors: u64,
     /// Answers that were set aside because a policy panicked or chose the impossible.
     pub policy_faults: u64,
     /// The first few of those.
@@ -33,6 +49,9 @@ pub struct TreeStats {
 impl TreeStats {
     /// Stands for the deciding policy when none decided, and the middle legal point was taken.
     pub const UNDECIDED: &str = "(middle)";
+
+    /// Stands for the deciding policy when all passed, and the usual rule merged a leaf.
+    pub const USUAL: &str = "(usual)";
 }
 
 /// One split, as an [observer](crate::Tree::set_observer) sees it.
@@ -50,10 +69,118 @@ pub struct SplitEvent<'a> {
     pub pivot: &'a Pivot,
 }
 
+/// Which way entries were moved to a page's right siblings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MoveKind {
+    /// A full leaf gave some.
+    Spread,
+    /// A sparse page gave all, and is then freed.
+    Merge,
+}
+
+/// A page that a spread or a merge changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MovedPage {
+    /// Its number.
+    pub id: PageId,
+    /// The bytes that it used before; `None` if it is new.
+    pub used_before: Option<usize>,
+    /// The bytes that it uses now; `None` if it was merged away.
+    pub used_after: Option<usize>,
+}
+
+/// One spread or merge, as an [observer](crate::Tree::set_move_observer) sees it.
+#[non_exhaustive]
+pub struct MoveEvent<'a> {
+    /// Which it is.
+    pub kind: MoveKind,
+    /// The height of the pages above the leaves. Only a merge is ever above them.
+    pub level: u32,
+    /// The pages, from left to right, starting with the full or sparse one.
+    pub pages: &'a [MovedPage],
+    /// The bytes that a page has for items and high key.
+    pub capacity: usize,
+    /// The new boundaries between the pages that remain.
+    pub pivots: &'a [Pivot],
+    /// The policy that chose it. `None` for the usual rule, and for an inner page.
+    pub decided_by: Option<&'a str>,
+    /// For a spread, the full leaf as the policies were shown it.
+    pub view: Option<&'a SplitView<'a>>,
+    /// The images and patches in its log record, in bytes.
+    pub logged_bytes: usize,
+}
+
+/// What is noted of a spread or merge before its pages change.
+pub(crate) struct Move<'a> {
+    kind: MoveKind,
+    level: u32,
+    pages: Vec<MovedPage>,
+    pivots: &'a [Pivot],
+}
+
+impl<'a> Move<'a> {
+    pub(crate) fn new<L: NodeLayout, S: PageStore, G: Log>(
+        kind: MoveKind,
+        tree: &Tree<L, S, G>,
+        family: &Family<S::Write<'_>>,
+        redrawn: &'a Redrawn,
+        new_page: Option<PageId>,
+    ) -> Move<'a> {
+        let before = family.children.iter().map(|page| (page.id(), Some(tree.used(page))));
+        let after = redrawn.leaves.iter().map(|page| Some(tree.used(page)));
+        let after = (kind == MoveKind::Merge).then_some(None).into_iter().chain(after);
+        let pages = before.chain(new_page.map(|id| (id, None))).zip(after);
+        let pages =
+            pages.map(|((id, used_before), used_after)| MovedPage { id, used_before, used_after });
+        let level = tree.layout().links(&family.children[0]).level;
+        Move { kind, level, pages: pages.collect(), pivots: &redrawn.pivots }
+    }
+}
+
+impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    pub(crate) fn report_move(
+        &self,
+        &Move { kind, level, ref pages, pivots }: &Move<'_>,
+        decided_by: Option<&str>,
+        view: Option<&SplitView<'_>>,
+        edits: &[(&mut S::Write<'_>, Edit<'_>)],
+    ) {
+        let name = decided_by.unwrap_or(TreeStats::USUAL);
+        self.counters.count(|stats| match kind {
+            MoveKind::Spread => {
+                raise(&mut stats.spreads, name);
+                stats.spreads_with_new_page +=
+                    u64::from(pages.iter().any(|it| it.used_before.is_none()));
+            }
+            MoveKind::Merge if level == 0 => raise(&mut stats.merges, name),
+            MoveKind::Merge => stats.inner_merges += 1,
+        });
+        let Some(observer) = &self.move_observer else { return };
+        let size = |edit: &Edit<'_>| match *edit {
+            Edit::Replace(image) => PAGE_SIZE - Page::hole(image).len(),
+            Edit::Patch(patch) => patch.len(),
+        };
+        let (logged_bytes, capacity) =
+            (edits.iter().map(|(_, edit)| size(edit)).sum(), L::CAPACITY);
+        observer(&MoveEvent {
+            kind,
+            level,
+            pages,
+            capacity,
+            pivots,
+            decided_by,
+            view,
+            logged_bytes,
+        });
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Counters {
     pub(crate) pages_visited: Counter,
-    /// Everything that is counted only at a split.
+    /// Everything that is counted only when pages are added or freed.
     rare: Mutex<TreeStats>,
 }
 
@@ -69,14 +196,24 @@ impl Counters {
             raise(&mut stats.aims, name);
         }
         stats.splits_without_item += u64::from(event.view.page().new_item.is_none());
-        stats.policy_faults += decision.faults.len() as u64;
-        let room = FAULTS_KEPT - stats.first_policy_faults.len();
-        stats.first_policy_faults.extend(decision.faults.iter().take(room).cloned());
+        add_faults(stats, &decision.faults);
     }
 
-    pub(crate) fn count_incomplete_split(&self) {
-        self.rare.lock().splits_left_incomplete += 1;
+    pub(crate) fn count_faults(&self, faults: &[Fault]) {
+        if !faults.is_empty() {
+            add_faults(&mut self.rare.lock(), faults);
+        }
     }
+
+    pub(crate) fn count<T>(&self, change: impl FnOnce(&mut TreeStats) -> T) -> T {
+        change(&mut self.rare.lock())
+    }
+}
+
+fn add_faults(stats: &mut TreeStats, faults: &[Fault]) {
+    stats.policy_faults += faults.len() as u64;
+    let room = FAULTS_KEPT - stats.first_policy_faults.len();
+    stats.first_policy_faults.extend(faults.iter().take(room).cloned());
 }
 
 fn raise(counts: &mut BTreeMap<String, u64>, name: &str) {

@@ -17,9 +17,11 @@ use crate::allocate::Reuses;
 use crate::format::{Kind, Note};
 use crate::meta::{self, Meta, Root};
 use crate::stats::Counters;
-use crate::{BulkLoader, SplitEvent, TreeFormat, TreeOptions, TreeStats};
+use crate::upkeep::Upkeep;
+use crate::{BulkLoader, MoveEvent, SplitEvent, TreeFormat, TreeOptions, TreeStats};
 
 type Observer = Box<dyn Fn(&SplitEvent<'_>) + Send + Sync>;
+type MoveObserver = Box<dyn Fn(&MoveEvent<'_>) + Send + Sync>;
 
 /// A B-tree that any number of threads may read and write at once.
 ///
@@ -33,6 +35,7 @@ pub struct Tree<L, S, G> {
     pub(crate) policy: ArcSwap<Chain>,
     pub(crate) visibility: Option<Arc<dyn Visibility>>,
     pub(crate) observer: Option<Observer>,
+    pub(crate) move_observer: Option<MoveObserver>,
     /// A copy of the metapage's root, changed under the old root's latch.
     pub(crate) root: RootCell,
     /// A log position from which that page has been the root. It is set first.
@@ -42,8 +45,9 @@ pub struct Tree<L, S, G> {
     /// The leaf that the last insert appended to, if it was the rightmost. Only a hint.
     pub(crate) rightmost: AtomicU32,
     pub(crate) reuses: Reuses,
-    /// Held to delete pages, so that its holder's links cannot go stale.
-    pub(crate) vacuuming: Mutex<()>,
+    /// Held to free pages, so that its holder's links cannot go stale. Taken with no page latched.
+    pub(crate) freeing: Mutex<()>,
+    pub(crate) upkeep: Upkeep,
     pub(crate) counters: Counters,
 }
 
@@ -70,12 +74,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             policy: ArcSwap::default(),
             visibility: None,
             observer: None,
+            move_observer: None,
             root: RootCell::default(),
             root_since: AtomicU64::new(0),
             fast_root: RootCell::default(),
             rightmost: AtomicU32::new(0),
             reuses: Reuses::default(),
-            vacuuming: Mutex::new(()),
+            freeing: Mutex::new(()),
+            upkeep: Upkeep::default(),
             counters: Counters::default(),
         };
         if meta.page_count > tree.store.page_count() {
@@ -88,7 +94,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(tree)
     }
 
-    /// Has `chain` choose where pages split from now on. Inserts may be running.
+    /// Has `chain` choose from now on where pages split, and when leaves are spread or merged.
+    /// Writers may be running.
     pub fn set_policy(&self, chain: Chain) {
         self.policy.store(Arc::new(chain));
     }
@@ -101,6 +108,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Tells `observer` of every split. It runs under a latch, and must not use the tree.
     pub fn set_observer(&mut self, observer: impl Fn(&SplitEvent<'_>) + Send + Sync + 'static) {
         self.observer = Some(Box::new(observer));
+    }
+
+    /// Tells `observer` of every spread and merge. It runs under latches, and must not use the tree.
+    pub fn set_move_observer(&mut self, observer: impl Fn(&MoveEvent<'_>) + Send + Sync + 'static) {
+        self.move_observer = Some(Box::new(observer));
     }
 
     /// The layout of the pages, which knows the schema.
@@ -138,7 +150,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Records must come in order, from one thread, and nothing else may write meanwhile.
     pub fn replay(&self, record: &LoggedRecord<'_>, lsn: Lsn) -> Result<()> {
         let kind = Kind::of(record.label().kind).map(|(kind, _)| kind);
-        if matches!(kind, Some(Kind::Split | Kind::NewRoot)) {
+        if matches!(kind, Some(Kind::Split | Kind::Spread | Kind::NewRoot)) {
             self.reuses.before_reuse();
             self.fast_root.set(None);
         }

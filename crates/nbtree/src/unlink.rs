@@ -5,6 +5,8 @@
 //! from the top down, one record for each page unlinks it from its siblings and frees it. The
 //! metapage names the page that is next, so a sweep after a crash or an error carries on.
 //!
+//! A [merged](crate::merge) page is half dead too, and goes the same way.
+//!
 //! A range can only move right under one parent, so a parent's last child goes only together with
 //! the parent, and a level's rightmost page never goes.
 
@@ -107,7 +109,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     fn unlink(&self, id: PageId) -> Result<()> {
-        let layout = self.layout();
+        let (layout, half_dead) = (self.layout(), self.half_dead_child(id)?);
         let mut left = self.left_sibling(id)?;
         let left_id = left.as_ref().map(|left| left.id());
         let mut held: Vec<PageId> = left_id.into_iter().collect();
@@ -122,7 +124,6 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut right = self.right_sibling(right_id, id, links, &held)?;
         let mut metapage = self.store.write(PageId::META)?;
         let old = Meta::read(&metapage);
-        let half_dead = (links.level > 0).then(|| layout.child(&page, 0));
         let meta = Meta { first_free: Some(id), free_pages: old.free_pages + 1, half_dead, ..old };
         meta.validate().map_err(|damage| self.corrupt(PageId::META, damage))?;
 
@@ -146,7 +147,24 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         edits.push((&mut metapage, Edit::Patch(&meta)));
         self.change(Kind::Unlink, &mut edits)?;
         self.reuses.after_free();
+        self.upkeep.after_free(id);
+        self.counters.count(|stats| stats.pages_freed += 1);
         Ok(())
+    }
+
+    /// The next page of a half-dead branch. A merged page has none: its children live on under its
+    /// sibling, and none of them can die before it is unlinked.
+    fn half_dead_child(&self, id: PageId) -> Result<Option<PageId>> {
+        let (layout, page) = (self.layout(), self.store.read(id, Access::Normal)?);
+        let links = layout.links(&page);
+        if links.level == 0 || links.flags.has(Flags::DELETED) {
+            return Ok(None);
+        }
+        let child = layout.child(&page, 0);
+        drop(page);
+        let page = self.store.read(child, Access::Normal)?;
+        let flags = self.links_on_level(child, &page, links.level - 1)?.flags;
+        Ok(flags.has(Flags::HALF_DEAD).then_some(child))
     }
 
     /// Latches the page whose right link is `id`. Latches are not taken leftwards, so `id` is let

@@ -1,12 +1,17 @@
-//! Deletes entries in bulk and gives back the pages that are left empty, beside live traffic.
+//! Deletes entries in bulk and gives back the pages that are left empty or sparse, beside live traffic.
 //!
-//! One sweep runs at a time, and only a sweep frees pages, so the right link that it remembers
-//! between leaves cannot go stale. A split behind it moves only entries that it has seen.
+//! A sweep holds the lock for freeing pages, so the right link that it remembers between leaves cannot
+//! go stale. Entries that it has not seen only move further ahead of it. Those that it has seen may be
+//! moved ahead too, by a spread or a merge, so it remembers how far it has come.
+
+use std::collections::VecDeque;
 
 use highkey_core::{Access, Log, Now, PageId, PageStore, Result, inject};
-use highkey_page::{Entry, Flags, Links, NodeLayout, Portable};
+use highkey_page::{Entry, Flags, Links, NodeLayout, Pivot, Portable};
+use highkey_policy::MOST_SIBLINGS;
 
 use crate::descent::Trip;
+use crate::merge::Occasion;
 use crate::meta::Root;
 use crate::{KeyRange, Tree};
 
@@ -21,7 +26,7 @@ pub struct VacuumReport {
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
-    /// Removes the entries of dead rows, and frees empty pages.
+    /// Removes the entries of dead rows, frees empty pages and merges sparse ones.
     pub fn vacuum(&self) -> Result<VacuumReport> {
         self.vacuum_paced(&|| Ok(()))
     }
@@ -30,7 +35,20 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[doc(hidden)]
     pub fn vacuum_paced(&self, pace: &dyn Fn() -> Result<()>) -> Result<VacuumReport> {
         let rows = self.visibility.as_deref();
-        self.sweep(&KeyRange::all(), |entry| rows.is_some_and(|rows| rows.is_dead(entry.tid)), pace)
+        let is_dead = |entry: Entry<'_>| rows.is_some_and(|rows| rows.is_dead(entry.tid));
+        let inner_merges = || self.counters.count(|stats| stats.inner_merges);
+        let mut total = VacuumReport::default();
+        // A leaf that was its parent's last child may have got siblings since the sweep passed it.
+        for _ in 0..self.levels() {
+            let before = inner_merges();
+            let report = self.sweep(&KeyRange::all(), is_dead, Occasion::Vacuum, pace)?;
+            total.entries_removed += report.entries_removed;
+            total.pages_freed += report.pages_freed;
+            if inner_merges() == before {
+                break;
+            }
+        }
+        Ok(total)
     }
 
     /// Removes every entry in a range, and frees the pages that this empties.
@@ -38,7 +56,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.delete_where(range, |_| true)
     }
 
-    /// Removes the entries in a range that `doomed` picks, and frees the empty pages there.
+    /// Removes the entries in a range that `doomed` picks, and frees or merges the pages there as
+    /// deletes would.
     ///
     /// Each leaf changes atomically, but the whole does not; entries added meanwhile may be missed.
     /// `doomed` runs under a latch, and must not use the tree.
@@ -47,23 +66,27 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         range: &KeyRange,
         doomed: impl FnMut(Entry<'_>) -> bool,
     ) -> Result<VacuumReport> {
-        self.sweep(range, doomed, &|| Ok(()))
+        self.sweep(range, doomed, Occasion::Delete, &|| Ok(()))
     }
 
     fn sweep(
         &self,
         range: &KeyRange,
         mut doomed: impl FnMut(Entry<'_>) -> bool,
+        occasion: Occasion,
         pace: &dyn Fn() -> Result<()>,
     ) -> Result<VacuumReport> {
         self.require_tid_order("vacuum")?;
-        let _alone = self.vacuuming.lock();
+        inject!("nbtree.vacuum.before-lock")?;
+        let _alone = self.freeing.lock();
         let mut report = VacuumReport { pages_freed: self.unlink_half_dead()?, entries_removed: 0 };
         let (layout, trip) = (self.layout(), &mut Trip::new());
         let (start, end) = (layout.probe(range.start.target())?, layout.probe(range.end.target())?);
         let mut next =
             Some(self.read_leaf(Now, Portable, trip, &start, None, Access::Scan)?.link.page);
-        let mut last_helped = None;
+        let (mut last_helped, mut seen_to) = (None, None::<Pivot>);
+        // A leaf is merged once the siblings that would take its entries have been swept too.
+        let (merges, mut unmerged) = (self.upkeep.is_on(), VecDeque::new());
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;
             pace()?;
@@ -80,18 +103,38 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 self.help_split(id, leaf, &mut last_helped)?;
                 continue;
             }
-            let removed = self.prune(&mut leaf, |entry| range.contains(entry) && doomed(entry))?;
+            let is_new = |entry: Entry<'_>| layout.admits(seen_to.as_ref(), None, entry);
+            let removed =
+                self.prune(&mut leaf, |it| is_new(it) && range.contains(it) && doomed(it))?;
             report.entries_removed += removed as u64;
             next = links.right.filter(|_| layout.seek(Portable, &leaf, &end).is_none());
-            if layout.item_count(&leaf) == 0
-                && let Some(high_key) = layout.high_key(&leaf)
-            {
-                drop(leaf);
-                report.pages_freed += self.free_leaf(id, &high_key)?;
+            let (high_key, is_empty) = (layout.high_key(&leaf), layout.item_count(&leaf) == 0);
+            drop(leaf);
+
+            if merges {
+                unmerged.extend(links.left.filter(|_| seen_to.is_none()));
+                let freed = if is_empty { self.merge_page(id, 0, occasion)? } else { 0 };
+                unmerged.extend((freed == 0).then_some(id));
+                report.pages_freed +=
+                    freed + self.merge_all_but(MOST_SIBLINGS, &mut unmerged, occasion)?;
+            } else if let Some(high_key) = high_key.as_ref().filter(|_| is_empty) {
+                report.pages_freed += self.free_leaf(id, high_key)?;
             }
+            seen_to = seen_to.max(high_key);
         }
+        report.pages_freed += self.merge_all_but(0, &mut unmerged, occasion)?;
         self.lower_fast_root()?;
         Ok(report)
+    }
+
+    fn merge_all_but(
+        &self,
+        last: usize,
+        leaves: &mut VecDeque<PageId>,
+        occasion: Occasion,
+    ) -> Result<u64> {
+        let due = leaves.drain(..leaves.len().saturating_sub(last));
+        due.map(|id| self.merge_page(id, 0, occasion)).sum()
     }
 
     /// Lets descents skip the levels that deletions have thinned to one page with one child. The

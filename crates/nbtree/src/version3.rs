@@ -9,7 +9,7 @@ use highkey_page::{
 };
 
 use crate::descent::Trip;
-use crate::split::PendingSplit;
+use crate::split::{Hold, PendingSplit};
 use crate::{Tree, Uniqueness};
 
 /// An insert gives up looking for room, and splits, at one full leaf in this many.
@@ -24,10 +24,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         if self.options.uniqueness != Uniqueness::None {
             self.require_tid_order("unique indexes")?;
         }
-        let _only_writer = self.vacuuming.lock();
+        let _only_writer = self.freeing.lock();
         loop {
             if let Some((leaf, at)) = self.travel(|trip| self.leaf_with_room(trip, entry))?
-                && self.add_to_leaf(leaf, at, entry, note)?
+                && self.add_to_leaf(leaf, at, entry, Hold::Firm, note)?
             {
                 return Ok(true);
             }

@@ -11,7 +11,10 @@ use highkey_key::Schema;
 use highkey_policy::{Item, Keys, Point};
 
 use crate::sealed::Sealed;
-use crate::{Cpu, Downlink, Entries, Entry, Found, Links, NewItem, Patch, Pivot, Position, Target};
+use crate::{
+    Cpu, Downlink, Entries, Entry, Found, Links, NewItem, Patch, Pivot, Position, Redistribution,
+    Target,
+};
 
 /// The format of a tree's pages, for one schema.
 ///
@@ -173,6 +176,21 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
     /// Copies an inner page, links included, without downlink `slot`, which is not the last. The
     /// next child takes over its range.
     fn remove_downlink(&self, page: &Page, slot: usize, out: &mut Page);
+
+    /// Describes removing downlink `slot`, which is not the first, with its pivot. That would move
+    /// its range left, so it is only a step towards putting another pivot there.
+    #[doc(hidden)]
+    fn remove_pivot_patch(&self, page: &Page, slot: usize, out: &mut Patch);
+
+    /// Shares the entries of neighbouring leaves among new pages, one more than there are sizes.
+    /// `None` if they do not fit, or are too few. The caller sets the links.
+    #[doc(hidden)]
+    fn redistribute(&self, request: &Redistribution<'_>) -> Option<Vec<Box<Page>>>;
+
+    /// Fills `out` with the downlinks of an inner page and its right sibling, and returns true, if
+    /// they fit. The caller sets its links.
+    #[doc(hidden)]
+    fn join(&self, left: &Page, right: &Page, out: &mut Page) -> bool;
 
     /// Starts to fill the pages of one level from left to right, leaves to `fill_factor` percent.
     fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<Self>;

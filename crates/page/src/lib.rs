@@ -6,6 +6,7 @@ mod layout;
 mod links;
 mod packed;
 mod postgres;
+mod redistribute;
 mod terms;
 
 pub use cpu::{Cpu, Portable, Vectorised};
@@ -16,6 +17,8 @@ pub use packed::Packed;
 #[doc(hidden)]
 pub use postgres::RawTuple;
 pub use postgres::{PageProblem, Postgres};
+#[doc(hidden)]
+pub use redistribute::{PageSize, Redistribution};
 pub use terms::{Downlink, Entry, Found, NewItem, Patch, Pivot, Position, Target};
 
 mod sealed {

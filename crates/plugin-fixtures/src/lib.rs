@@ -1,7 +1,8 @@
 //! Builds split policies as real libraries for this workspace's tests and benchmarks, since
 //! neither `cargo test` nor `cargo run` leaves a `cdylib` where a program can find it.
 //!
-//! It needs the source tree and a compiler but no network, and knows nothing of loading.
+//! It needs the source tree and a compiler but no network, and knows nothing of loading. It also
+//! has [`Erratic`], which tests link in.
 //!
 //! ```
 //! use highkey_plugin_fixtures::{Profile, shipped};
@@ -11,11 +12,15 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod erratic;
+
 use std::collections::BTreeMap;
 use std::env::{self, consts};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
+
+pub use erratic::Erratic;
 
 /// The cargo profile to build with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -102,9 +102,14 @@ fn histories(seed: u64) -> anyhow::Result<Tally> {
     transfer_concurrently(seed, [2, 4, 8][(seed / 2 % 3) as usize], 60)
 }
 
-/// Any six consecutive seeds cover both layouts plainly, with a crash, and with a standby.
+/// Any six consecutive seeds cover both layouts plainly, with a crash, and with a standby. In two
+/// sixes of three, the policy answers at random.
 fn races(seed: u64) -> anyhow::Result<Tally> {
     let (layout, ending) = (Layout::ALL[(seed % 2) as usize], seed % 3);
-    let writers = [2, 4, 8][(seed / 6 % 3) as usize];
-    race(Race { layout, writers, steps: 600, crash: ending == 1, standby: ending == 2 }, seed)
+    let (writers, erratic) =
+        ([2, 4, 8][(seed / 6 % 3) as usize], !(seed / 6 + seed / 18).is_multiple_of(3));
+    race(
+        Race { layout, writers, steps: 600, crash: ending == 1, standby: ending == 2, erratic },
+        seed,
+    )
 }

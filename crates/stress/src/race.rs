@@ -10,6 +10,7 @@ use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Context, anyhow, ensure};
 use highkey::{Database, Index, Layout, Options, Standby};
+use highkey_plugin_fixtures::Erratic;
 use highkey_sim::{Fault, SimDisk};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -40,6 +41,8 @@ pub struct Race {
     pub crash: bool,
     /// Whether the scans run on a standby, which must end with the primary's pages. Not with a crash.
     pub standby: bool,
+    /// Whether pages are cut, spread and merged by a policy that answers at random.
+    pub erratic: bool,
 }
 
 impl Race {
@@ -62,6 +65,9 @@ pub fn race(race: Race, seed: u64) -> anyhow::Result<Tally> {
     let db = options.open(FOLDER)?;
     for op in script::setup(race.share(0), race.layout, 0, rng) {
         RIG.perform(&db, race.share(0), &op)?;
+    }
+    for name in [Name::Plain, Name::Map].into_iter().filter(|_| race.erratic) {
+        db.index(name.text())?.set_policy(Erratic::NAME)?;
     }
     let empty = rig::read(&db)?;
     let plain = db.index(Name::Plain.text())?;

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use highkey::raw::Disk;
 use highkey::{
-    CheckDepth, Database, Error, HashOptions, Index, IndexOptions, Layout, Options, Result, Row,
+    CheckDepth, Database, Error, HashOptions, Index, IndexOptions, Layout, Options, Registry,
+    Result, Row,
 };
+use highkey_plugin_fixtures::Erratic;
 use highkey_sim::{Fault, SimDisk};
 
 use crate::model::{self, Answer, Entries, Model};
@@ -42,7 +44,10 @@ impl Rig {
 
     /// Options for these sizes, with consistency checks and without background threads.
     pub fn options(&self, disk: &SimDisk) -> Options {
+        let registry = Registry::builtin();
+        registry.register(Erratic::definition(0)).expect("its name is usable");
         Options::new()
+            .with_registry(registry)
             .with_disk(disk.shared())
             .with_cache_bytes(self.cache_pages * PAGE_BYTES)
             .with_checkpoint_bytes(self.checkpoint_bytes)
@@ -150,10 +155,14 @@ pub fn kill<T>(disk: &SimDisk, handles: T) {
 
 fn define(name: Name, layout: Layout) -> IndexOptions {
     match name {
-        Name::Map => IndexOptions::new("key:text;value:int4").unique().with_layout(layout),
+        Name::Map => IndexOptions::new("key:text;value:int4")
+            .unique()
+            .with_layout(layout)
+            .with_policy("dense"),
         Name::Hash => IndexOptions::new("key:text")
             .with_hash(HashOptions::new().with_seed(1).with_entries_per_bucket(6)),
-        _ => IndexOptions::new("key:text").with_layout(layout),
+        Name::Plain => IndexOptions::new("key:text").with_layout(layout),
+        Name::Passing => define(Name::Plain, layout).with_policy(Erratic::NAME),
     }
 }
 

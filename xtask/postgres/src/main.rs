@@ -18,6 +18,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use highkey_bench_harness::server::Server;
 use highkey_plugin::Registry;
+use highkey_plugin_fixtures::Erratic;
 use highkey_policy::Chain;
 
 use crate::trial::Trial;
@@ -53,7 +54,7 @@ struct Args {
     /// The indexes' fill factor, in percent
     #[arg(long, default_value_t = 90, value_parser = clap::value_parser!(u8).range(10..=100))]
     fillfactor: u8,
-    /// Export under this chain; may be repeated [default: every shipped policy and alias]
+    /// Export under this chain; may be repeated [default: every shipped policy and alias, and `erratic`]
     #[arg(long, value_name = "CHAIN")]
     policy: Vec<String>,
     /// Compare sizes and check the server's fresh files, but export and delete nothing
@@ -110,5 +111,7 @@ fn chains(args: &Args) -> Result<Vec<(String, Chain)>> {
         names.extend(registry.aliases().iter().map(|alias| alias.name.to_owned()));
         names.extend(registry.policies().iter().map(|entry| entry.definition.name().to_owned()));
     }
+    registry.register(Erratic::definition(args.seed))?;
+    names.extend(args.policy.is_empty().then(|| Erratic::NAME.to_owned()));
     names.into_iter().map(|name| Ok((name.clone(), registry.chain(&name)?))).collect()
 }

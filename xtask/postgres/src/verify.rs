@@ -8,6 +8,7 @@ use highkey_key::Value;
 use highkey_page::{NodeLayout, Postgres};
 use highkey_pgfile::export;
 use highkey_plugin::Registry;
+use highkey_plugin_fixtures::Erratic;
 use highkey_policy::Chain;
 
 use crate::table::{list, stored_rows};
@@ -40,6 +41,9 @@ impl Trial<'_> {
     /// Deletes most rows, vacuums, and adds them again, with a check after each step.
     fn churn(&mut self, out: &mut impl Write) -> Result<()> {
         let ours = self.insert_all(self.layout(), &Registry::builtin().chain("postgres")?)?;
+        ours.set_upkeep(false);
+        let moved = [Registry::builtin().chain("dense")?, Erratic::chain(1)]
+            .map(|chain| self.insert_all(self.layout(), &chain));
         let doomed = self.doomed_rows();
         let arrivals: String = doomed.iter().map(|(_, arrival)| format!("{arrival}\n")).collect();
         self.server.sql("drop table if exists doomed; create table doomed (arrival int4)")?;
@@ -58,6 +62,11 @@ impl Trial<'_> {
         )?;
 
         if ours.layout().orders_by_tid() {
+            let mut merges = 0;
+            for tree in moved {
+                merges += self.submit_merged(&tree?, &doomed)?;
+            }
+            writeln!(out, "  it accepts ours under `dense` and `erratic`, with {merges} merges")?;
             doomed.iter().try_for_each(|row| ours.delete(self.entry(row).key, row.0).map(drop))?;
             ours.vacuum()?;
             self.submit(&ours).context("the export after deletes and a vacuum")?;
@@ -72,6 +81,15 @@ impl Trial<'_> {
         self.open_complete("ours")?;
         self.open_complete("inserted")?;
         Ok(writeln!(out, "  both accept both files once the server has filled them again")?)
+    }
+
+    /// Submits a tree after deletes alone, and again after a vacuum. Returns the pages merged.
+    fn submit_merged(&mut self, tree: &Memory, doomed: &[(Tid, usize)]) -> Result<u64> {
+        doomed.iter().try_for_each(|row| tree.delete(self.entry(row).key, row.0).map(drop))?;
+        self.submit(tree).context("the export after deletes that merge")?;
+        tree.vacuum()?;
+        self.submit(tree).context("the export after a vacuum that merges")?;
+        Ok(tree.stats().merges.values().sum::<u64>() + tree.stats().inner_merges)
     }
 
     /// A `VACUUM` with no rows to remove must offer an export's deleted pages for reuse. From 14 on

@@ -30,6 +30,7 @@ fn without_a_policy_default_is_compared_with_the_aliases() {
     let rig = Rig::new();
     let listing = rig.succeed("policies --format json").json();
     let aliases = listing["aliases"].as_array().unwrap().iter().map(|alias| &alias["name"]);
+    let aliases = aliases.filter(|&name| name != "dense");
     let results = rig.results("orders.csv --key id");
     assert_eq!([&results[0]["policy"], &results[1]["policy"]], ["default", "postgres"]);
     assert_eq!(results.len(), 1 + aliases.clone().count());

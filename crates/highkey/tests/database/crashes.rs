@@ -93,7 +93,8 @@ fn leaving_out_index_file_syncs_is_caught() {
 
 fn run_race(writers: u32, crash: bool, standby: bool) -> [highkey_stress::Tally; 2] {
     [Layout::Packed, Layout::Postgres].map(|layout| {
-        race(Race { layout, writers, steps: 250, crash, standby }, test_seed()).unwrap()
+        race(Race { layout, writers, steps: 250, crash, standby, erratic: true }, test_seed())
+            .unwrap()
     })
 }
 

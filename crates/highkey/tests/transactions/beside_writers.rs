@@ -238,6 +238,9 @@ fn a_sweep_spares_an_entry_whose_row_id_was_reused_but_not_its_neighbours() {
 fn a_lookup_finds_a_key_that_a_put_moves_to_a_leaf_that_it_has_passed() {
     let db = open();
     let index = map(&db, "map", []);
+    // Another key keeps the first leaf from being freed, and this policy keeps it from being merged.
+    index.set_policy("merge:below=0").unwrap();
+    index.put(1, 0, 0).unwrap();
     (1..3000).for_each(|row| _ = index.insert_with(None::<i32>, row, 0).unwrap());
     (1..2999).for_each(|row| _ = index.delete(None::<i32>, row).unwrap());
     let rival = index.clone();

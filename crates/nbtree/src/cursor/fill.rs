@@ -233,27 +233,34 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let (layout, Scan { front, back, met }) = (self.layout(), scan);
         back.discard_chunk();
         let (from, to) = (layout.probe(front.gap.target())?, layout.probe(back.gap.target())?);
-        let (mut last_miss, mut starts_key) = (None, false);
+        let (mut last_miss, mut starts_key, mut before_key) = (None, false, None);
         while back.chunk.is_empty() && !*met {
             let (access, mut start, mut sibling) = (back.access(), None, None);
             match back.next {
                 Some(Next::At(link)) => start = Some(link),
                 Some(Next::LeftOf { of, lsn, left }) => {
                     sibling = self.step_left(moment, trip, (of, lsn), left, &mut last_miss)?;
+                    if sibling.is_some() && self.may_have_gained(moment, cpu, (of, lsn), &to)? {
+                        sibling = None;
+                    }
+                    if sibling.is_none() {
+                        before_key = self.before_sole_entry(moment, back.gap.target())?;
+                    }
                 }
                 Some(Next::Jump) | None => {}
             }
+            let to = before_key.as_ref().unwrap_or(&to);
             let (page, link) = match sibling {
                 Some(sibling) => sibling,
                 None => self
-                    .read_leaf(moment, cpu, trip, &to, start, access)
+                    .read_leaf(moment, cpu, trip, to, start, access)
                     .map(|leaf| (leaf.page, leaf.link))?,
             };
             let links = layout.links(&page);
-            // A half-dead page is empty, and its high key says nothing any more.
+            // A half-dead leaf is empty, merged or not, and its high key says nothing any more.
             let range = match links.is_dead() {
                 true => Some(Position::START..Position::START),
-                false => self.range_on(cpu, &page, &from, &to),
+                false => self.range_on(cpu, &page, &from, to),
             };
             let Some(range) = range else {
                 *met = true;
@@ -270,16 +277,53 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             };
             back.source = Some((link, page.lsn()));
             *met = back.next.is_none();
-            // At a leaf's start the scan goes on to the left sibling, and does not come back.
+            // At a leaf's start the scan cannot tell, and goes on to the left sibling.
             if self.may_meet_replacement(moment)
                 && let (true, Some(first)) = (stop > range.start, back.chunk.get(0))
             {
                 starts_key = self.is_next_to(cpu, &page, stop, Target::Entry(first.key, Tid(0)))?;
             }
         }
-        drop(to);
+        drop((to, before_key));
         back.took_chunk();
         Ok(starts_key)
+    }
+
+    /// Whether a leaf that was read to its start, when it had this log position, may since have been
+    /// given entries that lie before `to`. The caller holds its left sibling, so it gets no more.
+    fn may_have_gained(
+        &self,
+        moment: impl Moment,
+        cpu: impl Cpu,
+        (id, lsn): (PageId, Lsn),
+        to: &L::Probe<'_>,
+    ) -> Result<bool> {
+        if moment.position().is_some() {
+            return Ok(false);
+        }
+        let (layout, page) = (self.layout(), self.store.read(id, Access::Scan)?);
+        if page.lsn() == lsn {
+            return Ok(false);
+        }
+        // If the target is beyond the page, they may have been passed on.
+        let is_live = !self.links_on_level(id, &page, 0)?.is_dead();
+        let found = is_live.then(|| layout.seek(cpu, &page, to)).flatten();
+        Ok(found.is_none_or(|found| found.position != Position::START))
+    }
+
+    /// For a scan that must search again for the last entry that it returned: the place before that
+    /// entry's key, if any other entry with the key can only have replaced it.
+    #[cold]
+    fn before_sole_entry<'k>(
+        &self,
+        moment: impl Moment,
+        gap: Target<'k>,
+    ) -> Result<Option<L::Probe<'k>>> {
+        let Target::Entry(key, _) = gap else { return Ok(None) };
+        let is_sole = self.may_meet_replacement(moment)
+            && self.visibility.is_none()
+            && self.must_be_unique(key);
+        is_sole.then(|| self.layout().probe(Target::Entry(key, Tid(0)))).transpose()
     }
 
     /// The part of a leaf between two targets. `None` if the first lies beyond the leaf.
@@ -342,10 +386,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         reported.sort_unstable();
         let dead = reported.iter().filter_map(|&index| end.chunk.get(index));
         let dead: Vec<_> = dead.map(|entry| (entry.key, entry.tid)).collect();
+        let free_before = self.layout().free_space(&leaf);
         let removed =
             self.prune(&mut leaf, |entry| dead.binary_search(&(entry.key, entry.tid)).is_ok())?;
         // The cursor's own change does not stop it from reporting more.
         end.source = Some((link, leaf.lsn()));
+        self.after_delete(leaf, free_before);
         Ok(removed)
     }
 }

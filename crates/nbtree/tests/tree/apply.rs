@@ -40,7 +40,8 @@ fn owned(entry: Entry<'_>) -> Owned {
 
 fn entries_on<L: NodeLayout>(layout: &L, id: PageId, page: &Page) -> Vec<Owned> {
     let mut entries = Entries::default();
-    if id != PageId::META && page.lsn() > Lsn(0) && layout.links(page).level == 0 {
+    let links = layout.links(page);
+    if id != PageId::META && page.lsn() > Lsn(0) && links.level == 0 && !links.is_dead() {
         layout.read(page, Position::START..Position::before(layout.item_count(page)), &mut entries);
     }
     entries.iter().map(owned).collect()
@@ -157,7 +158,10 @@ fn no_record_ends_between_the_halves_of_a_replacement<L: Layout>() {
     let options = TreeOptions::new().with_uniqueness(Uniqueness::NullsDistinct);
     let (tree, mut random) = (tree_with::<L, _>(schema, options, log), rng());
     let mut rows = BTreeMap::new();
-    for _ in 0..3000 {
+    for step in 0..3000 {
+        if step == 1500 {
+            tree.set_policy(chain("dense"));
+        }
         let (key, mut included) =
             (key(tree.layout().schema(), random.random_range(0..400)), Default::default());
         let value = "v".repeat(1 << random.random_range(0..11));
@@ -173,6 +177,7 @@ fn no_record_ends_between_the_halves_of_a_replacement<L: Layout>() {
         assert_eq!(tree.first(&key).unwrap(), Some(tid));
     }
     assert_eq!(tree.check(CheckDepth::Entries).unwrap().entries, rows.len() as u64);
+    assert!(spreads(&tree) > 0 && merges(&tree) > 0);
 }
 
 fn a_scan_meets_a_replaced_key_once<L: Layout>() {

@@ -5,8 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use highkey_core::*;
 use highkey_nbtree::{KeyRange, Tree, TreeOptions};
 use highkey_page::Entry;
-use highkey_policy::Chain;
-use parking_lot::Mutex;
 use rand::prelude::*;
 use rand_pcg::Pcg64;
 
@@ -83,7 +81,7 @@ impl Drop for Stop<'_> {
 
 fn run_together<L: Layout, S: PageStore, G: Log>(tree: &Tree<L, S, G>) {
     let (rng, done, freed) = (&mut rng(), AtomicBool::new(false), AtomicUsize::new(0));
-    let erratic = Chain::new().then("erratic", Erratic(Mutex::new(Pcg64::from_rng(rng))));
+    let erratic = highkey_plugin_fixtures::Erratic::chain(rng.random());
     let chains = [chain("postgres"), erratic, chain("default")];
     let repeat = |work: &dyn Fn(usize)| (0..).take_while(|_| !done.load(Relaxed)).for_each(work);
     let mut expected: Vec<u64> = std::thread::scope(|scope| {

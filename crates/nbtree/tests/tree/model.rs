@@ -5,10 +5,10 @@ use std::ops::Bound;
 
 use highkey_core::{CountingLog, Log, OpenMode, PageId, PageStore, Tid};
 use highkey_key::{KeyBuf, Schema, Value};
-use highkey_nbtree::{KeyRange, MultiCursor, Tree, TreeOptions};
+use highkey_nbtree::{KeyRange, MultiCursor, Tree, TreeOptions, TreeStats};
 use highkey_page::{Entries, Entry};
+use highkey_plugin_fixtures::Erratic;
 use highkey_policy::Chain;
-use parking_lot::Mutex;
 use rand::prelude::*;
 use rand_pcg::Pcg64;
 
@@ -261,7 +261,7 @@ fn exercise<L: Layout, S: PageStore, G: Log>(
 }
 
 /// Runs in memory, then replays the log and expects the same pages.
-fn exercise_and_replay<L: Layout>(flavour: Flavour, chain: Chain, rng: &mut Pcg64) -> u64 {
+fn exercise_and_replay<L: Layout>(flavour: Flavour, chain: Chain, rng: &mut Pcg64) -> TreeStats {
     println!("{} under {chain:?}", flavour.0);
     let layout = L::of(flavour.0.parse().unwrap(), rng.random_ratio(3, 4));
     let options = TreeOptions::new().with_fill_factor(*[10, 70, 90, 100].choose(rng).unwrap());
@@ -280,27 +280,35 @@ fn exercise_and_replay<L: Layout>(flavour: Flavour, chain: Chain, rng: &mut Pcg6
             "page {id} has a dirty hole"
         );
     }
-    tree.stats().policy_faults
+    assert_eq!(tree.stats().upkeep_errors, 0);
+    tree.stats()
 }
 
 fn every_policy_matches_the_model<L: Layout>() {
     let rng = &mut rng();
     let registry = highkey_plugin::Registry::builtin();
-    let alone = registry.policies().into_iter().map(|policy| policy.definition.name().to_owned());
-    for name in alone.chain(["postgres".to_owned()]) {
+    // Those that do more than split are in `dense`.
+    let alone = registry.policies().into_iter().filter(|policy| policy.definition.only_splits());
+    let alone = alone.map(|policy| policy.definition.name().to_owned());
+    for name in alone.chain(["postgres", "dense"].map(String::from)) {
         for flavour in FLAVOURS {
-            assert_eq!(exercise_and_replay::<L>(flavour, chain(&name), rng), 0, "{name} faulted");
+            assert_eq!(
+                exercise_and_replay::<L>(flavour, chain(&name), rng).policy_faults,
+                0,
+                "{name} faulted"
+            );
         }
     }
 }
 
 fn an_erratic_policy_matches_the_model<L: Layout>() {
-    let (rng, mut faults) = (&mut rng(), 0);
-    for flavour in [FLAVOURS; 3].into_iter().flatten() {
-        let erratic = Chain::new().then("erratic", Erratic(Mutex::new(Pcg64::from_rng(rng))));
-        faults += exercise_and_replay::<L>(flavour, erratic, rng);
-    }
-    assert!(faults > 0);
+    let rng = &mut rng();
+    let run = |flavour| exercise_and_replay::<L>(flavour, Erratic::chain(rng.random()), rng);
+    let stats: Vec<_> = [FLAVOURS; 3].into_iter().flatten().map(run).collect();
+    assert!(stats.iter().any(|it| it.policy_faults > 0));
+    assert!(
+        stats.iter().any(|it| it.spreads_with_new_page > 0 && it.merges.contains_key("erratic"))
+    );
 }
 
 fn a_pool_far_smaller_than_the_index_matches_the_model<L: Layout>() {

@@ -31,7 +31,8 @@ fn a_backward_scan_survives_whatever_happens_to_its_left<L: Layout>() {
     fn remove<L: Layout>(tree: &MemoryTree<L>, from: u64, to: u64) -> Vec<u64> {
         let doomed: Vec<u64> = hundreds().filter(|n| (from..to).contains(n)).collect();
         drain(tree, wide, doomed.clone());
-        assert!(tree.vacuum().unwrap().pages_freed > 0);
+        tree.vacuum().unwrap();
+        assert!(tree.stats().pages_freed > 0);
         doomed
     }
     let split_once: Change<L> = |tree, at| {
@@ -85,7 +86,7 @@ fn a_parked_scan_never_trusts_a_reused_page<L: Layout>() {
         assert_eq!(cursor.next().unwrap().unwrap().tid, Tid(100));
 
         drain(&tree, wide, hundreds().filter(|n| (200..4000).contains(n)));
-        assert!(tree.vacuum().unwrap().pages_freed >= 4);
+        assert!(tree.stats().pages_freed >= 4);
         fill(&tree, wide, reused_for);
         assert_eq!(tree.shape().unwrap().free_pages, 0);
 
@@ -105,7 +106,7 @@ fn a_descent_never_trusts_a_reused_page<L: Layout>() {
         let hook = inject::on(point, move |hit| {
             if hit == 0 {
                 drain(&shared, wide, hundreds().filter(|n| (1000..3000).contains(n)));
-                assert!(shared.vacuum()?.pages_freed > 0);
+                assert!(shared.stats().pages_freed > 0);
                 fill(&shared, wide, (10_001..10_090).chain([2000]));
             }
             Ok(())
@@ -142,6 +143,7 @@ fn deleting_each_entry_as_it_is_yielded_skips_none<L: Layout>() {
 
 fn first_and_last_look_past_empty_leaves<L: Layout>() {
     let tree = tree::<L>(WIDE);
+    tree.set_upkeep(false);
     let same = wide(7);
     (0..30_000).for_each(|row| assert!(tree.insert(Entry::new(&same, Tid(row))).unwrap()));
     (0..14_000)

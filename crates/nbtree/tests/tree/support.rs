@@ -9,7 +9,7 @@ use highkey_key::{KeyBuf, Schema, ToValues};
 use highkey_nbtree::{CheckDepth, KeyRange, Tree, TreeFormat, TreeOptions};
 use highkey_page::{Entry, NodeLayout, Packed, Postgres};
 use highkey_plugin::Registry;
-use highkey_policy::{Answer, Chain, SplitPolicy, SplitView};
+use highkey_policy::Chain;
 use parking_lot::Mutex;
 use rand::prelude::*;
 use rand_pcg::Pcg64;
@@ -181,21 +181,12 @@ pub(crate) fn tamper(store: &impl PageStore, id: PageId, edit: impl FnOnce(&mut 
     .unwrap();
 }
 
-/// Answers at random, the impossible included.
-pub(crate) struct Erratic(pub(crate) Mutex<Pcg64>);
+pub(crate) fn spreads<L: NodeLayout, S: PageStore, G: Log>(tree: &Tree<L, S, G>) -> u64 {
+    tree.stats().spreads.values().sum()
+}
 
-impl SplitPolicy for Erratic {
-    fn choose(&self, view: &SplitView<'_>, _aim: f64) -> Answer {
-        let (rng, points) = (&mut *self.0.lock(), view.points());
-        match rng.random_range(0..8) {
-            0 => Answer::Pass,
-            1 => Answer::Aim(rng.random_range(-0.5..1.5)),
-            2 => Answer::Split(rng.random_range(0..view.items().len() + 2)),
-            3 => Answer::Split(points[0].first_right as usize),
-            4 => Answer::Split(points[points.len() - 1].first_right as usize),
-            _ => Answer::Split(points.choose(rng).unwrap().first_right as usize),
-        }
-    }
+pub(crate) fn merges<L: NodeLayout, S: PageStore, G: Log>(tree: &Tree<L, S, G>) -> u64 {
+    tree.stats().merges.values().sum()
 }
 
 /// A log that keeps its records, numbered from 1.

@@ -51,6 +51,7 @@ fn page_deletion_finishes_or_backs_off_whatever_races_with_it<L: Layout>() {
     for (point, when) in points.into_iter().flat_map(|point| (0..12).map(move |when| (point, when)))
     {
         let tree = Rc::new(tree::<L>(DEEP));
+        tree.set_upkeep(false);
         fill(&tree, deep, (0..100).map(|n| n * 2));
         drain(&tree, deep, (15..85).map(|n| n * 2));
         let shared = tree.clone();
@@ -71,6 +72,7 @@ fn page_deletion_finishes_or_backs_off_whatever_races_with_it<L: Layout>() {
 
 fn a_crash_anywhere_in_a_vacuum_is_no_fault_and_the_next_resumes<L: Layout>() {
     let tree = tree_with::<L, _>(DEEP, TreeOptions::new(), Tape::default());
+    tree.set_upkeep(false);
     fill(&tree, deep, 0..120);
     drain(&tree, deep, (0..50).chain(60..100));
     let (before, expected) = (tree.log().len(), tids(&tree));
@@ -78,6 +80,7 @@ fn a_crash_anywhere_in_a_vacuum_is_no_fault_and_the_next_resumes<L: Layout>() {
     let mut most_unfinished = 0;
     for records in before..tree.log().len() {
         let recovered = tree.log().reopen(tree.layout(), records);
+        recovered.set_upkeep(false);
         most_unfinished = most_unfinished.max(assert_sound(&recovered));
         let mut cursor = recovered.scan(KeyRange::all());
         let backwards = std::iter::from_fn(|| cursor.next_back().unwrap().map(|entry| entry.tid.0));
@@ -93,6 +96,7 @@ fn a_crash_anywhere_in_a_vacuum_is_no_fault_and_the_next_resumes<L: Layout>() {
 fn a_queue_levels_off_even_with_an_idle_cursor<L: Layout>() {
     const LENGTH: u64 = 30_000;
     let tree = tree::<L>("id:int8");
+    tree.set_upkeep(false);
     let id = |n: u64| key(tree.layout().schema(), n);
     let push = |n: u64| assert!(tree.insert(Entry::new(&id(n), Tid(n))).unwrap());
     (0..LENGTH).for_each(push);
@@ -115,6 +119,7 @@ fn a_queue_levels_off_even_with_an_idle_cursor<L: Layout>() {
 
 fn space_freed_by_a_range_delete_is_used_again<L: Layout>() {
     let tree = tree::<L>("id:int8");
+    tree.set_upkeep(false);
     let id = |n: u64| key(tree.layout().schema(), n);
     let push = |n: u64| assert!(tree.insert(Entry::new(&id(n), Tid(n))).unwrap());
     (0..200_000).for_each(push);
@@ -142,6 +147,7 @@ fn the_halves_of_an_incomplete_split_are_freed<L: Layout>() {
 
 fn a_reader_that_reuse_keeps_restarting_reports_no_cycle<L: Layout>() {
     let tree = Rc::new(tree::<L>(WIDE));
+    tree.set_upkeep(false);
     fill(&tree, wide, 0..3040);
     drain(&tree, wide, 0..3000);
     let shared = tree.clone();

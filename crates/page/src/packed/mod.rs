@@ -10,6 +10,7 @@ mod decode;
 mod encode;
 mod node;
 mod patch;
+mod redistribute;
 mod search;
 mod split;
 mod tally;
@@ -239,6 +240,18 @@ impl NodeLayout for Packed {
                 None => frame.first_child = Some(child_of(heir)),
             }
         });
+    }
+
+    fn remove_pivot_patch(&self, page: &Page, slot: usize, out: &mut Patch) {
+        self.remove_patch(page, Position::before(slot - 1), out);
+    }
+
+    fn redistribute(&self, request: &crate::Redistribution<'_>) -> Option<Vec<Box<Page>>> {
+        redistribute::redistribute(self, request)
+    }
+
+    fn join(&self, left: &Page, right: &Page, out: &mut Page) -> bool {
+        redistribute::join(left, right, out)
     }
 
     fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<> {

@@ -13,6 +13,7 @@ mod node;
 mod numeric;
 mod opaque;
 mod patch;
+mod redistribute;
 mod search;
 mod split;
 mod tuple;
@@ -279,6 +280,18 @@ impl NodeLayout for Postgres {
         items.splice(slot..slot + 2, [heir.tuple()]);
         node::write(out, node.high_key(), items);
         self.set_links(out, self.links(page));
+    }
+
+    fn remove_pivot_patch(&self, page: &Page, slot: usize, out: &mut Patch) {
+        patch::describe_remove(page, Position::before(slot), out);
+    }
+
+    fn redistribute(&self, request: &crate::Redistribution<'_>) -> Option<Vec<Box<Page>>> {
+        redistribute::redistribute(self, request)
+    }
+
+    fn join(&self, left: &Page, right: &Page, out: &mut Page) -> bool {
+        redistribute::join(self, left, right, out)
     }
 
     fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<> {

@@ -95,6 +95,11 @@ fn insert(
 
 fn remove(page: &mut Page, slot: usize, row: usize) -> Result<(), Damage> {
     let node = Node::of(page);
+    if !node.is_leaf {
+        Damage::unless((1..node.count).contains(&slot) && row == 0, MISFIT)?;
+        node::remove(page, node.first + slot);
+        return Ok(());
+    }
     Damage::unless(has_row(node, slot, row), MISFIT)?;
     let (item, number) = (node.item(slot), node.first + slot);
     let mut rows = item.rows().to_vec();

@@ -29,16 +29,12 @@ pub(super) fn overflow<'a>(
     rewritten: &mut Page,
 ) -> Option<Plan<'a>> {
     let node = Node::of(page);
-    let mut tuples = match node.is_leaf && layout.postings {
-        true => deduplicate(layout.attributes.key(), node, new, scratch),
-        false => ScratchVec::from_iter_in(node.items(), scratch),
-    };
-    let new_item = if node.is_leaf {
-        let before = node.items().take(at.slot.into()).map(|item| item.rows().len());
-        add_row(&mut tuples, before.sum::<usize>() + usize::from(at.row), new, scratch)
+    let (tuples, new_item) = if node.is_leaf {
+        with_new_row(layout, node, at, new, scratch)
     } else {
+        let mut tuples = ScratchVec::from_iter_in(node.items(), scratch);
         tuples.insert(at.slot.into(), new);
-        at.slot.into()
+        (tuples, at.slot.into())
     };
     let tuples = tuples.into_bump_slice();
     if size_of_all(node.high_key().iter().chain(tuples)) <= CAPACITY {
@@ -49,7 +45,24 @@ pub(super) fn overflow<'a>(
     Some(Plan::new(layout, node, tuples, new_item, scratch))
 }
 
-fn size_of_all<'a>(tuples: impl IntoIterator<Item = &'a Tuple<'a>>) -> usize {
+/// A leaf's tuples, deduplicated if they may be, with a new one at `at`; and which item that is.
+pub(super) fn with_new_row<'a>(
+    layout: &Postgres,
+    node: Node<'a>,
+    at: Position,
+    new: Tuple<'a>,
+    scratch: &'a Bump,
+) -> (ScratchVec<'a, Tuple<'a>>, usize) {
+    let mut tuples = match layout.postings {
+        true => deduplicate(layout.attributes.key(), node, new, scratch),
+        false => ScratchVec::from_iter_in(node.items(), scratch),
+    };
+    let before = node.items().take(at.slot.into()).map(|item| item.rows().len());
+    let new_item = add_row(&mut tuples, before.sum::<usize>() + usize::from(at.row), new, scratch);
+    (tuples, new_item)
+}
+
+pub(super) fn size_of_all<'a>(tuples: impl IntoIterator<Item = &'a Tuple<'a>>) -> usize {
     tuples.into_iter().map(|tuple| tuple.size()).sum()
 }
 

@@ -51,6 +51,7 @@ fn a_servers_live_pages_and_metapage_come_out_as_they_went_in() {
 #[test]
 fn an_interrupted_page_deletion_is_finished_in_the_copy() {
     let (tree, scratch) = (filled(Postgres::new(schema()), ROWS), Scratch::new());
+    tree.set_upkeep(false);
     let doomed = |n: usize| row(n).0.is_some_and(|a| a < 300);
     (0..ROWS).filter(|&n| doomed(n)).for_each(|n| {
         assert!(tree.delete(&row(n).1, Tid(n as u64)).unwrap());

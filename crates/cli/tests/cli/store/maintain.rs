@@ -29,10 +29,16 @@ fn vacuum_frees_pages_and_reindex_returns_them() {
     rig.succeed("load db i orders.csv --key shop,id --layout postgres");
     rig.write("old.csv", rig.succeed("scan db i --to 7").out);
     rig.succeed("delete db i old.csv --tid tid");
+    // Too few to make a delete merge its leaf, but enough for a vacuum.
+    let rest = rig.succeed("scan db i").out;
+    rig.write("some.csv", rest.lines().step_by(3).collect::<Vec<_>>().join("\n"));
+    rig.succeed("delete db i some.csv --tid tid");
     let (left, pages) = (rig.succeed("scan db i").out, stat(&rig, "db i", "pages"));
+    let by_deletes = stat(&rig, "db i", "free_pages");
     let said = rig.succeed("vacuum db").out;
     let free = stat(&rig, "db i", "free_pages");
-    assert!(free > pages / 2 && said == format!("i: freed {free} pages\n"), "{said}");
+    assert!(by_deletes > pages / 2 && free > by_deletes + 1, "{by_deletes}, then {free}");
+    assert_eq!(said, format!("i: freed {} pages\n", free - by_deletes));
 
     rig.write("left.csv", &left);
     let check = "check --postgres out --key shop:int4,id:int4 --rows left.csv --tid tid";
