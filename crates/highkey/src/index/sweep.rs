@@ -20,7 +20,7 @@ use crate::{Index, Row, hash, invalid};
 const RESTARTS: usize = 16;
 
 impl Index {
-    /// Frees empty pages for reuse, and removes the entries of [dead
+    /// Merges sparse pages further than deletes do, and removes the entries of [dead
     /// rows](crate::Options::with_visibility). Readers and writers carry on. A hash index is also
     /// compacted and recounted.
     pub fn vacuum(&self) -> Result<VacuumReport> {
