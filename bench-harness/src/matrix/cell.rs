@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result};
 use clap::ValueEnum;
 use highkey_buffer::BufferPool;
 use highkey_core::PAGE_SIZE;
-use highkey_lab::Layout;
+use highkey_lab::{Layout, Upkeep};
 use serde::{Deserialize, Serialize};
 
 use crate::workloads::RowIds;
@@ -26,6 +26,7 @@ pub enum Axis {
     Dedup,
     Threads,
     Cache,
+    Upkeep,
 }
 
 /// How the shipped policies reach the tree.
@@ -59,6 +60,9 @@ pub struct Cell {
     pub threads: usize,
     /// The size of the buffer pool.
     pub cache: Cache,
+    /// Whether deletes free and merge pages.
+    #[serde(default)]
+    pub upkeep: Upkeep,
 }
 
 impl Cell {
@@ -74,6 +78,7 @@ impl Cell {
             Axis::Dedup => self.dedup.to_string(),
             Axis::Threads => self.threads.to_string(),
             Axis::Cache => self.cache.to_string(),
+            Axis::Upkeep => self.upkeep.to_string(),
         }
     }
 

@@ -19,13 +19,14 @@ impl Results {
         report.commit =
             self.provenance.first().map(|run| format!("{} ({} build)", run.commit, run.profile));
         report.machine = Some(self.machines());
+        if self.has_verdicts() || self.has_moves() {
+            let summary =
+                |(arm, first)| (format!("{arm} against {first}"), self.summary(arm, first));
+            report.tables.extend(self.pairs().into_iter().map(summary));
+        }
         if self.has_verdicts() {
-            for (arm, baseline) in self.pairs() {
-                report.findings.push(self.finding(arm, baseline));
-                report
-                    .tables
-                    .push((format!("{arm} against {baseline}"), self.summary(arm, baseline)));
-            }
+            let findings = self.pairs().into_iter().map(|(arm, first)| self.finding(arm, first));
+            report.findings.extend(findings);
             let heading =
                 format!("Times against the first arm, with {}% intervals", 100.0 * CONFIDENCE);
             report.tables.push((heading, self.verdicts()));

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use highkey_lab::Layout;
 use highkey_lab::statistics::MAX_ROUNDS;
+use highkey_lab::{Layout, Upkeep};
 use highkey_plugin::Registry;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,7 @@ pub struct Plan {
     pub dedup: Vec<bool>,
     pub threads: Vec<usize>,
     pub caches: Vec<Cache>,
+    pub upkeep: Vec<Upkeep>,
     pub compare: Vec<Axis>,
     pub only: Vec<Filter>,
     pub skip: Vec<Filter>,
@@ -72,6 +73,7 @@ impl Default for Plan {
             dedup: vec![true],
             threads: vec![1],
             caches: vec![Cache::Bytes(1 << 30)],
+            upkeep: vec![Upkeep::Usual],
             compare: vec![Axis::Policy],
             only: Vec::new(),
             skip: Vec::new(),
@@ -156,6 +158,7 @@ impl Plan {
             dedup: true,
             threads: 0,
             cache: Cache::Bytes(0),
+            upkeep: Upkeep::Usual,
         }];
         multiply(&mut cells, Axis::Workload, &workloads, |cell| &mut cell.workload)?;
         multiply(&mut cells, Axis::RowIds, &self.row_ids, |cell| &mut cell.row_ids)?;
@@ -166,6 +169,7 @@ impl Plan {
         multiply(&mut cells, Axis::Dedup, &self.dedup, |cell| &mut cell.dedup)?;
         multiply(&mut cells, Axis::Threads, &self.threads, |cell| &mut cell.threads)?;
         multiply(&mut cells, Axis::Cache, &self.caches, |cell| &mut cell.cache)?;
+        multiply(&mut cells, Axis::Upkeep, &self.upkeep, |cell| &mut cell.upkeep)?;
         cells.retain(|cell| {
             let any = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(cell));
             (self.only.is_empty() || any(&self.only)) && !any(&self.skip)

@@ -63,8 +63,8 @@ impl Policies {
             }
         }
         let mut arm = Arm::named(cell.layout, &cell.policy, registry)?;
-        (arm.fill_factor, arm.deduplicate, arm.threads) =
-            (cell.fillfactor, cell.dedup, cell.threads);
+        (arm.fill_factor, arm.deduplicate, arm.threads, arm.upkeep) =
+            (cell.fillfactor, cell.dedup, cell.threads, cell.upkeep);
         Ok(arm)
     }
 }

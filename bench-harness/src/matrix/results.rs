@@ -90,6 +90,12 @@ pub struct Comparison {
     pub arm: String,
     /// The ratio of pages.
     pub pages: f64,
+    /// The ratio of leaves.
+    #[serde(default)]
+    pub leaves: f64,
+    /// The ratio of bytes logged.
+    #[serde(default)]
+    pub log_bytes: f64,
     /// The ratio of insert times, if any were taken.
     pub insert: Option<Ratio>,
     /// The ratio of lookup times, if any were taken.
@@ -101,6 +107,8 @@ impl Comparison {
         Self {
             arm: other.arm.clone(),
             pages: f64::from(arm.outcome.pages) / f64::from(other.outcome.pages),
+            leaves: f64::from(arm.outcome.leaf_pages) / f64::from(other.outcome.leaf_pages),
+            log_bytes: arm.outcome.log_bytes as f64 / other.outcome.log_bytes as f64,
             insert: Ratio::of(&arm.insert_rounds, &other.insert_rounds),
             lookup: Ratio::of(&arm.lookup_rounds, &other.lookup_rounds),
         }

@@ -28,7 +28,9 @@ impl Results {
     fn fields(&self, result: &Measurement) -> Vec<Field> {
         let (outcome, against) = (&result.outcome, result.against.as_ref());
         let axis = |axis: &Axis| (name(axis).replace('-', "_"), result.cell.value(*axis));
-        let mut fields: Vec<_> = Axis::value_variants().iter().map(axis).collect();
+        // Columns that were added later go at the end.
+        let first_axes = Axis::value_variants().iter().filter(|&&axis| axis != Axis::Upkeep);
+        let mut fields: Vec<_> = first_axes.map(axis).collect();
         fields.extend([
             field("rows", Some(outcome.rows)),
             field("pages", Some(outcome.pages)),
@@ -57,6 +59,12 @@ impl Results {
             field("commit", self.provenance.first().map(|run| &run.commit)),
             field("profile", self.provenance.first().map(|run| &run.profile)),
             field("machine", Some(self.machines())),
+            axis(&Axis::Upkeep),
+            field("free_pages", Some(outcome.free_pages)),
+            field("spreads", Some(outcome.total_spreads())),
+            field("merges", Some(outcome.total_merges())),
+            field("spread_log_bytes", Some(outcome.spread_log_bytes)),
+            field("merge_log_bytes", Some(outcome.merge_log_bytes)),
         ]);
         fields
     }

@@ -10,13 +10,16 @@ use super::{Comparison, Measurement, Results, Shard};
 /// A heading, and how to get a cell under it. A column with no cells is left out.
 type Column = (&'static str, fn(&Measurement) -> Option<String>);
 
-const COLUMNS: [Column; 9] = [
+const COLUMNS: [Column; 12] = [
     ("case", |result| result.against.is_none().then(|| result.case.clone())),
     ("arm", |result| Some(result.arm.clone())),
     ("pages", |result| Some(result.outcome.pages.to_string())),
     ("change", |result| Some(change(result.against.as_ref()?.pages))),
     ("leaf fill", |result| Some(format!("{:.1}%", result.outcome.leaf_density))),
     ("splits", |result| Some(result.outcome.total_splits().to_string())),
+    ("spreads", |result| unless_zero(result.outcome.total_spreads() as f64)),
+    ("merges", |result| unless_zero(result.outcome.total_merges() as f64)),
+    ("free pages", |result| unless_zero(result.outcome.free_pages.into())),
     ("cache misses", |result| unless_zero(result.outcome.cache_misses as f64)),
     ("insert ns", |result| unless_zero(result.outcome.insert_ns)),
     ("lookup ns", |result| unless_zero(result.outcome.lookup_ns)),
@@ -75,6 +78,11 @@ impl Results {
         self.comparisons().any(|(_, against)| against.insert.is_some())
     }
 
+    /// Whether any arm spread or merged, so that the file's size is not the whole story.
+    pub(super) fn has_moves(&self) -> bool {
+        self.results.iter().any(|it| it.outcome.total_spreads() + it.outcome.total_merges() > 0)
+    }
+
     fn comparisons(&self) -> impl Iterator<Item = (&Measurement, &Comparison)> {
         self.results.iter().filter_map(|result| Some((result, result.against.as_ref()?)))
     }
@@ -126,6 +134,12 @@ impl Results {
             Table::new(headings.into_iter().chain(self.has_verdicts().then_some("verdicts")));
         let pages = self.between(arm, baseline).map(|(case, against)| (case, against.pages));
         table.push(summary_line("pages", pages));
+        if self.has_moves() {
+            let leaves = self.between(arm, baseline).map(|(case, against)| (case, against.leaves));
+            let log = self.between(arm, baseline).map(|(case, against)| (case, against.log_bytes));
+            table.push(summary_line("leaves", leaves));
+            table.push(summary_line("log bytes", log));
+        }
         for (measure, ratios) in self.times(arm, baseline) {
             if !ratios.is_empty() {
                 let estimates = ratios.iter().map(|(case, ratio)| (*case, ratio.estimate));

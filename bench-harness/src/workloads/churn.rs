@@ -1,8 +1,8 @@
-//! Tables that keep their size while their rows are updated.
+//! Tables that are loaded, and whose rows are then updated or deleted.
 
 use std::iter::repeat_with;
 
-use highkey_key::Value::Int4;
+use highkey_key::Value::{Int4, Int8};
 
 use super::history::History;
 use super::{Draw, Workload};
@@ -28,6 +28,16 @@ pub(super) fn statuses(mut draw: Draw, workload: &Workload) -> History {
     let mut rows: Vec<_> = (0..workload.rows).map(|_| history.insert(status(&mut draw))).collect();
     for _ in 0..workload.churn_after(workload.rows) {
         history.replace(&mut rows[draw.within(0..workload.rows)], status(&mut draw));
+    }
+    history
+}
+
+pub(super) fn thinning(mut draw: Draw, workload: &Workload) -> History {
+    let mut history = History::default();
+    let mut rows: Vec<_> =
+        (0..workload.rows).map(|_| history.insert(vec![Int8(draw.within(0..=i64::MAX))])).collect();
+    for _ in 0..workload.rows.min(workload.churn_after(workload.rows) * 9 / 10) {
+        history.delete(rows.swap_remove(draw.within(0..rows.len())));
     }
     history
 }

@@ -131,7 +131,7 @@ pub(super) static PATTERNS: [Pattern; 16] = [
     },
 ];
 
-pub(super) static MORE_PATTERNS: [Pattern; 6] = [
+pub(super) static MORE_PATTERNS: [Pattern; 7] = [
     Pattern {
         name: "bursts",
         key: "id:int8",
@@ -170,6 +170,12 @@ pub(super) static MORE_PATTERNS: [Pattern; 6] = [
         key: "game:int4,score:int8",
         about: "50 groups of random values, then updates that reuse row ids",
         generate: Generator::History(reuse::scores),
+    },
+    Pattern {
+        name: "thinning",
+        key: "id:int8",
+        about: "random integers, then deletes of nine in ten at random",
+        generate: Generator::History(churn::thinning),
     },
 ];
 

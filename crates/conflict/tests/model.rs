@@ -117,3 +117,25 @@ fn writes_are_kept_only_for_watchers_and_a_loss_is_admitted_for_its_space_alone(
     recent.unwatch(new);
     assert!(!recent.is_watched() && recent.start() == recent.end());
 }
+
+#[test]
+fn writes_are_listed_under_former_names_only_while_someone_may_know_them() {
+    let mut recent = RecentWrites::new(usize::MAX);
+    let write_to = |recent: &mut RecentWrites<u32>, space| {
+        let before = recent.end();
+        recent.push(space, Keys::one(b"key"));
+        recent.since(before).map(|write| write.space).collect::<Vec<_>>()
+    };
+    recent.rename(0, 1);
+    let old = recent.watch();
+    recent.rename(1, 2);
+    assert_eq!([2, 9].map(|space| write_to(&mut recent, space)), [vec![1, 2], vec![9]]);
+    let new = recent.watch();
+    recent.rename(2, 3);
+    assert_eq!(write_to(&mut recent, 3), [1, 2, 3]);
+    recent.unwatch(old);
+    assert_eq!(write_to(&mut recent, 3), [2, 3]);
+    recent.unwatch(new);
+    recent.watch();
+    assert_eq!(write_to(&mut recent, 3), [3]);
+}

@@ -45,6 +45,22 @@ pub struct Advice {
     pub reordered: bool,
     /// Whether an unmodified PostgreSQL can do it, with `CREATE INDEX` alone.
     pub stock_postgres: bool,
+    /// Whether deletes freed and merged pages.
+    #[serde(default)]
+    pub upkeep: bool,
+    /// Full leaves that were spread.
+    #[serde(default)]
+    pub spreads: u64,
+    /// Pages that were merged.
+    #[serde(default)]
+    pub merges: u64,
+    /// The bytes logged, against the starting point's.
+    #[serde(default)]
+    pub log_ratio: f64,
+    /// The time of the inserts and deletes against the starting point's. It is rough: each is from
+    /// one run, beside others.
+    #[serde(default)]
+    pub time_ratio: f64,
 }
 
 /// Varies the arms, and ranks each layout's results: those that stock PostgreSQL can do before the
@@ -105,7 +121,9 @@ fn variations(arms: &[Arm], has_postings: bool) -> Vec<Arm> {
         let toggled = (has_postings || !arm.deduplicate && arm.layout != Layout::Postgres11)
             .then(|| Arm { deduplicate: !arm.deduplicate, ..arm.clone() });
         for new in fills.into_iter().chain(toggled) {
-            let settings = |arm: &Arm| (arm.policy.clone(), arm.fill_factor, arm.deduplicate);
+            let settings = |arm: &Arm| {
+                (arm.policy.clone(), arm.fill_factor, arm.deduplicate, arm.has_upkeep())
+            };
             if all.iter().all(|old| settings(old) != settings(&new)) {
                 all.push(new);
             }
@@ -153,6 +171,7 @@ fn run_all(rows: &Rows, arms: &[Arm], on_run: &(impl Fn() + Sync)) -> Result<Vec
 
 fn rank(outcomes: Vec<Outcome>) -> Vec<Advice> {
     let start = outcomes[0].clone();
+    let against = |own: f64, first: f64| if first > 0.0 { own / first } else { 1.0 };
     let describe = |(tried, outcome): (usize, Outcome)| Advice {
         rank: 0,
         layout: outcome.layout,
@@ -163,7 +182,13 @@ fn rank(outcomes: Vec<Outcome>) -> Vec<Advice> {
         ratio: Growth::mean_ratio(&outcome.growth, &start.growth),
         starting_point: tried == 0,
         reordered: outcome.schema != start.schema,
+        upkeep: outcome.upkeep,
+        spreads: outcome.total_spreads(),
+        merges: outcome.total_merges(),
+        log_ratio: against(outcome.log_bytes as f64, start.log_bytes as f64),
+        time_ratio: against(outcome.insert_ns, start.insert_ns),
         stock_postgres: match outcome.layout {
+            _ if outcome.upkeep => false,
             Layout::Packed => false,
             Layout::Postgres => outcome.policy == "postgres",
             Layout::Postgres11 => ["default", "postgres", "postgres11"].contains(&&*outcome.policy),

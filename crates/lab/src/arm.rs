@@ -36,13 +36,16 @@ impl Layout {
         }
     }
 
-    /// The chains to compare when the user names none.
+    /// The chains to compare when the user names none. In PostgreSQL's layouts they only split, as a
+    /// server does.
     pub fn usual_policies(self, registry: &Registry) -> Vec<&'static str> {
         if self == Layout::Postgres11 {
             return vec!["postgres"];
         }
-        let auto = registry.aliases().iter().map(|alias| alias.name).find(|&name| name == "auto");
-        ["default", "postgres"].into_iter().chain(auto).collect()
+        let wanted: &[&str] = if self == Layout::Packed { &["auto", "dense"] } else { &["auto"] };
+        let known =
+            wanted.iter().filter(|&&name| registry.aliases().iter().any(|it| it.name == name));
+        ["default", "postgres"].into_iter().chain(known.copied()).collect()
     }
 }
 
@@ -63,6 +66,42 @@ impl FromStr for Layout {
     }
 }
 
+/// Whether deletes free empty pages and merge sparse ones, as in highkey, or leave the first to a
+/// vacuum and the second undone, as in PostgreSQL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Upkeep {
+    /// On in the `packed` layout, and under a chain that has a policy for merges. Otherwise off.
+    #[default]
+    Usual,
+    /// As in highkey.
+    On,
+    /// As in PostgreSQL.
+    Off,
+}
+
+impl Upkeep {
+    const NAMES: [(Upkeep, &str); 3] =
+        [(Upkeep::Usual, "usual"), (Upkeep::On, "on"), (Upkeep::Off, "off")];
+}
+
+impl fmt::Display for Upkeep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Upkeep::NAMES.iter().find(|(it, _)| it == self).expect("each has a name").1)
+    }
+}
+
+impl FromStr for Upkeep {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Upkeep, Error> {
+        let known = Upkeep::NAMES.into_iter().find(|&(_, name)| name == text).map(|(it, _)| it);
+        known
+            .ok_or_else(|| Error::InvalidInput(format!("upkeep is on, off or usual, not {text:?}")))
+    }
+}
+
 /// One way to index some rows. Make one, then set its fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -71,7 +110,7 @@ pub struct Arm {
     pub layout: Layout,
     /// What results call the chain: its text as the user gave it.
     pub policy: String,
-    /// What chooses where pages split.
+    /// What chooses where pages split, and when leaves are spread or merged.
     pub chain: Chain,
     /// From 10 to 100 percent. At first 90.
     pub fill_factor: u8,
@@ -81,6 +120,8 @@ pub struct Arm {
     pub cache_bytes: usize,
     /// How many threads insert, and then look up. At first 1; with more, sizes vary between runs.
     pub threads: usize,
+    /// What deletes do about the pages that they thin. At first the usual.
+    pub upkeep: Upkeep,
 }
 
 impl Arm {
@@ -94,6 +135,7 @@ impl Arm {
             deduplicate: true,
             cache_bytes: 1 << 30,
             threads: 1,
+            upkeep: Upkeep::Usual,
         }
     }
 
@@ -111,6 +153,14 @@ impl Arm {
         });
         let chain = registry.chain(&elements.collect::<Vec<_>>().join(","))?;
         Ok(Arm::new(layout, policy, chain))
+    }
+
+    pub(crate) fn has_upkeep(&self) -> bool {
+        let merges = || self.chain.definitions().any(|policy| policy.merges());
+        match self.upkeep {
+            Upkeep::Usual => self.layout == Layout::Packed || merges(),
+            given => given == Upkeep::On,
+        }
     }
 
     /// Refuses threads or a cache that no rows could be run with.

@@ -1,8 +1,9 @@
-//! Applies a history whose vacuums are its own, as the layout's engine would.
+//! Applies a history whose vacuums are its own, as highkey or a server would.
 //!
 //! highkey removes an entry at once, and reuses a page as soon as a vacuum has freed it. A server
 //! keeps a deleted row's entry until the next vacuum, and reuses the pages that this empties only
 //! after the one that follows. It may also remove dead entries to avoid a split, which is left out.
+//! An arm models a server if it has one of PostgreSQL's layouts and no upkeep.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use highkey_core::{Result, Tid};
 use highkey_page::NodeLayout;
 
 use crate::index::LabTree;
-use crate::{Layout, Rows, Step};
+use crate::{Arm, Layout, Rows, Step};
 
 pub(crate) struct History<'a> {
     rows: &'a Rows,
@@ -24,8 +25,9 @@ pub(crate) struct History<'a> {
 
 impl<'a> History<'a> {
     /// `None` if the rows leave their vacuums to the lab.
-    pub(crate) fn of(rows: &'a Rows, layout: Layout) -> Option<History<'a>> {
-        let (vacuums, defers) = (rows.vacuums()?, layout != Layout::Packed);
+    pub(crate) fn of(rows: &'a Rows, arm: &Arm) -> Option<History<'a>> {
+        let (vacuums, defers) =
+            (rows.vacuums()?, arm.layout != Layout::Packed && !arm.has_upkeep());
         Some(History { rows, vacuums, defers, dead: BTreeSet::new() })
     }
 

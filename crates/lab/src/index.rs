@@ -113,7 +113,7 @@ impl Index {
         dispatch!(&self.tree, tree => tree.first(leading))
     }
 
-    /// Frees the pages that deletes have emptied.
+    /// Frees the pages that deletes have emptied and, with [upkeep](crate::Upkeep), merges sparse ones.
     pub fn vacuum(&self) -> Result<()> {
         dispatch!(&self.tree, tree => tree.vacuum().map(drop))
     }
@@ -160,8 +160,7 @@ fn load<'a, L: NodeLayout>(
     let mut loader = Tree::bulk_load(layout, file, log, options)?;
     sorted.try_for_each(|entry| loader.push(entry).map(drop))?;
     let tree = loader.finish()?;
-    // A server frees pages only in a vacuum, and merges none. A chain that merges predicts no server.
-    tree.set_upkeep(arm.layout == Layout::Packed || arm.chain.definitions().any(|it| it.merges()));
+    tree.set_upkeep(arm.has_upkeep());
     // A policy may keep state, which one index must not hand on to the next.
     tree.set_policy(arm.chain.fresh().map_err(|cause| Error::InvalidInput(cause.to_string()))?);
     Ok(tree)

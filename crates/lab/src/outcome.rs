@@ -64,12 +64,65 @@ pub struct Outcome {
     pub explanation: Option<Explanation>,
     /// The file's size as the rows arrived.
     pub growth: Vec<Growth>,
+    /// Whether deletes freed and merged pages.
+    #[serde(default)]
+    pub upkeep: bool,
+    /// Pages in the file that await reuse.
+    #[serde(default)]
+    pub free_pages: u32,
+    /// Full leaves that were spread over their siblings and not split, by the policy that chose to.
+    #[serde(default)]
+    pub spreads: BTreeMap<String, u64>,
+    /// Those of the spreads that added a page.
+    #[serde(default)]
+    pub spreads_with_new_page: u64,
+    /// Sparse leaves that were merged, by the policy that chose to, or `(usual)`.
+    #[serde(default)]
+    pub merges: BTreeMap<String, u64>,
+    /// Inner pages that were merged.
+    #[serde(default)]
+    pub inner_merges: u64,
+    /// The part of `log_bytes` that the spreads wrote.
+    #[serde(default)]
+    pub spread_log_bytes: u64,
+    /// The part that the merges wrote to move entries, on all levels.
+    #[serde(default)]
+    pub merge_log_bytes: u64,
+    /// What each cost in time, if the run was to find out and had spreads or merges.
+    #[serde(default)]
+    pub pauses: Option<Pauses>,
+}
+
+/// The mean time of an insert or delete in nanoseconds, by what it led to; 0 if none did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pauses {
+    /// A split.
+    pub split_ns: f64,
+    /// A spread.
+    pub spread_ns: f64,
+    /// One or more merges.
+    pub merge_ns: f64,
 }
 
 impl Outcome {
     /// Splits on all levels.
     pub fn total_splits(&self) -> u64 {
         self.splits.values().sum()
+    }
+
+    /// Spreads, with a new page or without.
+    pub fn total_spreads(&self) -> u64 {
+        self.spreads.values().sum()
+    }
+
+    /// Merges on all levels.
+    pub fn total_merges(&self) -> u64 {
+        self.merges.values().sum::<u64>() + self.inner_merges
+    }
+
+    pub(crate) fn has_moves(&self) -> bool {
+        self.total_spreads() + self.total_merges() > 0
     }
 
     /// The size against a rebuild's: 1.5 is half as large again.

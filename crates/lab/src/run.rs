@@ -11,8 +11,8 @@ use highkey_page::NodeLayout;
 
 use crate::history::History;
 use crate::index::{LabTree, dispatch};
-use crate::trace::Recorder;
-use crate::{Arm, Growth, Index, Outcome, Rows, Split, Step, explain};
+use crate::trace::Record;
+use crate::{Arm, Growth, Index, Move, Outcome, Rows, Split, Step, explain, pauses};
 
 /// The rows are applied in this many rounds, each a point of the growth curve.
 const ROUNDS: usize = 50;
@@ -27,13 +27,16 @@ pub struct RunOptions {
     pub seed: u64,
     /// Whether to fill in [`Outcome::explanation`] and [`Outcome::rebuilt_pages`]. At first true.
     pub explain: bool,
-    /// Whether to record every split, which slows inserts. At first false.
+    /// Whether to record every split, spread and merge, which slows inserts. At first false.
     pub trace: bool,
+    /// Whether to fill in [`Outcome::pauses`], which builds the index once more if it had spreads or
+    /// merges. At first false.
+    pub pauses: bool,
 }
 
 impl Default for RunOptions {
     fn default() -> RunOptions {
-        RunOptions { lookups: 100_000, seed: 1, explain: true, trace: false }
+        RunOptions { lookups: 100_000, seed: 1, explain: true, trace: false, pauses: false }
     }
 }
 
@@ -57,14 +60,16 @@ pub struct Run {
     pub outcome: Outcome,
     /// Its splits in order, if they were asked for.
     pub trace: Vec<Split>,
+    /// Its spreads and merges, likewise.
+    pub moves: Vec<Move>,
     /// The index that it built.
     pub index: Index,
 }
 
 /// Builds an arm's index from `rows` in their order, and measures it.
 ///
-/// Threads share the rows by row id, so each entry's steps keep their order. If there are deletes,
-/// the index is vacuumed fifty times along the way, unless the rows are a
+/// Threads share the rows by row id, so each entry's steps keep their order. If there are deletes and
+/// no [upkeep](crate::Upkeep), the index is vacuumed fifty times along the way, unless the rows are a
 /// [history](Rows::history), which takes one thread. A wrong answer to a lookup is an error.
 pub fn run(
     rows: &Rows,
@@ -73,15 +78,12 @@ pub fn run(
     mut progress: impl FnMut(Progress),
 ) -> Result<Run> {
     arm.validate()?;
-    let mut history = History::of(rows, arm.layout);
+    let mut history = History::of(rows, arm);
     if history.is_some() && arm.threads > 1 {
         return Err(Error::InvalidInput("a history is replayed by one thread".into()));
     }
     let mut index = Index::create(rows.schema(), arm)?;
-    let recorder = Recorder::default();
-    if options.trace {
-        dispatch!(&mut index.tree, tree => tree.set_observer(recorder.observer(rows.schema())));
-    }
+    let record = dispatch!(&mut index.tree, tree => Record::of(tree, options.trace));
     let mut outcome = describe(rows, arm);
     dispatch!(&index.tree, tree => {
         apply(tree, rows, history.as_mut(), &mut outcome, &mut progress)?;
@@ -99,12 +101,18 @@ pub fn run(
             measure(tree, options, &mut outcome)?;
         }
     });
+    let Record { splits, moves, spread_log_bytes, merge_log_bytes } =
+        std::mem::take(&mut *record.lock());
+    (outcome.spread_log_bytes, outcome.merge_log_bytes) = (spread_log_bytes, merge_log_bytes);
     if options.explain {
         progress(Progress::Explaining);
         let rebuilt = Index::rebuild(rows, arm)?;
         outcome.rebuilt_pages = Some(dispatch!(&rebuilt.tree, tree => tree.store().page_count()));
     }
-    Ok(Run { outcome, trace: recorder.take(), index })
+    if options.pauses && outcome.has_moves() {
+        outcome.pauses = Some(pauses::measure(rows, arm)?);
+    }
+    Ok(Run { outcome, trace: splits, moves, index })
 }
 
 fn describe(rows: &Rows, arm: &Arm) -> Outcome {
@@ -117,6 +125,7 @@ fn describe(rows: &Rows, arm: &Arm) -> Outcome {
         fillfactor: arm.fill_factor,
         threads: arm.threads,
         cache_bytes: arm.cache_bytes,
+        upkeep: arm.has_upkeep(),
         ..Outcome::default()
     }
 }
@@ -128,7 +137,8 @@ fn apply<L: NodeLayout>(
     outcome: &mut Outcome,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<()> {
-    let (threads, vacuums) = (outcome.threads, rows.has_deletes() && history.is_none());
+    let vacuums = rows.has_deletes() && history.is_none() && !outcome.upkeep;
+    let threads = outcome.threads;
     let (round, mut elapsed) = (rows.len().div_ceil(ROUNDS).max(1), Duration::ZERO);
     for start in (0..rows.len()).step_by(round) {
         let end = rows.len().min(start + round);
@@ -240,6 +250,11 @@ fn measure<L: NodeLayout>(
     outcome.log_bytes = tree.log().bytes();
     outcome.splits = stats.splits;
     outcome.aims = stats.aims;
+    outcome.free_pages = shape.free_pages;
+    outcome.spreads = stats.spreads;
+    outcome.spreads_with_new_page = stats.spreads_with_new_page;
+    outcome.merges = stats.merges;
+    outcome.inner_merges = stats.inner_merges;
     outcome.policy_faults = stats.policy_faults;
     for fault in stats.first_policy_faults.iter().map(ToString::to_string) {
         if !outcome.first_policy_faults.contains(&fault) {

@@ -1,11 +1,14 @@
-//! Records each split: where it cut, who chose that, and the keys on both sides.
+//! Records each split, spread and merge: what it did to which pages, and who chose that.
 
 use std::sync::Arc;
 
 use highkey_key::Schema;
-use highkey_nbtree::{SplitEvent, TreeStats};
+use highkey_nbtree::{MoveEvent, SplitEvent, TreeStats};
+use highkey_page::NodeLayout;
 use parking_lot::Mutex;
 use serde::Serialize;
+
+use crate::index::LabTree;
 
 /// One split of one page. Keys are decoded for people, and long values abbreviated.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -41,17 +44,86 @@ pub struct Split {
     pub pivot: String,
 }
 
-#[derive(Default)]
-pub(crate) struct Recorder(Arc<Mutex<Vec<Split>>>);
+/// Why entries went to a page's right siblings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum MoveKind {
+    /// A full leaf gave some.
+    Spread,
+    /// A sparse page gave all.
+    Merge,
+}
 
-impl Recorder {
-    pub(crate) fn observer(&self, schema: &Schema) -> impl Fn(&SplitEvent<'_>) + use<> {
-        let (splits, schema) = (self.0.clone(), schema.clone());
-        move |event| splits.lock().push(describe(event, &schema))
+/// One spread or merge.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Move {
+    /// Which it is.
+    pub kind: MoveKind,
+    /// How many of the run's splits came before it.
+    pub splits_before: usize,
+    /// The pages' height above the leaves.
+    pub level: u32,
+    /// The pages from left to right, starting with the full or sparse one.
+    pub pages: Vec<u32>,
+    /// The share of each that was in use. None for a new page.
+    pub fill_before: Vec<Option<f64>>,
+    /// The share afterwards. None for the page that was merged away.
+    pub fill_after: Vec<Option<f64>>,
+    /// The new boundaries between the pages.
+    pub pivots: Vec<String>,
+    /// The policy that chose it, or `(usual)`.
+    pub decided_by: String,
+    /// What it wrote to the log.
+    pub log_bytes: u64,
+}
+
+/// What a tree's observers have seen.
+#[derive(Default)]
+pub(crate) struct Record {
+    pub(crate) splits: Vec<Split>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) spread_log_bytes: u64,
+    pub(crate) merge_log_bytes: u64,
+}
+
+impl Record {
+    /// Adds up what a tree's spreads and merges log from now on. With `trace`, it also lists them,
+    /// and the splits.
+    pub(crate) fn of<L: NodeLayout>(tree: &mut LabTree<L>, trace: bool) -> Arc<Mutex<Record>> {
+        let (shared, schema) = (Arc::new(Mutex::new(Record::default())), tree.layout().schema());
+        let (for_splits, for_moves) =
+            ((shared.clone(), schema.clone()), (shared.clone(), schema.clone()));
+        if trace {
+            let (record, schema) = for_splits;
+            tree.set_observer(move |event| record.lock().splits.push(describe(event, &schema)));
+        }
+        let (record, schema) = for_moves;
+        tree.set_move_observer(move |event| record.lock().add(event, trace.then_some(&schema)));
+        shared
     }
 
-    pub(crate) fn take(self) -> Vec<Split> {
-        std::mem::take(&mut self.0.lock())
+    fn add(&mut self, event: &MoveEvent<'_>, listed_with: Option<&Schema>) {
+        let (kind, total) = match event.kind {
+            highkey_nbtree::MoveKind::Spread => (MoveKind::Spread, &mut self.spread_log_bytes),
+            _ => (MoveKind::Merge, &mut self.merge_log_bytes),
+        };
+        let log_bytes = event.logged_bytes as u64;
+        *total += log_bytes;
+        let Some(schema) = listed_with else { return };
+        let fill = |used: Option<usize>| used.map(|used| used as f64 / event.capacity as f64);
+        self.moves.push(Move {
+            kind,
+            splits_before: self.splits.len(),
+            level: event.level,
+            pages: event.pages.iter().map(|page| page.id.0).collect(),
+            fill_before: event.pages.iter().map(|page| fill(page.used_before)).collect(),
+            fill_after: event.pages.iter().map(|page| fill(page.used_after)).collect(),
+            pivots: event.pivots.iter().map(|pivot| pivot.display(schema).to_string()).collect(),
+            decided_by: event.decided_by.unwrap_or(TreeStats::USUAL).to_owned(),
+            log_bytes,
+        });
     }
 }
 

@@ -13,7 +13,7 @@ use highkey_bench_harness::matrix::{
 };
 use highkey_bench_harness::workloads::RowIds;
 use highkey_bench_harness::{Provenance, calibration, peers};
-use highkey_lab::Layout;
+use highkey_lab::{Layout, Upkeep};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -89,7 +89,7 @@ struct MatrixArgs {
     /// The prefix of `cargo xtask server`, for a plan of SQL or pgbench scripts
     #[arg(long, value_name = "FOLDER", requires = "plan", conflicts_with_all = [
         "rows", "lookups", "layout", "row_ids", "binding", "fillfactor", "dedup", "threads",
-        "cache", "compare", "only", "skip", "shard", "baseline",
+        "cache", "upkeep", "compare", "only", "skip", "shard", "baseline",
     ])]
     server: Option<PathBuf>,
     /// packed, postgres or postgres11
@@ -113,6 +113,9 @@ struct MatrixArgs {
     /// A size such as 64MiB, or a share of the index such as 50%
     #[arg(long, value_name = "SIZE")]
     cache: Vec<Cache>,
+    /// Whether deletes free and merge pages
+    #[arg(long, value_name = "on|off|usual")]
+    upkeep: Vec<Upkeep>,
     /// An axis on which arms differ [default: policy]
     #[arg(long, value_name = "AXIS")]
     compare: Vec<Axis>,
@@ -213,6 +216,7 @@ fn plan(args: &Args) -> Result<Plan> {
     replace(&mut plan.dedup, &given.dedup);
     replace(&mut plan.threads, &given.threads);
     replace(&mut plan.caches, &given.cache);
+    replace(&mut plan.upkeep, &given.upkeep);
     replace(&mut plan.compare, &given.compare);
     replace(&mut plan.only, &given.only);
     plan.skip.extend_from_slice(&given.skip);

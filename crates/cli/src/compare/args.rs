@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ValueEnum, value_parser};
-use highkey_lab::{Arm, Layout};
+use highkey_lab::{Arm, Layout, Upkeep};
 use highkey_plugin::Registry;
 
 use crate::caveats::ChecksumOption;
@@ -41,7 +41,8 @@ pub(crate) struct Args {
     /// A column of insert, delete or vacuum, which makes the table a history; deletes need --tid
     #[arg(long, value_name = "COLUMN")]
     pub(super) op: Option<String>,
-    /// A chain of policies; may be repeated [default: default, postgres, auto]
+    /// A chain of policies; may be repeated [default: default, postgres, auto, and in the packed
+    /// layout dense]
     #[arg(long = "policy", value_name = "CHAIN")]
     pub(super) policies: Vec<String>,
     /// The page format: packed, postgres or postgres11; may be repeated [default: packed, or an
@@ -56,6 +57,10 @@ pub(crate) struct Args {
     /// Store equal keys separately, without posting lists
     #[arg(long)]
     pub(super) no_dedup: bool,
+    /// Whether deletes free and merge pages: on, as in highkey, or off, as in PostgreSQL; may be
+    /// repeated. The usual is on in the packed layout and under a chain that merges
+    #[arg(long, value_name = "on|off|usual", default_value = "usual")]
+    upkeep: Vec<Upkeep>,
     /// How many threads insert and look up; may be repeated
     #[arg(long, value_name = "N", default_value = "1")]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
@@ -84,7 +89,7 @@ pub(crate) struct Args {
     /// Write the report's map of the leaves as an image
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(super) svg: Option<PathBuf>,
-    /// Write every split as CSV, with the keys on both sides
+    /// Write every split, spread and merge as CSV
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(super) trace: Option<PathBuf>,
     /// Write the index as a PostgreSQL file; layout and policy then default to postgres
@@ -141,6 +146,7 @@ impl Args {
         let arms = multiply(arms, &self.fill_factors, |arm, fill| arm.fill_factor = fill);
         let arms = multiply(arms, &self.threads, |arm, threads| arm.threads = threads.into());
         let arms = multiply(arms, &self.caches, |arm, bytes| arm.cache_bytes = bytes);
+        let arms = multiply(arms, &self.upkeep, |arm, upkeep| arm.upkeep = upkeep);
         arms.iter().try_for_each(Arm::validate).map_err(usage)?;
         if self.op.is_some() && arms.iter().any(|arm| arm.threads > 1) {
             return Err(usage("--op replays its history in order, so it takes only one thread"));

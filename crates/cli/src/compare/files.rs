@@ -64,7 +64,7 @@ impl<'a> Files<'a> {
     /// Writes what needs a run's index or splits, so that those need not be kept.
     pub(super) fn add(&mut self, run: &Run, rows: &Rows) -> Result<()> {
         if let Some((path, writer)) = &mut self.trace {
-            writer.add(&run.outcome, &run.trace).with_context(|| cannot_write(path))?;
+            writer.add_run(run).with_context(|| cannot_write(path))?;
         }
         if let Some(path) = &self.args.export {
             run.index.export_with(path, self.args.checksums.checksums())?;

@@ -82,6 +82,7 @@ fn run_arm(args: &Args, rows: &Rows, arm: &Arm, key: &str) -> Result<Run> {
     options.lookups = rows.len().clamp(LOOKUPS / 100, LOOKUPS);
     options.seed = args.seed;
     options.trace = args.trace.is_some();
+    options.pauses = args.explain || args.html.is_some() || !matches!(args.format, Format::Table);
     let bar = progress::bar(rows.len() as u64);
     let announce = |task: &str| {
         let message = format!("{task}: {} / {} on {key}", arm.layout, arm.policy);

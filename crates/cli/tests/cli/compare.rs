@@ -30,7 +30,6 @@ fn without_a_policy_default_is_compared_with_the_aliases() {
     let rig = Rig::new();
     let listing = rig.succeed("policies --format json").json();
     let aliases = listing["aliases"].as_array().unwrap().iter().map(|alias| &alias["name"]);
-    let aliases = aliases.filter(|&name| name != "dense");
     let results = rig.results("orders.csv --key id");
     assert_eq!([&results[0]["policy"], &results[1]["policy"]], ["default", "postgres"]);
     assert_eq!(results.len(), 1 + aliases.clone().count());
@@ -218,6 +217,34 @@ fn a_history_is_within_a_percent_of_postgresql_18() {
         assert!(pages(&result).abs_diff(sizes[0]) <= sizes[0] / 100, "{} pages", pages(&result));
         assert_eq!(result["rebuilt_pages"], sizes[1]);
     }
+}
+
+#[test]
+fn a_queue_stays_small_with_upkeep_and_grows_without() {
+    let rig = Rig::new();
+    rig.write("h.csv", queue(1, |_| false, ""));
+    let line = "h.csv --key id:int8 --op op --tid row --policy auto";
+    let results = rig.results(&format!("{line} --upkeep off --upkeep on"));
+    assert!(results[0]["upkeep"] == false && results[1]["upkeep"] == true);
+    assert!(pages(&results[1]) * 5 < pages(&results[0]), "{results:?}");
+    assert_eq!(pages(&rig.results(line)[0]), pages(&results[1]));
+    rig.refuse(&format!("compare {line} --upkeep maybe"), 2, &["on, off or usual"]);
+}
+
+#[test]
+fn spreads_are_in_the_trace_the_csv_and_the_advice() {
+    let rig = Rig::new();
+    let key = |n: u64| format!("{}\n", n.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_pow(3) >> 1);
+    rig.write("random.csv", format!("id\n{}", (0..30_000).map(key).collect::<String>()));
+    let line = "compare random.csv --key id:int8 --layout packed";
+    let csv = rig.succeed(&format!("{line} --policy dense --format csv --trace t.csv")).out;
+    let traced = column(&rig.read("t.csv"), "kind").iter().filter(|it| *it == "spread").count();
+    assert!(traced > 0 && column(&csv, "spreads") == [traced.to_string()], "{csv}");
+    assert!(column(&csv, "spread_ns")[0].parse::<f64>().unwrap() > 0.0);
+
+    let advice = rig.succeed(&format!("{line} --advise --format json")).json();
+    let best = &advice["advice"][0];
+    assert!(best["policy"] == "dense" && best["log_ratio"].as_f64() > Some(1.0), "{best}");
 }
 
 #[test]

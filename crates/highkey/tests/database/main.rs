@@ -14,6 +14,7 @@ mod replication;
 mod scans;
 mod shortages;
 mod stored;
+mod upkeep;
 
 use highkey::raw::Disk;
 use highkey::{CheckDepth, Database, Index, IndexOptions, Layout, Options};

@@ -1,6 +1,6 @@
 //! Names arms by what sets them apart, and says once what they share.
 
-use super::figures::{bytes, counted};
+use super::figures::{bytes, counted, on_or_off};
 use super::{Case, Report};
 use crate::{Layout, Outcome};
 
@@ -16,12 +16,13 @@ enum Variable {
     Dedup,
     Threads,
     Cache,
+    Upkeep,
 }
 
 impl Variable {
-    const ALL: [Variable; 6] = {
+    const ALL: [Variable; 7] = {
         use Variable::*;
-        [Layout, Policy, FillFactor, Dedup, Threads, Cache]
+        [Layout, Policy, FillFactor, Dedup, Threads, Cache, Upkeep]
     };
 
     fn of(self, outcome: &Outcome) -> String {
@@ -32,12 +33,18 @@ impl Variable {
             Variable::Dedup => if outcome.dedup { "dedup" } else { "no dedup" }.into(),
             Variable::Threads => counted(outcome.threads as u64, "thread"),
             Variable::Cache => format!("cache {}", bytes(outcome.cache_bytes as u64)),
+            Variable::Upkeep => format!("upkeep {}", on_or_off(outcome.upkeep)),
         }
     }
 
     /// Whether a layout can deduplicate is no choice of the user's, so that does not count.
+    /// Nor does the upkeep that comes with a layout or a chain.
     fn varies_in(self, case: &Case) -> bool {
-        let comparable = |a: &Outcome, b: &Outcome| self != Variable::Dedup || a.layout == b.layout;
+        let comparable = |a: &Outcome, b: &Outcome| match self {
+            Variable::Dedup => a.layout == b.layout,
+            Variable::Upkeep => a.layout == b.layout && a.policy == b.policy,
+            _ => true,
+        };
         let differ = |a, b| comparable(a, b) && self.of(a) != self.of(b);
         case.outcomes.iter().any(|a| case.outcomes.iter().any(|b| differ(a, b)))
     }

@@ -6,19 +6,22 @@ use highkey_key::Schema;
 
 use super::Table;
 use super::figures::{bytes, change, file_size, nanoseconds, on_or_off, ratio, thousands};
-use super::labels::Named;
+use super::labels::{Named, SEPARATOR};
 use crate::{Advice, ByteUse, Explanation, Layout, Outcome};
 
 /// How many of a layout's best are shown, besides those that a verdict names.
 const ADVICE_SHOWN: usize = 8;
 
-/// A row for each arm.
+/// A row for each arm. Spreads, merges and their price in log are shown if any arm has some.
 pub(super) fn results(heading: &str, arms: &[Named<'_>]) -> Table {
-    let sizes = [heading, "pages", "vs first", "size", "leaf fill", "rebuilt", "bloat"];
-    let mut table = Table::new(sizes.into_iter().chain(["levels", "splits", "insert", "lookup"]));
+    let moves =
+        MOVE_COLUMNS.iter().filter(|(_, is_shown, _)| arms.iter().any(|(_, o)| is_shown(o)));
+    let sizes = [heading, "pages", "vs first", "size", "leaf fill", "rebuilt", "bloat", "levels"];
+    let counts = ["splits"].into_iter().chain(moves.clone().map(|&(heading, ..)| heading));
+    let mut table = Table::new(sizes.into_iter().chain(counts).chain(["insert", "lookup"]));
     for (at, (name, outcome)) in arms.iter().enumerate() {
         let against_first = change(ratio(outcome.pages, arms[0].1.pages));
-        table.push([
+        let cells = [
             name.clone(),
             thousands(outcome.pages),
             if at == 0 { String::new() } else { against_first },
@@ -28,12 +31,25 @@ pub(super) fn results(heading: &str, arms: &[Named<'_>]) -> Table {
             outcome.bloat().map_or("-".into(), |bloat| format!("{bloat:.2}x")),
             outcome.levels.to_string(),
             thousands(outcome.total_splits()),
-            nanoseconds(outcome.insert_ns),
-            nanoseconds(outcome.lookup_ns),
-        ]);
+        ];
+        let times = [outcome.insert_ns, outcome.lookup_ns].map(nanoseconds);
+        table.push(
+            cells.into_iter().chain(moves.clone().map(|(.., cell)| cell(outcome))).chain(times),
+        );
     }
     table
 }
+
+/// A heading, whether an outcome calls for the column, and its cell.
+type Optional = (&'static str, fn(&Outcome) -> bool, fn(&Outcome) -> String);
+
+const MOVE_COLUMNS: [Optional; 4] = [
+    ("spreads", |o| o.total_spreads() > 0, |o| thousands(o.total_spreads())),
+    ("merges", |o| o.total_merges() > 0, |o| thousands(o.total_merges())),
+    // A merge frees a page, but does not shrink the file.
+    ("free pages", |o| o.total_merges() > 0, |o| thousands(o.free_pages)),
+    ("log", Outcome::has_moves, |o| bytes(o.log_bytes)),
+];
 
 /// A column for each arm that was explained.
 pub(super) struct Explained<'a> {
@@ -66,7 +82,40 @@ impl<'a> Explained<'a> {
     pub(super) fn with_splits(mut self) -> Self {
         self.by_policy("splits decided by", |outcome| &outcome.splits);
         self.by_policy("splits aimed by", |outcome| &outcome.aims);
+        self.by_policy("spreads decided by", |outcome| &outcome.spreads);
+        self.count_if_any("spreads that added a page", |outcome| outcome.spreads_with_new_page);
+        self.by_policy("merges decided by", |outcome| &outcome.merges);
+        self.count_if_any("merges of inner pages", |outcome| outcome.inner_merges);
         self
+    }
+
+    /// A row that is left out if all its figures are 0.
+    fn row_if_any(
+        &mut self,
+        name: &str,
+        figure: impl Fn(&Outcome) -> u64,
+        cell: impl Fn(u64, &Outcome) -> String,
+    ) {
+        if self.arms.iter().any(|(outcome, _)| figure(outcome) > 0) {
+            self.row(name, |o, _| if figure(o) > 0 { cell(figure(o), o) } else { "-".into() });
+        }
+    }
+
+    fn count_if_any(&mut self, name: &str, count: impl Fn(&Outcome) -> u64) {
+        self.row_if_any(name, count, |count, _| thousands(count));
+    }
+
+    fn move_costs(&mut self) {
+        let of_log = |part, o: &Outcome| with_share(bytes(part), part as f64 / o.log_bytes as f64);
+        self.row_if_any("log written by spreads", |o| o.spread_log_bytes, of_log);
+        self.row_if_any("log written by merges", |o| o.merge_log_bytes, of_log);
+        let names = ["an insert that splits", "an insert that spreads", "a delete that merges"];
+        for (at, name) in names.into_iter().enumerate() {
+            let time = |o: &Outcome| {
+                o.pauses.map_or(0, |p| [p.split_ns, p.spread_ns, p.merge_ns][at] as u64)
+            };
+            self.row_if_any(&format!("time of {name}"), time, |time, _| nanoseconds(time as f64));
+        }
     }
 
     /// A row for each tenth of fill that some leaf has.
@@ -98,6 +147,7 @@ impl<'a> Explained<'a> {
         self.row("duplicates needlessly spread", |_, e| thousands(e.spread_duplicates));
         self.row("pages visited by a lookup", |o, _| format!("{:.2}", o.pages_per_lookup));
         self.row("log written", |outcome, _| bytes(outcome.log_bytes));
+        self.move_costs();
         self.row("size against a rebuild", |outcome, _| outcome.bloat().map_or("-".into(), change));
         self
     }
@@ -133,21 +183,30 @@ pub(super) fn picks(ranked: &[Advice]) -> impl Iterator<Item = (&'static str, &A
 
 pub(super) fn advice(ranked: &[Advice]) -> Table {
     let headings = ["rank", "columns", "policy", "fill factor", "dedup", "pages", "as it grows"];
-    let mut table = Table::new(headings.into_iter().chain(["stock PostgreSQL", ""]));
+    let has_price = ranked.iter().any(|advice| advice.spreads + advice.merges > 0);
+    let price = ["log", "time"].into_iter().filter(|_| has_price);
+    let mut table = Table::new(headings.into_iter().chain(price).chain(["stock PostgreSQL", ""]));
     let is_pick = |advice: &Advice| picks(ranked).any(|(_, pick)| pick.rank == advice.rank);
     for advice in ranked.iter().filter(|a| a.rank <= ADVICE_SHOWN || a.starting_point || is_pick(a))
     {
-        table.push([
+        let varies =
+            ranked.iter().any(|it| it.policy == advice.policy && it.upkeep != advice.upkeep);
+        let upkeep = varies.then(|| format!("{SEPARATOR}upkeep {}", on_or_off(advice.upkeep)));
+        let cells = [
             advice.rank.to_string(),
             column_names(&advice.key),
-            advice.policy.clone(),
+            advice.policy.clone() + &upkeep.unwrap_or_default(),
             advice.fillfactor.to_string(),
             on_or_off(advice.dedup).into(),
             thousands(advice.pages),
             change(advice.ratio),
+        ];
+        let price = [format!("{:.2}x", advice.log_ratio), format!("~{:.1}x", advice.time_ratio)];
+        let remarks = [
             if advice.stock_postgres { "yes" } else { "no" }.into(),
             if advice.starting_point { "starting point" } else { "" }.into(),
-        ]);
+        ];
+        table.push(cells.into_iter().chain(price.into_iter().filter(|_| has_price)).chain(remarks));
     }
     table
 }

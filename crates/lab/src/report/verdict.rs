@@ -1,6 +1,6 @@
 //! Says in sentences what the figures show.
 //!
-//! Only sizes are judged: they repeat exactly, and one run's times do not.
+//! Only sizes and the log's bytes are judged: they repeat exactly, and one run's times do not.
 
 use super::figures::{change, counted, fewer_or_more, on_or_off, ratio, thousands};
 use super::labels::{Labels, Named, SEPARATOR};
@@ -41,6 +41,7 @@ pub(super) fn of_case(labels: &Labels, case: &Case) -> Vec<String> {
         _ => contest_within_layout(group),
     };
     let mut sentences: Vec<_> = layouts.iter().filter_map(within).collect();
+    sentences.extend(layouts.iter().flat_map(|group| prices(group)));
     let winners: Vec<_> = layouts.iter().filter_map(|group| smallest(group).cloned()).collect();
     sentences.extend(contest(&winners).map(|sentence| format!("Between layouts: {sentence}")));
     sentences.extend(
@@ -52,6 +53,25 @@ pub(super) fn of_case(labels: &Labels, case: &Case) -> Vec<String> {
         sentences.push(format!("{words} split rule, the `postgres11` policy."));
     }
     sentences
+}
+
+/// What spreading and merging gained and cost, against the smallest arm that did least of them.
+fn prices(arms: &[Named<'_>]) -> Vec<String> {
+    let moves = |(_, it): &Named<'_>| (it.total_spreads() > 0, it.total_merges() > 0);
+    let Some(plain) = arms.iter().min_by_key(|arm| (moves(arm), arm.1.pages)) else {
+        return vec![];
+    };
+    let price = |(name, outcome): &Named<'_>| {
+        let counts = [(outcome.total_spreads(), "spread"), (outcome.total_merges(), "merge")];
+        let made = list(counts.into_iter().filter(|it| it.0 > 0).map(|(n, noun)| counted(n, noun)));
+        let leaves = match ratio(outcome.leaf_pages, plain.1.leaf_pages) {
+            1.0 => "as many leaves as".into(),
+            ratio => format!("{} leaves than", fewer_or_more(ratio)),
+        };
+        let log = outcome.log_bytes as f64 / plain.1.log_bytes as f64;
+        format!("With {made}, `{name}` has {leaves} `{}`, for {log:.2} times the log.", plain.0)
+    };
+    arms.iter().filter(|arm| moves(arm) != moves(plain)).map(price).collect()
 }
 
 fn smallest<'a, 'b>(arms: &'a [Named<'b>]) -> Option<&'a Named<'b>> {
@@ -122,10 +142,16 @@ pub(super) fn of_advice(ranked: &[Advice]) -> Vec<String> {
                 (pick.policy != start.policy, format!("policy `{}`", pick.policy)),
                 (pick.fillfactor != start.fillfactor, format!("fill factor {}", pick.fillfactor)),
                 (pick.dedup != start.dedup, format!("deduplication {}", on_or_off(pick.dedup))),
+                (pick.upkeep != start.upkeep, format!("upkeep {}", on_or_off(pick.upkeep))),
             ];
             let changes = list(changes.into_iter().filter_map(|(made, text)| made.then_some(text)));
             let gain = fewer_or_more(pick.ratio);
-            sentences.push(format!("{constraint}: {changes}, for {gain} pages as it grows."));
+            let price = match pick.spreads + pick.merges {
+                0 => String::new(),
+                _ => format!(", and {:.2} times the log", pick.log_ratio),
+            };
+            sentences
+                .push(format!("{constraint}: {changes}, for {gain} pages as it grows{price}."));
             named.push(pick);
         }
     }

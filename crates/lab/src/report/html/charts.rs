@@ -1,7 +1,7 @@
 //! Charts of one case: fill and bytes. The arms of a chart share its scales.
 
 use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH, fitted};
-use crate::report::figures::{file_size, ratio};
+use crate::report::figures::{bytes, file_size, ratio};
 use crate::report::labels::Named;
 use crate::{ByteUse, Explanation, Outcome};
 
@@ -59,6 +59,19 @@ pub(super) fn byte_use(arms: &[Named<'_>]) -> String {
     let legend: Vec<_> = names.into_iter().zip(BYTE_COLOURS).collect();
     let all: Vec<_> = explained(arms).map(bar).collect();
     bars(&all, &legend, "The bytes of each index, by what they hold")
+}
+
+/// A bar for each arm, as long as its log.
+pub(super) fn log_use(arms: &[Named<'_>]) -> String {
+    let bar = |(name, outcome): &Named<'_>| {
+        let (spreads, merges) = (outcome.spread_log_bytes, outcome.merge_log_bytes);
+        let parts = vec![outcome.log_bytes.saturating_sub(spreads + merges), spreads, merges];
+        Bar { name: name.clone(), detail: bytes(outcome.log_bytes), parts }
+    };
+    let names = ["inserts, deletes and splits", "spreads", "merges"];
+    let legend: Vec<_> = names.into_iter().zip([0, 3, 1].map(|at| BYTE_COLOURS[at])).collect();
+    let all: Vec<_> = arms.iter().map(bar).collect();
+    bars(&all, &legend, "The log of each index, by what wrote it")
 }
 
 /// A whole and its parts.

@@ -97,6 +97,9 @@ fn section(labels: &Labels, case: &Case, with_verdict: bool) -> String {
         parts.extend([text("h3", "Leaves by fill"), charts::histograms(&arms)]);
         parts.extend([text("h3", "Map of the leaves"), leaf_map::draw(&[(None, arms.clone())])]);
         parts.extend([text("h3", "Where the bytes went"), charts::byte_use(&arms)]);
+        if arms.iter().any(|(_, outcome)| outcome.has_moves()) {
+            parts.extend([text("h3", "What wrote the log"), charts::log_use(&arms)]);
+        }
         let summary = text("summary", "Splits, bytes and costs in figures");
         parts.push(element("details", &(summary + &table(&figures))));
     }
