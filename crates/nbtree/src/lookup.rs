@@ -78,9 +78,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leading: &[u8],
         out: &mut Entries,
     ) -> Result<Option<Tid>> {
-        let layout = self.layout();
         self.with_first(moment, leading, |page, at| {
-            layout.read(page, at..layout.advance(page, at, 1), out)
+            self.layout().read_match(page, at, leading, out)
         })
     }
 

@@ -8,12 +8,13 @@
 
 use highkey_core::Page;
 
+use crate::lanes::Lanes;
 use crate::sealed::Sealed;
 
 pub(crate) const CACHE_LINE: usize = 64;
 
 /// The instructions that a search may use. Holding a value is the proof that it may.
-pub trait Cpu: Sealed + Copy {
+pub trait Cpu: Sealed + Lanes + Copy {
     /// How many of the `count` little-endian `u32`s at byte `at` are below `limit`.
     fn count_below(self, page: &Page, at: usize, count: usize, limit: u32) -> usize;
 

@@ -105,15 +105,20 @@ impl Entries {
     pub(crate) fn claim(&mut self, len: usize) -> usize {
         let at = self.used;
         self.used += len;
-        if self.bytes.len() < self.used + SLACK {
-            self.grow();
-        }
+        Entries::reserve(&mut self.bytes, self.used);
         at
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        self.bytes.resize((self.used + SLACK).max(2 * self.bytes.len()), 0);
+    /// Makes a list's bytes long enough for `used` of them, and the slack.
+    #[inline]
+    pub(crate) fn reserve(bytes: &mut Vec<u8>, used: usize) {
+        #[cold]
+        fn grow(bytes: &mut Vec<u8>, len: usize) {
+            bytes.resize(len.max(2 * bytes.len()), 0);
+        }
+        if bytes.len() < used + SLACK {
+            grow(bytes, used + SLACK);
+        }
     }
 
     /// The bytes of memory that the list holds on to.

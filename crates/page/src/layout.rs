@@ -111,6 +111,13 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
         end
     }
 
+    /// Appends the entry at `at`, which a search has found to start with `leading`.
+    #[inline]
+    #[doc(hidden)]
+    fn read_match(&self, page: &Page, at: Position, _leading: &[u8], out: &mut Entries) {
+        self.read(page, at..self.advance(page, at, 1), out);
+    }
+
     /// The child of an inner page's downlink.
     fn child(&self, page: &Page, slot: usize) -> PageId;
 

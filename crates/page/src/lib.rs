@@ -2,6 +2,7 @@
 
 mod cpu;
 mod entries;
+mod lanes;
 mod layout;
 mod links;
 mod packed;

@@ -6,6 +6,7 @@
 use highkey_core::{Page, PageId};
 
 use super::encode::{self, Frame, Overlap, Row};
+use super::grouped::MOST_ROWS;
 use super::tally::{Purpose, Tally};
 use super::{Packed, child_bytes, child_of, stored};
 use crate::{BuildLevel, Entries, Entry, NewItem, NodeLayout, PageBuilder};
@@ -16,6 +17,8 @@ const INNER_FILL_FACTOR: u8 = 70;
 pub(super) struct Builder {
     purpose: Purpose,
     target: usize,
+    /// The rows of a group, which is left as much room to grow as its page.
+    group_rows: usize,
     first_child: Option<PageId>,
     entries: Entries,
     /// The last page's list, for its memory.
@@ -28,17 +31,17 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub(super) fn new(level: BuildLevel, fill_factor: u8, postings: bool) -> Builder {
+    pub(super) fn new(level: BuildLevel, fill_factor: u8, leaves: Purpose) -> Builder {
         let (purpose, first_child, fill_factor) = match level {
             BuildLevel::Inner { first_child } => {
-                (Purpose::Inner, Some(first_child), INNER_FILL_FACTOR)
+                (Purpose::INNER, Some(first_child), INNER_FILL_FACTOR)
             }
-            BuildLevel::Leaves if postings => (Purpose::LeafWithPostings, None, fill_factor),
-            BuildLevel::Leaves => (Purpose::Leaf, None, fill_factor),
+            BuildLevel::Leaves => (leaves, None, fill_factor),
         };
         Builder {
             purpose,
             target: Packed::CAPACITY * usize::from(fill_factor.min(100)) / 100,
+            group_rows: MOST_ROWS * usize::from(fill_factor.clamp(50, 100)) / 100,
             first_child,
             entries: Entries::default(),
             spare: Entries::default(),
@@ -51,28 +54,30 @@ impl Builder {
     #[inline(always)]
     fn add(&mut self, entry: Entry<'_>) {
         let last = self.entries.iter().next_back();
-        let overlap = last.map(|last| Overlap::of(last.key, entry.key)).unwrap_or_default();
-        if overlap.same_key && self.purpose == Purpose::LeafWithPostings {
+        let mut overlap = last.map(|last| Overlap::of(last.key, entry.key)).unwrap_or_default();
+        overlap.parts |= (self.entries.len() as u32).is_multiple_of(self.group_rows as u32);
+        if overlap.same_key && self.purpose.postings {
             self.entries.repeat_key([entry.tid].into_iter());
         } else {
             self.entries.push(entry);
         }
         self.overlaps.push(overlap);
         let all = self.entries.iter().zip(&self.overlaps);
-        self.tally
-            .add(entry, overlap, || all.map(|(entry, with)| (entry.key.len(), with.same_key)));
+        let neighbour = || self.entries.iter().nth_back(1).map_or(&[][..], |last| last.key);
+        let all = || all.map(|(entry, with)| (entry.key.len(), with.same_key));
+        self.tally.add(entry, neighbour, overlap, all);
         self.sizes.push(self.tally.size());
     }
 
     fn is_overfull(&self) -> bool {
         // An inner page gives up a row as the pivot, and the next page needs one too.
-        let fewest = if self.purpose == Purpose::Inner { 3 } else { 2 };
+        let fewest = if self.purpose.inner { 3 } else { 2 };
         self.entries.len() >= fewest && self.tally.size() > self.target
     }
 
     #[cold]
     fn close(&mut self, closed: &mut Vec<Box<Page>>) {
-        let inner = self.purpose == Purpose::Inner;
+        let inner = self.purpose.inner;
         let entries = std::mem::replace(&mut self.entries, std::mem::take(&mut self.spare));
         let rows = rows(&entries, &self.overlaps);
         let pivot = |row: usize| if inner { rows[row].whole() } else { rows[row].separator() };

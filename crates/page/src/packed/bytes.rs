@@ -25,7 +25,7 @@ pub(super) fn tail_of(suffix: &[u8]) -> &[u8] {
 
 /// How many leading bytes the two share.
 #[inline(always)]
-pub(super) fn common_len(a: &[u8], b: &[u8]) -> usize {
+pub(crate) fn common_len(a: &[u8], b: &[u8]) -> usize {
     let len = a.len().min(b.len());
     let (a, b) = (&a[..len], &b[..len]);
     // The last word of each size overlaps the one before, so that no bytes are left over.
@@ -60,6 +60,16 @@ pub(super) fn common_len(a: &[u8], b: &[u8]) -> usize {
         0 => {}
     }
     len
+}
+
+/// How many last bytes the two share, up to `most`, which both have.
+#[inline(always)]
+pub(super) fn common_ending_len(a: &[u8], b: &[u8], most: usize) -> usize {
+    let mut same = 0;
+    while same < most && a[a.len() - 1 - same] == b[b.len() - 1 - same] {
+        same += 1;
+    }
+    same
 }
 
 /// Copies `from` over `to`, which is as long.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use highkey_core::{PAGE_SIZE, Tid};
 
 use super::bytes::HEAD;
+use super::grouped::Leaf;
 use super::node::{Body, Node, PREFIX_AT, Shape, tail_len};
 use crate::cpu::CACHE_LINE;
 use crate::entries::{Row, SLACK};
@@ -67,7 +68,8 @@ impl Node<'_> {
     #[inline(always)]
     pub(super) fn prefetch_items(&self, cpu: impl Cpu, slot: usize, rows: usize) {
         let end = slot.saturating_add(rows).min(self.count);
-        if self.encoding.shape == Shape::Posting && self.count < MANY_LISTS {
+        let few_lists = self.encoding.shape == Shape::Posting && self.count < MANY_LISTS;
+        if few_lists || self.encoding.is_grouped() {
             return;
         }
         for bytes in [self.head_at(slot)..self.head_at(end), self.top(end)..self.top(slot)] {
@@ -88,7 +90,9 @@ impl Node<'_> {
         let slots = first..first.saturating_add(most).min(range.end.slot.into());
         let is_short =
             encoding.prefix_len + HEAD <= SHORT && tail_len(encoding.suffix_len) <= SHORT;
-        if encoding.is_dense() && is_short && encoding.included_len == 0 {
+        if encoding.is_grouped() {
+            Leaf::of(*self).read(slots.clone(), out);
+        } else if encoding.is_dense() && is_short && encoding.included_len == 0 {
             self.read_short(slots.clone(), out);
         } else {
             self.read_singles(slots.clone(), out);

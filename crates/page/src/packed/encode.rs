@@ -4,6 +4,7 @@ use bumpalo::Bump;
 use highkey_core::{PAGE_SIZE, Page, PageId, varint};
 
 use super::bytes::{HEAD, common_len, copy_short, head_of, tail_of};
+use super::grouped::{self, FRESH_ROWS, LONGEST_KEY};
 use super::node::{
     COUNT_AT, Encoding, FIRST_CHILD_AT, HINTS, Node, OFFSET, PREFIX_AT, Separator, Shape, TAG,
     length_size, refresh_hints,
@@ -22,6 +23,8 @@ pub(super) struct Row<'a> {
 pub(super) struct Overlap {
     pub(super) bytes: u16,
     pub(super) same_key: bool,
+    /// Whether the two would be in different groups on a grouped leaf.
+    pub(super) parts: bool,
 }
 
 impl Overlap {
@@ -29,7 +32,10 @@ impl Overlap {
     pub(super) fn of(left: &[u8], right: &[u8]) -> Overlap {
         // The rows of a posting list share one copy of their key.
         let bytes = if std::ptr::eq(left, right) { left.len() } else { common_len(left, right) };
-        Overlap { bytes: bytes as u16, same_key: bytes == left.len() && bytes == right.len() }
+        let same_key = bytes == left.len() && bytes == right.len();
+        // Only on a damaged page does a key end before it differs from the one on its left.
+        let parts = !same_key & ((left.len() | right.len() > LONGEST_KEY) | (bytes == right.len()));
+        Overlap { bytes: bytes as u16, same_key, parts }
     }
 }
 
@@ -41,6 +47,18 @@ impl<'a> Row<'a> {
         scratch: &'a Bump,
         entry: impl Fn(usize) -> Entry<'a>,
     ) -> &'a [Row<'a>] {
+        let rows = Row::ungrouped(len, scratch, entry);
+        rows.iter_mut().step_by(FRESH_ROWS).for_each(|row| row.overlap.parts = true);
+        rows
+    }
+
+    /// The same, for a caller that says where groups start, so that none has too many rows.
+    #[inline]
+    pub(super) fn ungrouped(
+        len: usize,
+        scratch: &'a Bump,
+        entry: impl Fn(usize) -> Entry<'a>,
+    ) -> &'a mut [Row<'a>] {
         let mut previous = None;
         scratch.alloc_slice_fill_with(
             len,
@@ -95,6 +113,9 @@ pub(super) fn write(page: &mut Page, rows: &[Row<'_>], encoding: Encoding, frame
         rows.len() - if postings { (0..rows.len()).filter(|&n| joins_list(n)).count() } else { 0 };
     write_frame(page, frame);
     encoding.store(page);
+    if encoding.is_grouped() {
+        return grouped::write(page, rows, &encoding);
+    }
     page.set_u16(COUNT_AT, count as u16);
     if let Some(first) = rows.first() {
         page.put(PREFIX_AT, &first.entry.key[..encoding.prefix_len]);

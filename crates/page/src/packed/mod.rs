@@ -8,6 +8,7 @@ mod builder;
 mod bytes;
 mod decode;
 mod encode;
+mod grouped;
 mod node;
 mod patch;
 mod redistribute;
@@ -20,23 +21,26 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result, Tid};
-use highkey_key::Schema;
+use highkey_key::{ColumnType, Schema};
 
-pub(crate) use self::bytes::copy_short;
+pub(crate) use self::bytes::{common_len, copy_short};
 use self::encode::{Frame, Row};
+use self::grouped::Leaf;
 use self::node::{Encoding, Node, PREFIX_AT};
 use self::search::Probe;
+use self::tally::{Grouping, Purpose, Tally};
 use crate::{
     BuildLevel, Cpu, Downlink, Entries, Entry, Found, NewItem, NodeLayout, PageBuilder, Patch,
     Payload, Pivot, Position, SplitPlan, Target,
 };
 
 /// The default layout: a prefix for each page, key heads searched with vector instructions, narrow
-/// row ids, posting lists, and pivots cut inside a value.
+/// row ids, posting lists, front coding where it pays, and pivots cut inside a value.
 #[derive(Clone, Debug)]
 pub struct Packed {
     schema: Schema,
     postings: bool,
+    grouping: Grouping,
 }
 
 impl Packed {
@@ -48,12 +52,28 @@ impl Packed {
 
     /// The layout for an index of these columns.
     pub fn new(schema: Schema) -> Packed {
-        Packed { postings: schema.included_columns().is_empty(), schema }
+        let grouping = if has_number_keys(&schema) { Grouping::Never } else { Grouping::IfWorthIt };
+        Packed { postings: schema.included_columns().is_empty(), grouping, schema }
     }
 
     /// Turns posting lists on or off. An index with included columns never has them.
     pub fn with_deduplication(self, on: bool) -> Packed {
         Packed { postings: on && self.schema.included_columns().is_empty(), ..self }
+    }
+
+    /// What the rows of a leaf are measured for.
+    fn leaves(&self) -> Purpose {
+        Purpose { inner: false, postings: self.postings, grouping: self.grouping }
+    }
+}
+
+/// Whether a key is one value of a fixed width, or integers alone. Most such keys fit in the heads,
+/// and measuring them as groups would only slow their splits.
+fn has_number_keys(schema: &Schema) -> bool {
+    use ColumnType::{Bool, Bytea, Date, Int2, Int4, Int8, Numeric, Text};
+    match schema.key_columns() {
+        [only] => !matches!(only.column_type(), Text | Bytea | Numeric),
+        all => all.iter().all(|it| matches!(it.column_type(), Bool | Int2 | Int4 | Int8 | Date)),
     }
 }
 
@@ -149,6 +169,16 @@ impl NodeLayout for Packed {
         node.read(from..Position::before(node.count), rows, out)
     }
 
+    #[inline]
+    fn read_match(&self, page: &Page, at: Position, leading: &[u8], out: &mut Entries) {
+        match Node::of(page) {
+            node if node.encoding.is_grouped() => {
+                Leaf::of(node).read_match(at.slot.into(), leading, out);
+            }
+            node => self.read(page, at..node.advance(at, 1), out),
+        }
+    }
+
     fn child(&self, page: &Page, slot: usize) -> PageId {
         Node::of(page).child(slot)
     }
@@ -181,6 +211,10 @@ impl NodeLayout for Packed {
         let node = Node::of(page);
         let (keys, high_key) = (node.encoding.prefix_len, PAGE_SIZE - page.special());
         let mut payload = Payload { keys, row_ids: 0, high_key };
+        if node.encoding.is_grouped() {
+            Leaf::of(node).count_payload(&mut payload);
+            return payload;
+        }
         for slot in 0..node.count {
             let (body, row_ids) = (node.body(slot), node.rows(slot) * node.encoding.tid_width);
             let included = body.tids_top - row_ids - node.top(slot + 1);
@@ -226,6 +260,10 @@ impl NodeLayout for Packed {
     }
 
     fn retain(&self, page: &Page, mut keep: impl FnMut(usize) -> bool, out: &mut Page) {
+        if Node::of(page).encoding.is_grouped() {
+            let kept: Vec<_> = (0..Node::of(page).count).map(keep).collect();
+            return self.retain_in_groups(page, &kept, out);
+        }
         self.rewrite(page, out, |entries, _| {
             let mut numbers = 0..;
             entries.retain(|_| numbers.next().is_some_and(&mut keep));
@@ -255,11 +293,33 @@ impl NodeLayout for Packed {
     }
 
     fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<> {
-        builder::Builder::new(level, fill_factor, self.postings)
+        builder::Builder::new(level, fill_factor, self.leaves())
     }
 }
 
 impl Packed {
+    /// Writes the kept entries afresh if many go and that frees room, and otherwise removes the
+    /// others from a copy. New groups may need more room than the old ones did.
+    fn retain_in_groups(&self, page: &Page, kept: &[bool], out: &mut Page) {
+        let node = Node::of(page);
+        if kept.iter().filter(|&&kept| !kept).count() > kept.len() / 8 {
+            let (all, scratch, frame) = (node.entries(), Bump::new(), Frame::of(node));
+            let entries = all.iter().zip(kept).filter_map(|(entry, kept)| kept.then_some(entry));
+            let entries: Vec<_> = entries.collect();
+            let rows = Row::list(entries.len(), &scratch, |row| entries[row]);
+            let tally = Tally::of(self.leaves(), rows);
+            if tally.size() + frame.size() + page.hole().len() < Packed::CAPACITY {
+                encode::write(out, rows, tally.encoding(false), frame);
+                return self.set_links(out, self.links(page));
+            }
+        }
+        out.put(PAGE_HEADER_SIZE, &page.bytes()[PAGE_HEADER_SIZE..]);
+        out.set_tag(page.tag());
+        out.set_hole(page.hole());
+        out.set_special(page.special());
+        grouped::retain(out, kept);
+    }
+
     /// Copies a page with some of its entries taken out. The encoding is kept, so the rest fit.
     fn rewrite(
         &self,

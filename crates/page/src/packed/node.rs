@@ -20,6 +20,9 @@
 //!
 //! A suffix length takes one byte below 128, otherwise two. A row id is kept as its distance from
 //! the page's base, in the page's width. The high key is a varint row id and the key's bytes.
+//!
+//! A leaf may instead be [`grouped`](super::grouped), which keeps only the encoding and the high key
+//! in these places.
 
 use std::ops::Range;
 
@@ -51,6 +54,7 @@ pub(super) enum Shape {
     Dense = 0,
     Slotted = 1,
     Posting = 2,
+    Grouped = 3,
 }
 
 /// The choices made when a page was last written afresh. An entry that does not suit them cannot be
@@ -63,7 +67,7 @@ pub(super) struct Encoding {
     pub(super) tid_width: usize,
     /// Of every key, on a dense page; otherwise 0.
     pub(super) suffix_len: usize,
-    /// Of every entry, on a dense page; otherwise 0.
+    /// Of every entry, on a dense page; 1 on a grouped leaf that may have included bytes; else 0.
     pub(super) included_len: usize,
 }
 
@@ -80,10 +84,11 @@ impl Encoding {
     #[inline(always)]
     fn of(page: &Page) -> Encoding {
         Encoding {
-            shape: match page.bytes()[SHAPE_AT] {
+            shape: match page.bytes()[SHAPE_AT] % 4 {
                 0 => Shape::Dense,
                 1 => Shape::Slotted,
-                _ => Shape::Posting,
+                2 => Shape::Posting,
+                _ => Shape::Grouped,
             },
             prefix_len: page.u16_at(PREFIX_LEN_AT).into(),
             tid_base: page.u64_at(TID_BASE_AT),
@@ -108,6 +113,17 @@ impl Encoding {
     #[inline(always)]
     pub(super) fn is_dense(&self) -> bool {
         self.shape == Shape::Dense
+    }
+
+    #[inline(always)]
+    pub(super) fn is_grouped(&self) -> bool {
+        self.shape == Shape::Grouped
+    }
+
+    /// Whether the rows of a dense or grouped page may have included bytes.
+    #[inline(always)]
+    pub(super) fn includes(&self) -> bool {
+        self.included_len != 0
     }
 
     /// The bytes that each item takes below the hole.

@@ -8,11 +8,14 @@
 //! | insert a row | the row's number in its list (`u16`) and its id, as stored |
 //! | remove an item | nothing |
 //! | remove a row | the row's number in its list |
+//!
+//! A [`grouped`] leaf has other operations.
 
 use highkey_core::{Damage, Page};
 
 use super::bytes::{HEAD, copy_short, head_of, starts_with};
 use super::encode::{write_body, write_tid};
+use super::grouped::{self, Leaf};
 use super::node::{COUNT_AT, HINTS, Node, OFFSET, Shape, refresh_hints, run_len};
 use super::validate::check_body;
 use crate::{Entry, Patch, Position};
@@ -22,7 +25,7 @@ const INSERT_ROW: u8 = 2;
 const REMOVE_ITEM: u8 = 3;
 const REMOVE_ROW: u8 = 4;
 
-const MISFIT: &str = "does not match a change meant for it";
+pub(super) const MISFIT: &str = "does not match a change meant for it";
 
 /// Returns false if the entry does not suit the page's encoding, or there is no room.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -33,6 +36,9 @@ pub(super) fn describe_insert(
     out: &mut Patch,
 ) -> bool {
     let (encoding, free) = (node.encoding, node.page.hole().len());
+    if encoding.is_grouped() {
+        return grouped::describe_insert(node.page, usize::from(at.slot + at.row), entry, out);
+    }
     let Some(distance) = encoding.distance(entry.tid) else { return false };
     if !starts_with(entry.key, node.prefix()) {
         return false;
@@ -61,7 +67,7 @@ pub(super) fn describe_insert(
 
 /// Makes `out` a patch of `header` and `len` more bytes, and lends those.
 #[inline(always)]
-fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize) -> &mut [u8] {
+pub(super) fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize) -> &mut [u8] {
     // Growing a small vector takes several times as long as making one.
     *out = match N + len <= out.inline_size() {
         true => Patch::from_buf_and_len([0; _], N + len),
@@ -73,6 +79,9 @@ fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize) -> &mut [
 }
 
 pub(super) fn describe_remove(node: Node<'_>, at: Position, out: &mut Patch) {
+    if node.encoding.is_grouped() {
+        return Leaf::of(node).describe_remove(at.slot.into(), out);
+    }
     let in_list = node.rows(at.slot.into()) > 1;
     out.push(if in_list { REMOVE_ROW } else { REMOVE_ITEM });
     out.extend_from_slice(&at.slot.to_le_bytes());
@@ -83,6 +92,9 @@ pub(super) fn describe_remove(node: Node<'_>, at: Position, out: &mut Patch) {
 
 #[inline]
 pub(super) fn apply(page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
+    if Node::of(page).encoding.is_grouped() {
+        return grouped::apply(page, patch);
+    }
     let number = |low, high| usize::from(u16::from_le_bytes([low, high]));
     let Some((&[operation, low, high], rest)) = patch.split_first_chunk() else {
         return Err(MISFIT.into());
@@ -99,6 +111,9 @@ pub(super) fn apply(page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
 
 /// The four operations undo one another, byte for byte.
 pub(super) fn invert(node: Node<'_>, patch: &[u8], undo: &mut Vec<u8>) -> bool {
+    if node.encoding.is_grouped() {
+        return Leaf::of(node).invert(patch, undo);
+    }
     let Some((&[operation, low, high], rest)) = patch.split_first_chunk() else { return false };
     let (slot, bytes) = (usize::from(u16::from_le_bytes([low, high])), node.page.bytes());
     match (operation, rest) {

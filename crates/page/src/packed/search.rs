@@ -10,6 +10,7 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use highkey_core::{PAGE_SIZE, Tid};
 
 use super::bytes::{HEAD, compare_overlap, head_of, starts_with, tail_of};
+use super::grouped::Leaf;
 use super::node::{Body, HINTS, HINTS_AT, Node, Separator, Shape, run_len};
 use crate::cpu::CACHE_LINE;
 use crate::{Cpu, Downlink, Found, Position, Target};
@@ -20,12 +21,12 @@ static END: [u8; PAGE_SIZE] = [0xFF; PAGE_SIZE];
 /// A key and row id, and the side on which the target lies of anything equal to them.
 #[derive(Debug)]
 pub struct Probe<'a> {
-    key: Cow<'a, [u8]>,
-    tid: Tid,
-    past_equal_entry: bool,
+    pub(super) key: Cow<'a, [u8]>,
+    pub(super) tid: Tid,
+    pub(super) past_equal_entry: bool,
     past_equal_pivot: bool,
     /// Whether a longer key that starts with this one is a match.
-    leading: bool,
+    pub(super) leading: bool,
 }
 
 impl<'a> Probe<'a> {
@@ -84,6 +85,13 @@ impl Node<'_> {
 
     #[inline(always)]
     pub(super) fn seek(&self, cpu: impl Cpu, probe: &Probe<'_>) -> Option<Found> {
+        if self.encoding.is_grouped() {
+            let page = self.page;
+            return cpu.apart(
+                #[inline(always)]
+                move || Node::of(page).seek_in_groups(cpu, probe),
+            );
+        }
         let (slot, same_key) = self.find_slot(cpu, probe, probe.past_equal_entry);
         let position = Position::before(slot);
         let found = match same_key {
@@ -101,8 +109,15 @@ impl Node<'_> {
     }
 
     #[inline(always)]
+    fn seek_in_groups(&self, cpu: impl Cpu, probe: &Probe<'_>) -> Option<Found> {
+        let found = Leaf::of(*self).seek(cpu, probe);
+        (usize::from(found.position.slot) < self.count || !self.ends_before(probe)).then_some(found)
+    }
+
+    #[inline(always)]
     pub(super) fn has_only_lower_heads(&self, probe: &Probe<'_>) -> bool {
         self.count > 0
+            && !self.encoding.is_grouped()
             && starts_with(&probe.key, self.prefix())
             && self.head(self.count - 1) < head_of(&probe.key[self.encoding.prefix_len..])
     }
@@ -162,6 +177,9 @@ impl Node<'_> {
 
     #[inline(always)]
     pub(super) fn prefetch_run(&self, cpu: impl Cpu, probe: &Probe<'_>) {
+        if self.encoding.is_grouped() {
+            return Leaf::of(*self).prefetch(cpu, &probe.key);
+        }
         let suffix = probe.key.get(self.encoding.prefix_len..).unwrap_or_default();
         let (start, len) = self.open_run(cpu, head_of(suffix));
         let heads = self.head_at(start)..self.head_at(start + len) + CACHE_LINE;
@@ -253,6 +271,6 @@ impl Node<'_> {
 }
 
 #[inline(always)]
-fn precedes(tid: Tid, target: Tid, past_equal: bool) -> bool {
+pub(super) fn precedes(tid: Tid, target: Tid, past_equal: bool) -> bool {
     tid < target || past_equal && tid == target
 }

@@ -6,6 +6,9 @@
 //! A new entry can shorten the prefix or widen every row id, so that neither half holds it at any
 //! cut. The page is then split without it. That always works, since part of a page never needs more
 //! room than all of it, and it leaves fewer neighbours for the next try.
+//!
+//! For a grouped leaf that is so only if its groups stay as they are and it stays grouped however
+//! little that saves. So those are the terms of the last tries.
 
 use std::ops::Range;
 
@@ -15,13 +18,18 @@ use highkey_policy::{Item, Keys, Point};
 
 use super::bytes::{HEAD, common_len};
 use super::encode::{self, Frame, Row};
+use super::grouped::{Leaf, MOST_ROWS};
 use super::node::{CHILD, Encoding, Node, Separator, Shape};
-use super::tally::{Purpose, Tally};
+use super::tally::{Grouping, Purpose, Tally};
 use super::{Packed, child_of};
 use crate::{Entry, NodeLayout, Position, SplitPlan};
 
 /// Policies see a long run of duplicates as items of this many rows, and can cut between them.
 const ROWS_IN_AN_ITEM: usize = 32;
+
+/// Written afresh, a grouped leaf nearly always gains a few bytes. They are not worth an image in the
+/// log, so it splits unless this many are then free.
+const LEAST_GAIN: usize = Packed::CAPACITY / 32;
 
 pub(super) fn overflow<'a>(
     layout: &'a Packed,
@@ -36,23 +44,75 @@ pub(super) fn overflow<'a>(
     let bytes: &[u8] = scratch.alloc_slice_copy(&old.bytes[..old.used]);
     let entry_at = |row: usize| old.rows[row].entry(bytes);
     let new_row = node.entries_before(at);
-    let with_new = Row::list(old.len() + 1, scratch, |row| match row == new_row {
+    let with_new = |row: usize| match row == new_row {
         true => entry,
         false => entry_at(row - usize::from(row > new_row)),
-    });
-    let draft = Draft::new(layout, node, with_new, Some(new_row), scratch);
+    };
+    let usual = if node.first_child().is_some() { Purpose::INNER } else { layout.leaves() };
+    let tight = Purpose { grouping: Grouping::IfSmaller, ..usual };
+    // Most pages that are not grouped stay so, and their halves are not measured as groups.
+    let plain = Purpose { grouping: Grouping::Never, ..usual };
+    let purposes = if node.encoding.is_grouped() { &[usual, tight][..] } else { &[plain][..] };
 
-    if draft.leading_sizes[draft.rows.len()] + draft.frame.size() <= Packed::CAPACITY {
-        encode::write(rewritten, draft.rows, draft.tally.encoding(draft.falling), draft.frame);
-        layout.set_links(rewritten, layout.links(page));
-        return None;
+    for &purpose in purposes {
+        let rows = list(node, purpose, Some(new_row), old.len() + 1, scratch, with_new);
+        let mut draft = Draft::new(layout, node, purpose, rows, Some(new_row), scratch);
+        if purpose == plain && plain != usual && draft.tally.is_worth_grouping(rows) {
+            draft = Draft::new(layout, node, usual, rows, Some(new_row), scratch);
+        }
+        let is_optional = node.encoding.is_grouped() && purpose != tight;
+        let room = Packed::CAPACITY - if is_optional { LEAST_GAIN } else { 0 };
+        if draft.leading_sizes[draft.rows.len()] + draft.frame.size() <= room {
+            encode::write(rewritten, draft.rows, draft.tally.encoding(draft.falling), draft.frame);
+            layout.set_links(rewritten, layout.links(page));
+            return None;
+        }
+        let plan = Plan::new(draft, scratch);
+        if !plan.points.is_empty() {
+            return Some(plan);
+        }
     }
-    let plan = Plan::new(draft, scratch);
-    if !plan.points.is_empty() {
-        return Some(plan);
+    let purpose = purposes[purposes.len() - 1];
+    let rows = list(node, purpose, None, old.len(), scratch, entry_at);
+    Some(Plan::new(Draft::new(layout, node, purpose, rows, None, scratch), scratch))
+}
+
+/// The rows of a page and any new one. A grouped leaf keeps its groups, since other ones would often
+/// save a few bytes, and it would be written afresh many times before it split.
+#[inline]
+fn list<'a>(
+    node: Node<'_>,
+    purpose: Purpose,
+    new_row: Option<usize>,
+    len: usize,
+    scratch: &'a Bump,
+    entry: impl Fn(usize) -> Entry<'a>,
+) -> &'a [Row<'a>] {
+    if !node.encoding.is_grouped() {
+        return Row::list(len, scratch, entry);
     }
-    let without_new = Row::list(old.len(), scratch, entry_at);
-    Some(Plan::new(Draft::new(layout, node, without_new, None, scratch), scratch))
+    let (rows, tight) =
+        (Row::ungrouped(len, scratch, entry), purpose.grouping == Grouping::IfSmaller);
+    let shifted = |row: usize| row + usize::from(new_row.is_some_and(|new| row >= new));
+    let mut start = 0;
+    for span in Leaf::of(node).spans().skip(1) {
+        // Groups that deletes have thinned are joined.
+        if tight || shifted(span.end) - start > MOST_ROWS / 2 {
+            start = shifted(span.start);
+            rows[start].overlap.parts = true;
+        }
+    }
+    if let Some(new) = new_row {
+        let start = (1..=new).rfind(|&row| rows[row].overlap.parts).unwrap_or(0);
+        let end = (new + 1..len).find(|&row| rows[row].overlap.parts).unwrap_or(len);
+        // On the last tries it is alone, and so makes no other row wider.
+        if tight {
+            rows[new..].iter_mut().take(2).for_each(|row| row.overlap.parts = true);
+        } else if end - start > MOST_ROWS {
+            rows[new.max(start + 1)].overlap.parts = true;
+        }
+    }
+    rows
 }
 
 fn zeros<T: Copy + Default>(len: usize, scratch: &Bump) -> &mut [T] {
@@ -79,21 +139,23 @@ impl<'a> Draft<'a> {
     fn new(
         layout: &'a Packed,
         node: Node<'a>,
+        purpose: Purpose,
         rows: &'a [Row<'a>],
         new_row: Option<usize>,
         scratch: &'a Bump,
     ) -> Draft<'a> {
         let frame = Frame::of(node);
-        let purpose = match frame.first_child {
-            Some(_) => Purpose::Inner,
-            None if layout.postings => Purpose::LeafWithPostings,
-            None => Purpose::Leaf,
-        };
-        let (mut tally, leading_sizes) = (Tally::new(purpose), zeros(rows.len() + 1, scratch));
-        for (last, size) in leading_sizes[1..].iter_mut().enumerate() {
-            tally.add_last(&rows[..last + 1]);
-            *size = tally.size();
-        }
+        let leading_sizes = zeros(rows.len() + 1, scratch);
+        let tally = Tally::filled(
+            purpose,
+            #[inline(always)]
+            |tally| {
+                for (last, size) in leading_sizes[1..].iter_mut().enumerate() {
+                    tally.add_last(&rows[..last + 1]);
+                    *size = tally.size();
+                }
+            },
+        );
         let falling = new_row.is_some_and(|new| tally.has_lowest_tid(rows[new].entry));
         let current = node.encoding;
         Draft { layout, purpose, current, frame, rows, new_row, tally, leading_sizes, falling }
@@ -102,23 +164,28 @@ impl<'a> Draft<'a> {
     /// The size of a page of the rows from `n` on, for each `n`.
     fn trailing_sizes(&self, scratch: &'a Bump) -> &'a [usize] {
         let sizes = zeros(self.rows.len() + 1, scratch);
-        let mut tally = Tally::new(self.purpose);
-        for start in (0..self.rows.len()).rev() {
-            tally.add_first(&self.rows[start..]);
-            sizes[start] = tally.size();
-        }
+        Tally::filled(
+            self.purpose,
+            #[inline(always)]
+            |tally| {
+                for start in (0..self.rows.len()).rev() {
+                    tally.add_first(&self.rows[start..]);
+                    sizes[start] = tally.size();
+                }
+            },
+        );
         sizes
     }
 
     fn is_inner(&self) -> bool {
-        self.purpose == Purpose::Inner
+        self.purpose.inner
     }
 
     /// Where the item that starts at row `start` ends. The new row is always an item by itself.
     #[inline]
     fn item_end(&self, start: usize) -> usize {
         let mut end = start + 1;
-        if self.purpose == Purpose::LeafWithPostings && self.new_row != Some(start) {
+        if self.purpose.postings && self.new_row != Some(start) {
             let limit = self.rows.len().min(start + ROWS_IN_AN_ITEM);
             while end < limit && self.rows[end].overlap.same_key && self.new_row != Some(end) {
                 end += 1;
@@ -136,6 +203,11 @@ impl<'a> Draft<'a> {
             Shape::Posting if overlap.same_key => rows.len() * current.tid_width,
             Shape::Posting => alone + (rows.len() - 1) * current.tid_width,
             Shape::Dense | Shape::Slotted => rows.len() * alone,
+            Shape::Grouped => {
+                let unshared = entry.key.len() - usize::from(overlap.bytes);
+                let key = if overlap.same_key { 0 } else { 2 + unshared.min(suffix_len) };
+                key + rows.len() * (current.tid_width + entry.included.len())
+            }
         };
         Item {
             lowest_tid: entry.tid.0,

@@ -2,29 +2,44 @@
 
 use super::bytes::HEAD;
 use super::encode::{Overlap, Row};
+use super::grouped;
 use super::node::{Encoding, OFFSET, Shape, length_size, reach, tail_len};
 use crate::Entry;
 
 /// The kind of page that rows are measured for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Inner,
-    Leaf,
-    LeafWithPostings,
+pub(super) struct Purpose {
+    pub(super) inner: bool,
+    pub(super) postings: bool,
+    pub(super) grouping: Grouping,
+}
+
+impl Purpose {
+    pub(super) const INNER: Purpose =
+        Purpose { inner: true, postings: false, grouping: Grouping::Never };
+}
+
+/// When a leaf is grouped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Grouping {
+    Never,
+    /// If that saves enough to pay for the work of reading and changing it.
+    IfWorthIt,
+    IfSmaller,
 }
 
 /// The smallest and largest of some numbers.
 #[derive(Clone, Copy, Debug)]
-struct Span {
-    min: u64,
+pub(super) struct Span {
+    pub(super) min: u64,
     max: u64,
 }
 
 impl Span {
-    const EMPTY: Span = Span { min: u64::MAX, max: 0 };
+    pub(super) const EMPTY: Span = Span { min: u64::MAX, max: 0 };
 
     #[inline]
-    fn take(&mut self, value: u64) {
+    pub(super) fn take(&mut self, value: u64) {
         *self = Span { min: self.min.min(value), max: self.max.max(value) };
     }
 
@@ -34,7 +49,7 @@ impl Span {
     }
 
     #[inline]
-    fn width(self) -> u64 {
+    pub(super) fn width(self) -> u64 {
         self.max.saturating_sub(self.min)
     }
 }
@@ -42,7 +57,129 @@ impl Span {
 /// A summary of neighbouring rows, which may be added at either end.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tally {
-    purpose: Purpose,
+    grouping: Grouping,
+    ungrouped: Ungrouped,
+    groups: grouped::Sizes,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub(super) fn new(purpose: Purpose) -> Tally {
+        let (grouping, ungrouped) = (purpose.grouping, Ungrouped::new(purpose));
+        Tally { grouping, ungrouped, groups: grouped::Sizes::EMPTY }
+    }
+
+    /// Has `fill` take rows into an empty tally. It is compiled twice, so that its loop has nothing
+    /// of groups in it where they are never used.
+    #[inline(always)]
+    pub(super) fn filled(purpose: Purpose, mut fill: impl FnMut(&mut Tally)) -> Tally {
+        if purpose.grouping == Grouping::Never {
+            let mut tally = Tally::new(Purpose { grouping: Grouping::Never, ..purpose });
+            fill(&mut tally);
+            return tally;
+        }
+        let mut tally = Tally::new(purpose);
+        fill(&mut tally);
+        tally
+    }
+
+    pub(super) fn of(purpose: Purpose, rows: &[Row<'_>]) -> Tally {
+        Tally::filled(
+            purpose,
+            #[inline(always)]
+            |tally| {
+                for last in 0..rows.len() {
+                    tally.add_last(&rows[..last + 1]);
+                }
+            },
+        )
+    }
+
+    /// Takes in the last of `rows`; the others are in already.
+    #[inline(always)]
+    pub(super) fn add_last(&mut self, rows: &[Row<'_>]) {
+        let row = &rows[rows.len() - 1];
+        let neighbour = || rows[rows.len().saturating_sub(2)].entry.key;
+        self.add(row.entry, neighbour, row.overlap, || key_lens(rows));
+    }
+
+    /// Takes in the first of `rows`; the others are in already.
+    #[inline(always)]
+    pub(super) fn add_first(&mut self, rows: &[Row<'_>]) {
+        let overlap = rows.get(1).map(|next| next.overlap).unwrap_or_default();
+        let neighbour = || rows.get(1).unwrap_or(&rows[0]).entry.key;
+        self.add(rows[0].entry, neighbour, overlap, || key_lens(rows));
+    }
+
+    /// Takes in an entry. `neighbour` gives the last key that was taken in, or any for the first.
+    /// `all` gives, in order and this one included, each key's length and
+    /// whether it repeats the one before; it is needed only when the prefix changes.
+    #[inline(always)]
+    pub(super) fn add<'k, I: Iterator<Item = (usize, bool)>>(
+        &mut self,
+        entry: Entry<'_>,
+        neighbour: impl FnOnce() -> &'k [u8],
+        with_neighbour: Overlap,
+        all: impl FnOnce() -> I,
+    ) {
+        if self.grouping != Grouping::Never {
+            self.groups.add(entry, neighbour(), with_neighbour);
+        }
+        self.ungrouped.add(entry, with_neighbour, all);
+    }
+
+    /// The bytes that the rows take in their best encoding, the prefix included.
+    #[inline(always)]
+    pub(super) fn size(&self) -> usize {
+        self.grouped().map_or_else(|| self.ungrouped.size(), |(size, _)| size)
+    }
+
+    /// Whether `rows`, which are all in the tally, would be grouped if it were allowed.
+    pub(super) fn is_worth_grouping(&self, rows: &[Row<'_>]) -> bool {
+        if self.ungrouped.least_saving().is_none() {
+            return false;
+        }
+        let (mut groups, mut neighbour) = (grouped::Sizes::EMPTY, &[][..]);
+        for row in rows {
+            groups.add(row.entry, std::mem::replace(&mut neighbour, row.entry.key), row.overlap);
+        }
+        Tally { grouping: Grouping::IfWorthIt, groups, ..*self }.grouped().is_some()
+    }
+
+    /// The size and the prefix's length as a grouped leaf, if that is the best encoding.
+    #[inline(always)]
+    fn grouped(&self) -> Option<(usize, usize)> {
+        let other = &self.ungrouped;
+        let least_saving = match self.grouping {
+            Grouping::Never => return None,
+            Grouping::IfWorthIt => other.least_saving()?,
+            Grouping::IfSmaller => 1,
+        };
+        let shortest = (other.rows > 0).then_some(other.key_lens.min as usize)?;
+        let prefix_len = other.common.min(shortest.checked_sub(1)?);
+        let size = self.groups.total(prefix_len, other.tid_width);
+        (size + least_saving <= other.size()).then_some((size, prefix_len))
+    }
+
+    /// The best encoding. The row ids that its width could reach but that are not in use go to
+    /// those still to come: mostly below the lowest if ids are `falling`, otherwise above.
+    pub(super) fn encoding(&self, falling: bool) -> Encoding {
+        let other = self.ungrouped.encoding(falling);
+        let Some((_, prefix_len)) = self.grouped() else { return other };
+        let included_len = usize::from(!self.ungrouped.postings);
+        Encoding { shape: Shape::Grouped, prefix_len, suffix_len: 0, included_len, ..other }
+    }
+
+    /// Whether `entry`, which is in the tally, has its lowest row id.
+    pub(super) fn has_lowest_tid(&self, entry: Entry<'_>) -> bool {
+        self.ungrouped.rows > 1 && entry.tid.0 == self.ungrouped.tids.min
+    }
+}
+
+/// The same, for the shapes that have a head for each item.
+#[derive(Clone, Copy, Debug)]
+struct Ungrouped {
+    postings: bool,
     rows: usize,
     /// The leading bytes that all keys share.
     common: usize,
@@ -63,12 +200,12 @@ pub(super) struct Tally {
 /// More than any row takes on a slotted page, so that the smaller size is never the dense one.
 const NOT_DENSE: usize = 1 << 16;
 
-impl Tally {
-    pub(super) fn new(purpose: Purpose) -> Tally {
+impl Ungrouped {
+    fn new(purpose: Purpose) -> Ungrouped {
         // A posting list's length comes from its size, so a leaf's row ids must take room.
-        let tid_width = usize::from(purpose != Purpose::Inner);
-        Tally {
-            purpose,
+        let tid_width = usize::from(!purpose.inner);
+        Ungrouped {
+            postings: purpose.postings,
             rows: 0,
             common: 0,
             prefix_len: 0,
@@ -83,32 +220,8 @@ impl Tally {
         }
     }
 
-    pub(super) fn of(purpose: Purpose, rows: &[Row<'_>]) -> Tally {
-        let mut tally = Tally::new(purpose);
-        for last in 0..rows.len() {
-            tally.add_last(&rows[..last + 1]);
-        }
-        tally
-    }
-
-    /// Takes in the last of `rows`; the others are in already.
     #[inline(always)]
-    pub(super) fn add_last(&mut self, rows: &[Row<'_>]) {
-        let row = &rows[rows.len() - 1];
-        self.add(row.entry, row.overlap, || key_lens(rows));
-    }
-
-    /// Takes in the first of `rows`; the others are in already.
-    #[inline(always)]
-    pub(super) fn add_first(&mut self, rows: &[Row<'_>]) {
-        let overlap = rows.get(1).map(|next| next.overlap).unwrap_or_default();
-        self.add(rows[0].entry, overlap, || key_lens(rows));
-    }
-
-    /// Takes in an entry. `all` gives, in order and this one included, each key's length and
-    /// whether it repeats the one before; it is needed only when the prefix changes.
-    #[inline(always)]
-    pub(super) fn add<I: Iterator<Item = (usize, bool)>>(
+    fn add<I: Iterator<Item = (usize, bool)>>(
         &mut self,
         entry: Entry<'_>,
         with_neighbour: Overlap,
@@ -141,7 +254,7 @@ impl Tally {
         included_len: usize,
         with_neighbour: Overlap,
         all: impl Iterator<Item = (usize, bool)>,
-    ) -> Tally {
+    ) -> Ungrouped {
         let first = self.rows == 1;
         self.common = if first { key_len } else { self.common.min(with_neighbour.bytes.into()) };
         self.key_lens.take(key_len as u64);
@@ -165,30 +278,33 @@ impl Tally {
 
     #[inline(always)]
     fn slotted_cost(&self, key_len: usize, repeats: bool) -> usize {
-        match repeats && self.purpose == Purpose::LeafWithPostings {
+        match repeats && self.postings {
             true => 0,
             false => slotted_key_size(key_len - self.prefix_len),
         }
     }
 
-    /// The bytes that the rows take in their best encoding, the prefix included.
     #[inline(always)]
-    pub(super) fn size(&self) -> usize {
+    fn size(&self) -> usize {
         let keys = (self.rows * self.dense_key_size).min(self.slotted_key_bytes);
         self.prefix_len + keys + self.rows * self.tid_width + self.included_bytes
     }
 
-    /// The best encoding. The row ids that its width could reach but that are not in use go to
-    /// those still to come: mostly below the lowest if ids are `falling`, otherwise above.
-    pub(super) fn encoding(&self, falling: bool) -> Encoding {
+    /// What grouping must save, if anything would be enough. Dense pages are the quickest to read, and
+    /// no search beats that of keys which fit in the heads.
+    #[inline(always)]
+    fn least_saving(&self) -> Option<usize> {
+        let is_dense = self.rows * self.dense_key_size <= self.slotted_key_bytes;
+        let share = if is_dense { self.size() / 4 } else { self.size() / 6 };
+        (self.dense_key_size != HEAD).then(|| share.max(self.rows + self.rows / 2))
+    }
+
+    fn encoding(&self, falling: bool) -> Encoding {
         let tid_width = self.tid_width;
         let spare = self.tid_reach - self.tids.width();
         let lowest = self.tids.min.min(self.tids.max);
         let slotted = Encoding {
-            shape: match self.purpose {
-                Purpose::LeafWithPostings => Shape::Posting,
-                _ => Shape::Slotted,
-            },
+            shape: if self.postings { Shape::Posting } else { Shape::Slotted },
             prefix_len: self.prefix_len,
             tid_base: lowest.saturating_sub(if falling { spare / 8 * 7 } else { 0 }),
             tid_width,
@@ -204,11 +320,6 @@ impl Tally {
                 ..slotted
             },
         }
-    }
-
-    /// Whether `entry`, which is in the tally, has its lowest row id.
-    pub(super) fn has_lowest_tid(&self, entry: Entry<'_>) -> bool {
-        self.rows > 1 && entry.tid.0 == self.tids.min
     }
 }
 

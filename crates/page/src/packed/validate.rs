@@ -7,6 +7,7 @@ use highkey_core::{Damage, PAGE_SIZE, Page};
 
 use super::Packed;
 use super::bytes::HEAD;
+use super::grouped::Leaf;
 use super::node::{CHILD, HINTS, HINTS_AT, Node, SHAPE_AT, Shape, TAG, length_size, tail_len};
 use crate::Links;
 
@@ -15,6 +16,9 @@ pub(super) fn validate(page: &Page, links: Links, postings: bool) -> Result<(), 
     let node = Node::of(page);
     check_header(node, links, postings)?;
     check_high_key(node, links)?;
+    if node.encoding.is_grouped() {
+        return Leaf::of(node).validate();
+    }
     let hinted = (0..HINTS).all(|run| page.u32_at(HINTS_AT + HEAD * run) == node.hint(run));
     Damage::unless(hinted, "has search hints that do not match its keys")?;
     if node.encoding.is_dense() { check_dense(node) } else { check_slotted(node) }
@@ -28,6 +32,7 @@ fn check_header(node: Node<'_>, links: Links, postings: bool) -> Result<(), Dama
         Shape::Dense => !(leaf && postings) || encoding.included_len == 0,
         Shape::Slotted => !(leaf && postings),
         Shape::Posting => leaf && postings,
+        Shape::Grouped => leaf && !(postings && encoding.includes()),
     };
     let known = page.bytes()[SHAPE_AT] == encoding.shape as u8 && shape_allowed;
     Damage::unless(known, "has a shape that this index does not use")?;
@@ -39,8 +44,12 @@ fn check_header(node: Node<'_>, links: Links, postings: bool) -> Result<(), Dama
     )?;
 
     let hole = page.hole();
+    let directory_end = match encoding.shape {
+        Shape::Grouped => Leaf::of(node).directory_end(),
+        _ => node.head_at(0) + node.count * encoding.directory_size(),
+    };
     let sound = page.has_sound_hole()
-        && hole.start == node.head_at(0) + node.count * encoding.directory_size()
+        && hole.start == directory_end
         && (hole.end..=PAGE_SIZE).contains(&page.special());
     Damage::unless(sound, "has a header whose counts and bounds disagree")
 }
