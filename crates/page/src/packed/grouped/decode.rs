@@ -49,11 +49,10 @@ impl Leaf<'_> {
     fn read_with(&self, cpu: impl Cpu, entries: Range<usize>, out: &mut Entries) {
         let (mut number, mut next) = (self.group_of(cpu, entries.start), entries.start);
         // Groups lie downwards and are read upwards, which the processor does not foresee.
-        let (mut at, _) = self.place(number);
+        let (top, _) = self.place(number);
         let (bottom, _) = self.place(self.group_of(cpu, entries.end - 1) + 1);
-        while at + CACHE_LINE > bottom {
-            cpu.prefetch(self.node.page, at);
-            at -= CACHE_LINE;
+        for line in (bottom / CACHE_LINE..=top / CACHE_LINE).rev() {
+            cpu.prefetch(self.node.page, line * CACHE_LINE);
         }
         let mut done = out.rows.len();
         out.rows.resize(done + entries.len(), Row::new(Tid(0), 0, 0, 0));

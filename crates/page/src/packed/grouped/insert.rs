@@ -49,7 +49,7 @@ impl Leaf<'_> {
         }
         out.clear();
         // Beside a full group, it starts the next.
-        if group.rows == MOST_ROWS && row % MOST_ROWS == 0 {
+        if group.rows == MOST_ROWS && matches!(row, 0 | MOST_ROWS) {
             begin_replacement(number + row / MOST_ROWS, 0, out);
             let rows = [Row { entry, overlap: Overlap::default() }];
             return self.put_groups(&rows, entry.tid, self.node.page.hole().len(), out);
