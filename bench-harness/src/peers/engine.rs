@@ -40,6 +40,8 @@ pub struct Setup<'a> {
     pub schema: &'a Schema,
     /// A limit on the cache. Without one, an engine has its default, or more if that is too small.
     pub cache_bytes: Option<usize>,
+    /// The chain of policies, for an engine that has them.
+    pub chain: Option<&'a str>,
 }
 
 /// What sort of engine a contender is, which decides the measures that it takes part in.

@@ -21,7 +21,9 @@ pub(super) fn contenders() -> Vec<Contender> {
             let options =
                 setup.cache_bytes.into_iter().fold(Options::new(), Options::with_cache_bytes);
             let db = options.open(setup.folder)?;
-            Ok(Highkey { index: db.create_index("index", setup.schema.clone())?, db, chunked })
+            let index = db.create_index("index", setup.schema.clone())?;
+            setup.chain.map(|chain| index.set_policy(chain)).transpose()?;
+            Ok(Highkey { index, db, chunked })
         })
     };
     [("next_rows", true), ("next_row", false)].map(contender).into()

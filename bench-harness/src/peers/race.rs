@@ -52,6 +52,8 @@ pub struct Settings {
     /// Limits every cache to this share of the first contender's index. Engines whose memory cannot
     /// be limited sit out.
     pub cache_percent: Option<usize>,
+    /// The chain of policies of highkey's index, if not that of a new index.
+    pub chain: Option<String>,
     /// Where the indexes' files go, for as long as the race lasts.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -152,7 +154,8 @@ impl Lane<'_> {
         self.index = None;
         let folder =
             tempfile::Builder::new().prefix("highkey-peers-").tempdir_in(&settings.folder)?;
-        let setup = Setup { folder: folder.path(), schema: &workload.schema(), cache_bytes };
+        let (schema, chain) = (&workload.schema(), settings.chain.as_deref());
+        let setup = Setup { folder: folder.path(), schema, cache_bytes, chain };
         let mut engine = (self.contender.create)(&setup)?;
         let time = timed(settings.rows, || engine.load(self.keys, settings.commit_every))?;
         let bytes = engine.settle()?;

@@ -17,6 +17,7 @@ fn settings() -> Settings {
         load_rounds: 1,
         commit_every: 2000,
         cache_percent: None,
+        chain: None,
         folder,
     }
 }
@@ -90,4 +91,12 @@ fn only_engines_with_one_cache_run_with_a_small_one() {
     let results = vec![race("urls", &contenders(), &settings).unwrap()];
     let report = Report { settings, provenance: Provenance::current(), results }.to_string();
     assert!(report.contains("Every cache is 25%") && !report.contains("BTreeSet"), "{report}");
+}
+
+#[test]
+fn highkey_gets_the_chain_that_is_asked_for() {
+    let highkey = &contenders()[..1];
+    let settings = Settings { chain: Some("no-such-policy".into()), ..settings() };
+    let error = race("random", highkey, &settings).map(drop).unwrap_err();
+    assert!(format!("{error:#}").contains("no-such-policy"), "{error:#}");
 }

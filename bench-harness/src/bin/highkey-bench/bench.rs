@@ -161,6 +161,9 @@ struct RaceArgs {
     /// Limit every cache to this share of highkey's index
     #[arg(long, value_name = "PERCENT")]
     cache_percent: Option<usize>,
+    /// The chain of highkey's index [default: that of a new index]
+    #[arg(long, value_name = "CHAIN")]
+    chain: Option<String>,
     /// Inserts between commits
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     commit_every: usize,
@@ -281,6 +284,7 @@ fn run_peers(args: &Args) -> Result<()> {
         load_rounds: args.race.load_rounds,
         commit_every: args.race.commit_every,
         cache_percent: args.race.cache_percent,
+        chain: args.race.chain.clone(),
         folder: args.race.folder.clone().unwrap_or_else(env::temp_dir),
     };
     let mut workloads = usual.workloads;

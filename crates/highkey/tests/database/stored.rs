@@ -212,3 +212,25 @@ fn a_version_1_folder_is_upgraded_by_a_writer_and_left_alone_by_readers() {
     drop(highkey::Standby::open(&standby).unwrap());
     assert_eq!([version(&folder), version(&backup), version(&standby)], [2, 2, 2]);
 }
+
+#[test]
+fn version_1_leaves_are_front_coded_once_they_fill() {
+    let folder = tempfile::tempdir().unwrap();
+    copy(&stored_folders().join("version-1"), folder.path());
+    let key = |row: u64| format!("the word numbered {} and then {}", row % 211, row * 7 % 9973);
+    let rows = 10_000..20_000;
+    let db = Database::open(&folder).unwrap();
+    let (index, before) = (db.index("lists").unwrap(), db.snapshot().unwrap());
+    rows.clone().for_each(|row| assert!(index.insert(key(row).as_str(), row).unwrap()));
+    db.commit().unwrap();
+    // With only a prefix for each page, these rows would take more than 25 pages.
+    assert!(index.outline().unwrap().len() < 20);
+    assert!(!before.contains(&index, key(rows.start).as_str(), rows.start).unwrap());
+
+    let crashed = tempfile::tempdir().unwrap();
+    copy(folder.path(), crashed.path());
+    let db = Database::open(&crashed).unwrap();
+    let index = db.index("lists").unwrap();
+    rows.for_each(|row| assert!(index.delete(key(row).as_str(), row).unwrap()));
+    expect_contents(&db);
+}

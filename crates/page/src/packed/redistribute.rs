@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Packed;
 use super::encode::{self, Frame, Row};
 use super::node::Node;
-use super::tally::{Purpose, Tally};
+use super::tally::{Grouping, Purpose, Tally};
 use crate::redistribute::Items;
 use crate::{Entries, Entry, NodeLayout, PageSize, Position, Redistribution};
 
@@ -33,9 +33,12 @@ pub(super) fn redistribute(
         _ => old_at(row),
     });
     let is_lowest = |new: Entry<'_>| rows[..ends[0]].iter().all(|row| row.entry.tid >= new.tid);
+    // A full leaf has been grouped by now if that pays, so others are not measured as groups.
+    let has_groups = request.leaves.iter().any(|leaf| Node::of(leaf).encoding.is_grouped());
+    let grouping = if has_groups { Grouping::IfWorthIt } else { Grouping::Never };
     let rows = Rows {
         rows,
-        purpose: if layout.postings { Purpose::LeafWithPostings } else { Purpose::Leaf },
+        purpose: Purpose { grouping, ..layout.leaves() },
         falling: new.is_some_and(|(_, entry)| is_lowest(entry)),
         last_frame: Frame::of(Node::of(request.leaves.last()?)),
     };
@@ -51,7 +54,7 @@ pub(super) fn join(left: &Page, right: &Page, out: &mut Page) -> bool {
     let scratch = Bump::new();
     let rows = Rows {
         rows: Row::list(entries.len(), &scratch, |row| entries[row]),
-        purpose: Purpose::Inner,
+        purpose: Purpose::INNER,
         falling: false,
         last_frame: Frame { first_child: left.first_child(), high_key: right.high_key() },
     };
@@ -70,14 +73,19 @@ impl Items for Rows<'_> {
     fn write_some(&self, items: Range<usize>, size: PageSize, page: &mut Page) -> usize {
         let rows = &self.rows[items.start..=items.end];
         // The size of a page of the first `n` rows, for each `n` that has been tried.
-        let (mut tally, mut sizes) = (Tally::new(self.purpose), Vec::with_capacity(rows.len()));
+        let (mut sizes, mut used) = (Vec::with_capacity(rows.len()), 0);
         sizes.push(0);
-        let mut used = 0;
-        while used < size.bytes() && sizes.len() < rows.len() || sizes.len() == 1 {
-            tally.add_last(&rows[..sizes.len()]);
-            used = tally.size();
-            sizes.push(used);
-        }
+        let mut tally = Tally::filled(
+            self.purpose,
+            #[inline(always)]
+            |tally| {
+                while used < size.bytes() && sizes.len() < rows.len() || sizes.len() == 1 {
+                    tally.add_last(&rows[..sizes.len()]);
+                    used = tally.size();
+                    sizes.push(used);
+                }
+            },
+        );
         let tried = sizes.len() - 1;
         // Beside a page of short rows, one too many matters less than measuring again.
         let is_close = used <= size.bytes() + Packed::CAPACITY / 128;
