@@ -21,10 +21,11 @@ on_each_layout!(
 /// The schema of [`medium`] keys.
 const MEDIUM: &str = "id:int8,padding:text";
 
-/// A key that sorts by `n`, of which a leaf holds about seventy.
+/// A key that sorts by `n`, of which a leaf holds about seventy. Neighbours share no padding.
 fn medium(n: u64) -> KeyBuf {
     thread_local!(static SCHEMA: highkey_key::Schema = MEDIUM.parse().unwrap());
-    SCHEMA.with(|schema| key(schema, (n, "x".repeat(90).as_str())))
+    let padding = format!("{:09}", n * 7919 % 1_000_003).repeat(10);
+    SCHEMA.with(|schema| key(schema, (n, padding.as_str())))
 }
 
 fn automatic<L: Layout>(schema: &str) -> MemoryTree<L> {
