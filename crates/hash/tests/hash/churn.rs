@@ -283,6 +283,29 @@ fn upkeep_that_fails_at_any_record_leaves_every_entry_to_be_found() {
 }
 
 #[test]
+fn a_chain_that_grew_without_upkeep_gives_its_pages_back() {
+    for order in ORDERS {
+        let (old, key) = (with_buckets_of(10_000), key(7, 900));
+        (0..900).for_each(|number| old.insert(&key, order.row(number)).unwrap());
+        // The log has room only for the deletes, which leaves the pages as release 0.1.0 would.
+        for number in (0..800).filter(|number| number < &400 || number % 8 != 0) {
+            old.log().room.store(old.log().len() + 1, SeqCst);
+            assert!(old.delete(&key, order.row(number)).unwrap());
+        }
+        let (index, bloated) = (recover(&old.log().records()), old.shape().unwrap());
+        assert!(bloated.density < 20.0 && bloated.free_pages == 0, "{bloated:?}");
+
+        for number in (400..900).rev().filter(|&number| number >= 800 || number % 8 == 0) {
+            assert!(index.delete(&key, order.row(number)).unwrap());
+            index.insert(&key, order.row(1000 + number)).unwrap();
+        }
+        let shape = index.shape().unwrap();
+        assert!(shape.density > 50.0 && shape.pages == bloated.pages, "{order:?}: {shape:?}");
+        assert!(shape.rows == 150 && index.check().unwrap().is_sound());
+    }
+}
+
+#[test]
 fn deletes_between_the_steps_of_a_vacuum_leave_its_chain_alone() {
     let (index, key) = (Arc::new(with_buckets_of(10_000)), key(7, 900));
     (0..400).for_each(|row| index.insert(&key, Tid(row)).unwrap());

@@ -69,7 +69,7 @@ fn a_queue_keeps_its_size_and_its_cost() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 fn a_queue_keeps_them_for_a_thousand_times_its_length() {
     run_queues(700, 1000);
 }
@@ -118,7 +118,7 @@ fn a_thinned_tree_stays_dense_and_a_vacuum_and_a_compaction_bring_it_near_a_rebu
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 fn so_does_one_of_a_million_entries() {
     thin(1_000_000);
 }
@@ -147,7 +147,7 @@ fn a_hash_index_keeps_its_size_under_churn() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 fn a_larger_one_keeps_it_for_long() {
     churn_a_hash_index(60_000, 30, 50);
 }

@@ -39,18 +39,21 @@ fn snapshots_keep_their_rows_while_pages_are_sorted_merged_and_reused() {
 #[test]
 fn on_a_full_disk_upkeep_leaves_a_commit_the_space_that_it_was_promised() {
     let (disk, db) = new_database();
-    let index = db.create_index("h", hashed("word:text", 100_000)).unwrap();
-    scattered(611).for_each(|row| assert!(index.insert(key(), row).unwrap()));
+    let index = db.create_index("h", hashed("n:int4", 1_000_000)).unwrap();
+    // Sorting any of the last pages would log an image of each of the hundred before them.
+    let late = Vec::from_iter(scattered(611).map(|n| 1 + n * 120));
+    let rows = (0..ROWS * 60).map(|n| 2 * n).chain(late.iter().copied());
+    rows.for_each(|row| assert!(index.insert(7, row).unwrap()));
     db.close().unwrap();
     drop(index);
     disk.set_capacity(Some(disk.used_bytes()));
 
     let db = crate::options(&disk).open("/db").unwrap();
-    let (index, rows) = (db.index("h").unwrap(), Vec::from_iter(scattered(277)));
-    for rows in rows.chunks(3) {
+    let index = db.index("h").unwrap();
+    for rows in late.rchunks(3).take(20) {
         let mut batch = db.batch();
-        rows.iter().for_each(|&row| _ = batch.delete(&index, key(), row).unwrap());
+        rows.iter().for_each(|&row| _ = batch.delete(&index, 7, row).unwrap());
         batch.commit().unwrap();
     }
-    assert_eq!(checked(&index), 0);
+    assert_eq!(checked(&index), ROWS * 61 - 60);
 }
