@@ -156,8 +156,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     ) -> Option<(Redrawn, ParentDraft)> {
         let (layout, leaves) = (self.layout(), family.pages(siblings));
         let sizes = &[PageSize::AtMost(most_bytes); MOST_SIBLINGS][..siblings - 1];
-        let redrawn =
-            self.redraw(&Redistribution { leaves: &leaves, new: None, frees_first: true, sizes })?;
+        let redrawn = self.redraw(&Redistribution {
+            leaves: &leaves,
+            new: None,
+            frees_first: true,
+            sizes,
+            kept_columns: &[],
+        })?;
         redrawn.leaves.iter().all(|leaf| self.used(leaf) <= most_bytes).then_some(())?;
         let boundaries = redrawn.pivots.iter().zip(family.children[2..].iter().map(WriteGuard::id));
         let parent = ParentDraft::without(layout, &family.parent, family.slot);

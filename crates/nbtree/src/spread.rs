@@ -85,8 +85,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leaves[0] = first;
         let size = |fill: &f64| PageSize::Near((fill * L::CAPACITY as f64) as usize);
         let sizes: Vec<_> = spread.boundaries().iter().map(size).collect();
-        let request =
-            Redistribution { leaves: &leaves, new: Some(new), frees_first: false, sizes: &sizes };
+        let request = Redistribution {
+            leaves: &leaves,
+            new: Some(new),
+            frees_first: false,
+            sizes: &sizes,
+            kept_columns: &spread.kept_columns,
+        };
         let redrawn = self.redraw(&request)?;
         let parent = self.parent_after_spread(family, spread.siblings, &redrawn, UNALLOCATED)?;
         Some((redrawn, parent))

@@ -22,6 +22,8 @@ pub struct Redistribution<'a> {
     pub frees_first: bool,
     /// The size of each page to be filled but the last. There is none for a page past the leaves.
     pub sizes: &'a [PageSize],
+    /// The most columns that those pages' high keys may keep. Missing or 0, any number.
+    pub kept_columns: &'a [u16],
 }
 
 /// How many bytes a page should use. It gets one item at least.
@@ -60,8 +62,12 @@ pub(crate) trait Items {
     /// `size` asks for, and gives it a new high key. Returns where they end.
     fn write_some(&self, items: Range<usize>, size: PageSize, page: &mut Page) -> usize;
 
-    /// Fills a page with the items from `start` on and the last leaf's high key, if they fit.
-    fn write_rest(&self, start: usize, page: &mut Page) -> bool;
+    /// Fills a page with exactly these items, if they fit. The last of all are followed by the last
+    /// leaf's high key, and any others by a new one.
+    fn write(&self, items: Range<usize>, page: &mut Page) -> bool;
+
+    /// The leading key columns that an item shares with the one before it.
+    fn shared_columns(&self, item: usize) -> usize;
 }
 
 impl Redistribution<'_> {
@@ -75,11 +81,21 @@ impl Redistribution<'_> {
                 return None;
             }
             let mut page = Page::boxed();
-            start = items.write_some(start..limit, size, &mut page);
+            let end = items.write_some(start..limit, size, &mut page);
+            let kept = self.kept_columns.get(n).map_or(0, |&kept| usize::from(kept));
+            let parts = |&item: &usize| kept == 0 || items.shared_columns(item) < kept;
+            start = if parts(&end) {
+                end
+            } else {
+                let mut ends = [(start + 1..end).rfind(parts), (end + 1..=limit).find(parts)];
+                ends.sort_by_key(|other| other.map(|other| other.abs_diff(end)));
+                page = Page::boxed();
+                ends.into_iter().flatten().find(|&end| items.write(start..end, &mut page))?
+            };
             pages.push(page);
         }
         let mut last = Page::boxed();
-        items.write_rest(start, &mut last).then_some(())?;
+        items.write(start..total, &mut last).then_some(())?;
         pages.push(last);
         Some(pages)
     }

@@ -60,6 +60,7 @@ impl SplitPolicy for Erratic {
         match rng.random_range(0..8) {
             0 => spread.siblings = rng.random_range(0..7),
             1..4 => spread.fills = spread.fills.map(|_| rng.random_range(-0.02..1.02)),
+            4 => spread.kept_columns = spread.kept_columns.map(|_| rng.random_range(0..4)),
             _ => {}
         }
         Some(spread)

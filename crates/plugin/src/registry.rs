@@ -29,7 +29,8 @@ const ALIASES: &[Alias] = &[
     },
     Alias {
         name: "dense",
-        chain: "adaptive,split-after-new-item,many-duplicates,single-value,spread,merge,default",
+        chain: "spread:only-groups=true,adaptive,split-after-new-item,many-duplicates,single-value,\
+                spread,merge,default",
         description: "As auto, but spreads a leaf that would be cut in half, and merges sparse ones",
     },
     Alias {

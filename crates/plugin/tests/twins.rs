@@ -66,6 +66,7 @@ fn shipped_libraries_answer_as_their_twins_do() {
         ("many-duplicates", "interval=1"),
         ("merge", "below=90:siblings=4"),
         ("spread", "fill=60:siblings=4"),
+        ("spread", "only-groups=true:pace=100"),
         ("single-value", "fill=70"),
         ("split-after-new-item", "always=true"),
     ];

@@ -97,6 +97,8 @@ typedef struct {
     size_t siblings;
     /* From 0 to 1, for the leaf and each sibling. The last page, old or new, gets what is left. */
     double fills[HIGHKEY_MOST_SIBLINGS + 1];
+    /* The most columns that each of those pages' high keys may keep, or 0 for any number. */
+    uint16_t kept_columns[HIGHKEY_MOST_SIBLINGS + 1];
 } highkey_spread;
 
 typedef struct {

@@ -19,13 +19,16 @@ pub struct Spread {
     /// The wanted fill, from 0 to 1, of the leaf and then of each sibling. The last page, old or
     /// new, gets what is left.
     pub fills: [f64; MOST_SIBLINGS + 1],
+    /// The most columns that each of those pages' high keys may keep, as a [`Point`](crate::Point)
+    /// counts them; 0 for any number. That puts a boundary between groups of keys.
+    pub kept_columns: [u16; MOST_SIBLINGS + 1],
 }
 
 impl Spread {
     /// Evens out `total` pages' worth of bytes, as [`LeafView::totals`] gives it.
     pub fn even(siblings: usize, new_page: bool, total: f64) -> Spread {
         let pages = siblings as f64 + if new_page { 2.0 } else { 1.0 };
-        Spread { siblings, new_page, fills: [total / pages; _] }
+        Spread { siblings, new_page, fills: [total / pages; _], kept_columns: [0; _] }
     }
 
     /// The fills of all pages but the last.

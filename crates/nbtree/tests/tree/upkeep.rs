@@ -16,6 +16,7 @@ on_each_layout!(
     one_boundary_is_not_split_and_merged_over_and_over,
     dense_fills_leaves_with_random_keys,
     without_upkeep_deletes_free_nothing,
+    dense_fills_leaves_with_groups_of_every_size,
 );
 
 /// The schema of [`medium`] keys.
@@ -182,4 +183,22 @@ fn without_upkeep_deletes_free_nothing<L: Layout>() {
     assert_eq!(tree.stats().pages_freed, 0);
     assert!(tree.vacuum().unwrap().pages_freed > 0);
     assert_eq!(merges(&tree), 0);
+}
+
+/// Each group's rows arrive in order. A few groups fill many pages, and many share one.
+fn dense_fills_leaves_with_groups_of_every_size<L: Layout>() {
+    let [auto, dense] = ["auto", "dense"].map(|policy| {
+        let (tree, rng) = (tree::<L>("tenant:int4,id:int8;note:text"), &mut rng());
+        tree.set_policy(chain(policy));
+        let mut included = KeyBuf::new();
+        tree.layout().schema().encode_included("x".repeat(30).as_str(), &mut included).unwrap();
+        for row in 0..40_000 {
+            let tenant = 500_f64.powf(rng.random()) as i32;
+            let key = key(tree.layout().schema(), (tenant, row));
+            tree.insert(Entry { key: &key, tid: Tid(row), included: &included }).unwrap();
+        }
+        assert_eq!(assert_sound(&tree), 0);
+        tree.shape().unwrap()
+    });
+    assert!(dense.leaf_density >= 78.0 && dense.pages < auto.pages, "{auto:?} against {dense:?}");
 }

@@ -289,7 +289,7 @@ impl NodeLayout for Packed {
     }
 
     fn join(&self, left: &Page, right: &Page, out: &mut Page) -> bool {
-        redistribute::join(left, right, out)
+        redistribute::join(self, left, right, out)
     }
 
     fn builder(&self, level: BuildLevel, fill_factor: u8) -> impl PageBuilder + use<> {

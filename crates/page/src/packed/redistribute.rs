@@ -37,6 +37,7 @@ pub(super) fn redistribute(
     let has_groups = request.leaves.iter().any(|leaf| Node::of(leaf).encoding.is_grouped());
     let grouping = if has_groups { Grouping::IfWorthIt } else { Grouping::Never };
     let rows = Rows {
+        layout,
         rows,
         purpose: Purpose { grouping, ..layout.leaves() },
         falling: new.is_some_and(|(_, entry)| is_lowest(entry)),
@@ -45,7 +46,7 @@ pub(super) fn redistribute(
     request.carry_out(&rows, &ends)
 }
 
-pub(super) fn join(left: &Page, right: &Page, out: &mut Page) -> bool {
+pub(super) fn join(layout: &Packed, left: &Page, right: &Page, out: &mut Page) -> bool {
     let (left, right) = (Node::of(left), Node::of(right));
     let Some(between) = left.high_key() else { return false };
     let (before, after, child) = (left.entries(), right.entries(), right.child(0).0.to_le_bytes());
@@ -53,15 +54,17 @@ pub(super) fn join(left: &Page, right: &Page, out: &mut Page) -> bool {
     let entries: Vec<_> = before.iter().chain([between]).chain(after.iter()).collect();
     let scratch = Bump::new();
     let rows = Rows {
+        layout,
         rows: Row::list(entries.len(), &scratch, |row| entries[row]),
         purpose: Purpose::INNER,
         falling: false,
         last_frame: Frame { first_child: left.first_child(), high_key: right.high_key() },
     };
-    rows.write_rest(0, out)
+    rows.write(0..entries.len(), out)
 }
 
 struct Rows<'a> {
+    layout: &'a Packed,
     rows: &'a [Row<'a>],
     purpose: Purpose,
     /// Whether row ids seem to arrive in descending order.
@@ -69,7 +72,7 @@ struct Rows<'a> {
     last_frame: Frame<'a>,
 }
 
-impl Items for Rows<'_> {
+impl<'a> Items for Rows<'a> {
     fn write_some(&self, items: Range<usize>, size: PageSize, page: &mut Page) -> usize {
         let rows = &self.rows[items.start..=items.end];
         // The size of a page of the first `n` rows, for each `n` that has been tried.
@@ -102,13 +105,21 @@ impl Items for Rows<'_> {
         items.start + count
     }
 
-    fn write_rest(&self, start: usize, page: &mut Page) -> bool {
-        let rows = &self.rows[start..];
+    fn write(&self, items: Range<usize>, page: &mut Page) -> bool {
+        let ending_at =
+            |next: &Row<'a>| Frame { first_child: None, high_key: Some(next.separator()) };
+        let (frame, rows) =
+            (self.rows.get(items.end).map_or(self.last_frame, ending_at), &self.rows[items]);
         let tally = Tally::of(self.purpose, rows);
-        let fits = tally.size() + self.last_frame.size() <= Packed::CAPACITY;
+        let fits = tally.size() + frame.size() <= Packed::CAPACITY;
         if fits {
-            encode::write(page, rows, tally.encoding(self.falling), self.last_frame);
+            encode::write(page, rows, tally.encoding(self.falling), frame);
         }
         fits
+    }
+
+    fn shared_columns(&self, item: usize) -> usize {
+        let Row { entry, overlap, .. } = self.rows[item];
+        self.layout.schema.whole_columns(&entry.key[..overlap.bytes.into()])
     }
 }

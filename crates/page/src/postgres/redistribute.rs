@@ -44,7 +44,7 @@ pub(super) fn join(layout: &Postgres, left: &Page, right: &Page, out: &mut Page)
     let between = TupleBuf::copy(between).leading_to(right.item(0).child());
     let tuples: Vec<_> =
         left.items().chain([between.tuple()]).chain(right.items().skip(1)).collect();
-    Tuples { layout, tuples: &tuples, last_high_key: right.high_key() }.write_rest(0, out)
+    Tuples { layout, tuples: &tuples, last_high_key: right.high_key() }.write(0..tuples.len(), out)
 }
 
 struct Tuples<'a> {
@@ -75,12 +75,19 @@ impl Items for Tuples<'_> {
         }
     }
 
-    fn write_rest(&self, start: usize, page: &mut Page) -> bool {
-        let tuples = &self.tuples[start..];
-        let fits = size_of_all(self.last_high_key.iter().chain(tuples)) <= CAPACITY;
+    fn write(&self, items: Range<usize>, page: &mut Page) -> bool {
+        let separator = |&next| self.layout.separator(self.tuples[items.end - 1], next);
+        let new = self.tuples.get(items.end).map(separator);
+        let high_key = new.as_ref().map(TupleBuf::tuple).or(self.last_high_key);
+        let tuples = &self.tuples[items];
+        let fits = size_of_all(high_key.iter().chain(tuples)) <= CAPACITY;
         if fits {
-            node::write(page, self.last_high_key, tuples.iter().copied());
+            node::write(page, high_key, tuples.iter().copied());
         }
         fits
+    }
+
+    fn shared_columns(&self, item: usize) -> usize {
+        self.tuples[item].shared_columns(self.tuples[item - 1], self.layout.attributes.key())
     }
 }

@@ -29,7 +29,7 @@ const SNAPSHOT: &str = "
     highkey_leaf 8/4: id 0+4, used 4+4
     highkey_leaf_view 64/8: size 0+4, capacity 4+4, leaf 8+8, fill_factor 16+8, in_vacuum 24+1,
         high_key 32+16, siblings 48+8, sibling 56+8
-    highkey_spread 56/8: tag 0+4, new_page 4+4, siblings 8+8, fills 16+40
+    highkey_spread 72/8: tag 0+4, new_page 4+4, siblings 8+8, fills 16+40, kept_columns 56+10
     highkey_merge 24/8: tag 0+4, siblings 8+8, fullest 16+8";
 
 /// The header's name, the value here, and the value that must stay.
@@ -94,7 +94,7 @@ fn structs() -> [Struct; 13] {
         measure!(highkey_leaf = Leaf: id, used),
         measure!(highkey_leaf_view = RawLeafView:
             size, capacity, leaf, fill_factor, in_vacuum, high_key, siblings, sibling),
-        measure!(highkey_spread = RawSpread: tag, new_page, siblings, fills),
+        measure!(highkey_spread = RawSpread: tag, new_page, siblings, fills, kept_columns),
         measure!(highkey_merge = RawMerge: tag, siblings, fullest),
     ]
 }

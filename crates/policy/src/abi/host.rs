@@ -151,11 +151,11 @@ impl SplitPolicy for Foreign {
         let Some(spread) = self.functions.spread else { return Ok(None) };
         let (page, leaf) = (View::borrowing(page), RawLeafView::borrowing(leaf));
         // SAFETY: the state is live, and the views that these point into outlive the call.
-        let (RawSpread { tag, new_page, siblings, fills }, message) =
+        let (RawSpread { tag, new_page, siblings, fills, kept_columns }, message) =
             with_reporter(|reporter| unsafe { spread(self.state, &page, &leaf, aim, reporter) });
         match tag {
             PASS => Ok(None),
-            SPREAD => Ok(Some(Spread { siblings, new_page: new_page != 0, fills })),
+            SPREAD => Ok(Some(Spread { siblings, new_page: new_page != 0, fills, kept_columns })),
             tag => Err(problem_of(tag, message)),
         }
     }

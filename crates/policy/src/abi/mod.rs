@@ -213,6 +213,7 @@ struct RawSpread {
     new_page: u32,
     siblings: usize,
     fills: [f64; MOST_SIBLINGS + 1],
+    kept_columns: [u16; MOST_SIBLINGS + 1],
 }
 
 #[repr(C)]

@@ -101,8 +101,8 @@ unsafe extern "C" fn spread<P: Plugin>(
         reporting(reporter, with_view(page, ask))
     };
     match answer {
-        Some(Some(Spread { siblings, new_page, fills })) => {
-            RawSpread { tag: SPREAD, new_page: new_page.into(), siblings, fills }
+        Some(Some(Spread { siblings, new_page, fills, kept_columns })) => {
+            RawSpread { tag: SPREAD, new_page: new_page.into(), siblings, fills, kept_columns }
         }
         Some(None) => RawSpread { tag: PASS, ..RawSpread::default() },
         None => RawSpread { tag: PANICKED, ..RawSpread::default() },

@@ -3,18 +3,18 @@
 use super::{Page, number};
 use crate::{Chain, Definition, Leaf, LeafFacts, LeafView, Merge, Plugin, Spread};
 
-/// Asserts what a policy with these settings makes of a full leaf and its siblings, such as
-/// `100 90`, when the chain aims at an even cut.
+/// Asserts what a policy with these settings makes of a full leaf with these [items](super). `leaves`
+/// has its fill and its siblings', such as `100 90`.
 ///
 /// `after` has the fills, to the nearest percent, of the pages that the spread changes. A `+` marks
 /// a new one, as in `63 63 +63`. It is empty if the policy should not spread.
 #[track_caller]
-pub fn check_spread<P: Plugin>(settings: &str, leaves: &str, after: &str) {
-    let (page, parsed) = (Page::parse("", "1..9 *10 11..20"), Leaves::parse("", leaves));
+pub fn check_spread<P: Plugin>(settings: &str, items: &str, leaves: &str, after: &str) {
+    let (page, parsed) = (Page::parse("", items), Leaves::parse("", leaves));
     let decision = alone::<P>(settings).decide_leaf(&page.view(), &parsed.view(), |_| true);
     assert_eq!(decision.faults, [], "faults on {leaves}");
     let found = decision.spread.map(|spread| parsed.after_spread(&spread));
-    assert_eq!(found.unwrap_or_default(), after, "spread of {leaves}");
+    assert_eq!(found.unwrap_or_default(), after, "spread of {items} over {leaves}");
 }
 
 /// Asserts what a policy with these settings makes of a sparse leaf and its siblings, such as
