@@ -46,7 +46,7 @@ impl Index {
         self.with_hash(HashIndex::stats)
     }
 
-    /// Sets how [`Session`]s count their writes to a hash index, until it is next opened.
+    /// Sets how [`Session`](crate::Session)s count their writes to a hash index, until it is reopened.
     pub fn set_count_rule(&self, rule: CountRule) -> Result<()> {
         self.with_hash(|index| index.set_count_rule(rule))
     }

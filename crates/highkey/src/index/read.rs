@@ -20,7 +20,7 @@ impl Index {
         self.get_encoded(&encoded)
     }
 
-    /// As [`get`](Self::get), for columns that this index's [`Schema`] has encoded.
+    /// As [`get`](Self::get), for columns that this index's [`Schema`](crate::Schema) has encoded.
     #[inline]
     pub fn get_encoded(&self, key: &[u8]) -> Result<Option<Tid>> {
         self.state.pin()?.structure.first(key)
@@ -105,7 +105,7 @@ impl Index {
         self.scan_encoded(encode_range(self.schema(), &bounds)?)
     }
 
-    /// Scans a range whose bounds this index's [`Schema`] has encoded.
+    /// Scans a range whose bounds this index's [`Schema`](crate::Schema) has encoded.
     #[inline]
     pub fn scan_encoded(&self, range: KeyRange) -> Result<Scan> {
         Scan::new(self.state.pin()?, Reader::of_present(self.state.pin()?), range)
