@@ -22,7 +22,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     }
     let has = |flag: &str| args.rest.iter().any(|arg| arg == flag);
     let profile = if has("--dev") || has("--help") || has("-h") { "dev" } else { "release" };
-    let features: &[&str] = if has("--peers") { &["peers"] } else { &[] };
+    let has_peers = has("--peers") || args.rest.first().is_some_and(|topic| topic == "tables");
+    let features: &[&str] =
+        if has_peers && !has("--help") && !has("-h") { &["peers"] } else { &[] };
     Run { package: "highkey-bench-harness", profile, features }
         .with(iter::once("bench".into()).chain(args.rest))
 }

@@ -35,6 +35,9 @@ pub(crate) struct Args {
     /// Transactions, lone writes and readers at once, checked for a serial order [default: 30]
     #[arg(long, value_name = "SEEDS")]
     histories: Option<u64>,
+    /// Faults and races in a table with large values and secondary indexes [default: 2000]
+    #[arg(long, value_name = "FAULTS")]
+    tables: Option<u64>,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
@@ -48,6 +51,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         ("restores", args.restores, 20),
         ("transfers", args.transfers, 5000),
         ("histories", args.histories, 30),
+        ("tables", args.tables, 2000),
     ];
     let all = parts.iter().all(|(_, given, _)| given.is_none());
     // The quicker build keeps the debug assertions.

@@ -85,6 +85,37 @@ pub enum Error {
     )]
     TransactionTooLarge { limit: usize },
 
+    /// The database has no table of this name, or no longer.
+    #[error("there is no table named {name:?}")]
+    NoSuchTable { name: String },
+
+    /// A table or a secondary index was made with other types.
+    #[error("{name:?} is {stored}, not {wanted}; open it with the types that it was made with")]
+    WrongType { name: String, stored: String, wanted: String },
+
+    /// Another row has this key in a unique secondary index. Nothing was changed.
+    #[error("the unique index {index:?} has the key {key} for another row")]
+    NotUnique { index: String, key: String },
+
+    /// A table cannot be written before the program has said how to keep each of its indexes.
+    #[error(
+        "table {table:?} has the index {index:?}, which is not attached; attach it by the call that \
+         made it, or drop it"
+    )]
+    IndexNotAttached { table: String, index: String },
+
+    /// A value is larger than a table can hold.
+    #[error("a value may take at most {limit} bytes; store it in parts")]
+    ValueTooLarge { limit: u64 },
+
+    /// A table's type of value refuses a value, or the bytes of one.
+    #[error("the value of the key {key} in table {table:?} cannot be {action}: {cause}")]
+    BadValue { table: String, key: String, action: &'static str, cause: String },
+
+    /// The parts of a table disagree, though each page is sound.
+    #[error("{name:?} {problem}")]
+    Inconsistent { name: String, problem: String },
+
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
     InvalidInput(String),

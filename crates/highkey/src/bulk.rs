@@ -43,6 +43,7 @@ impl IndexBuilder {
     pub(crate) fn new(db: &Database, name: &str, options: IndexOptions) -> Result<IndexBuilder> {
         let engine = db.engine();
         engine.files.check_writable()?;
+        options.expect_no_table()?;
         options.validate_kind()?;
         engine.lifecycle.check_name_is_free(&engine.catalog.lock(), name)?;
         Ok(IndexBuilder {

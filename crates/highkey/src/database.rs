@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use highkey_core::{Error, Lsn, Result};
 
 use crate::engine::Engine;
-use crate::{Batch, Index, IndexBuilder, IndexOptions, Options, Source};
+use crate::{Batch, Index, IndexBuilder, IndexOptions, Options, Source, invalid};
 
-/// A folder of indexes. Clones are the same database, and threads may share one.
+/// A folder of tables and indexes. Clones are the same database, and threads may share one.
 ///
-/// A write through an [`Index`] is visible to every thread at once, and durable after the next
-/// [`flush`](Self::flush). For several that belong together, see [`transact`](Self::transact). The database closes when it and all its [`Index`] handles have been
+/// A write through a [`Table`](crate::Table) or an [`Index`] is visible to every thread at once, and
+/// durable after the next [`flush`](Self::flush). For several that belong together, see
+/// [`transact`](Self::transact). The database closes when it and all its tables and indexes have been
 /// dropped; call [`close`](Self::close) to learn whether that worked.
 #[derive(Clone)]
 pub struct Database(Arc<Owner>);
@@ -61,6 +62,11 @@ impl Database {
         Options::new().open(folder)
     }
 
+    /// Makes an empty database that is kept in memory, as [`Options::open_in_memory`] does.
+    pub fn in_memory() -> Result<Database> {
+        Options::new().open_in_memory()
+    }
+
     pub(crate) fn new(engine: Engine) -> Database {
         Database(Arc::new(Owner(engine)))
     }
@@ -78,6 +84,7 @@ impl Database {
     /// Creates an empty index, durably. `options` may be just its columns, as in `"a:int4,b:text"`.
     pub fn create_index(&self, name: &str, options: impl Into<IndexOptions>) -> Result<Index> {
         let (engine, options) = (self.engine(), options.into());
+        options.expect_no_table()?;
         let policy = options.resolve_policy(&engine.files.options().registry)?;
         Ok(Index::new(self, engine.lifecycle.create_index(name, &options, policy, None)?))
     }
@@ -117,7 +124,7 @@ impl Database {
         Ok(Index::new(self, self.engine().catalog.index(name)?))
     }
 
-    /// The names of the indexes, sorted.
+    /// The names of the indexes, sorted. The trees that hold [tables](crate::table#storage) are among them.
     pub fn index_names(&self) -> Vec<String> {
         self.engine().catalog.lock().listings().names().cloned().collect()
     }
@@ -125,6 +132,14 @@ impl Database {
     /// Removes an index and its file, durably. Its handles fail from then on; scans that are open
     /// run to their end, and older snapshots still have it.
     pub fn drop_index(&self, name: &str) -> Result<()> {
+        let catalog = self.engine().catalog.lock();
+        if let Some(part) = catalog.listings().part_named(name) {
+            let table = &part.table;
+            return Err(invalid(format_args!(
+                "{name:?} is part of table {table:?}; use `drop_table`, or the table's `drop_index`"
+            )));
+        }
+        drop(catalog);
         self.engine().lifecycle.drop_index(name)
     }
 

@@ -12,10 +12,14 @@ use highkey_policy::Chain;
 
 use crate::invalid;
 use crate::storage::wire::{Put, Take};
+use crate::table::chunk_policy::AtNewChunk;
+use crate::table::format::{Part, Role};
 
 /// The byte that starts a stored definition, and says what follows it.
 const KIND_BTREE: u8 = 1;
 const KIND_HASH: u8 = 2;
+/// Its place in a table, and then the definition of a B-tree.
+const KIND_TABLE_PART: u8 = 3;
 
 /// The format of a tree's pages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,6 +75,8 @@ pub struct IndexOptions {
     layout: Layout,
     pub(crate) tree: TreeOptions,
     pub(crate) hash: Option<HashOptions>,
+    /// Its place in a table, if it has one.
+    pub(crate) part: Option<Part>,
     deduplication: bool,
     policy: Option<String>,
     /// Whether the program named the policy. One that came from a file may never load a library.
@@ -86,6 +92,7 @@ impl IndexOptions {
             layout: Layout::default(),
             tree: TreeOptions::new(),
             hash: None,
+            part: None,
             deduplication: true,
             policy: None,
             policy_is_callers: false,
@@ -156,8 +163,30 @@ impl IndexOptions {
         self.policy.as_deref()
     }
 
+    /// If it is one of a table's [trees](crate::table#storage), the table's name.
+    pub fn table(&self) -> Option<&str> {
+        self.part.as_ref().map(|part| &*part.table)
+    }
+
+    /// If so, what it holds, in words and with its Rust types.
+    pub fn table_contents(&self) -> Option<String> {
+        self.part.as_ref().map(Part::to_string)
+    }
+
     pub(crate) fn schema(&self) -> Result<Schema> {
-        self.schema.parse().map_err(invalid)
+        let parse = if self.part.is_some() { Schema::parse_for_table } else { Schema::from_str };
+        parse(&self.schema).map_err(invalid)
+    }
+
+    pub(crate) fn role(&self) -> Option<Role> {
+        self.part.as_ref().map(|part| part.role)
+    }
+
+    /// For the calls that make an index of the caller's own.
+    pub(crate) fn expect_no_table(&self) -> Result<()> {
+        self.part.as_ref().map_or(Ok(()), |part| {
+            Err(invalid(format_args!("these are the options of a part of table {:?}", part.table)))
+        })
     }
 
     /// The same options as they would be read back from a file.
@@ -169,6 +198,9 @@ impl IndexOptions {
     pub(crate) fn resolve_policy(&self, registry: &Registry) -> Result<Policy> {
         let default = if self.layout == Layout::Packed { "auto" } else { "postgres" };
         let named = |text: &str, chain| Policy { text: text.to_owned(), chain, warning: None };
+        if self.role() == Some(Role::Values) && self.policy.is_none() {
+            return Ok(named(AtNewChunk::NAME, Chain::new().then(AtNewChunk::NAME, AtNewChunk)));
+        }
         let text = self.policy().unwrap_or(default);
         if self.policy_is_callers {
             return Ok(named(text, registry.chain(text).map_err(invalid)?));
@@ -186,6 +218,10 @@ impl IndexOptions {
             out.put_bytes(self.schema.as_bytes());
             return encode_hash(options, out);
         }
+        if let Some(part) = &self.part {
+            out.push(KIND_TABLE_PART);
+            part.encode(out);
+        }
         let uniqueness = UNIQUENESS.iter().position(|&rule| rule == self.uniqueness());
         out.push(KIND_BTREE);
         out.put_bytes(self.schema.as_bytes());
@@ -197,6 +233,11 @@ impl IndexOptions {
     }
 
     pub(crate) fn decode(input: &mut &[u8]) -> Option<IndexOptions> {
+        let mut part = None;
+        if let [KIND_TABLE_PART, rest @ ..] = input {
+            *input = rest;
+            part = Some(Part::decode(input).filter(|_| input.first() == Some(&KIND_BTREE))?);
+        }
         let kind = input.take_byte().filter(|kind| [KIND_BTREE, KIND_HASH].contains(kind))?;
         let options = IndexOptions::new(input.take_text()?);
         if kind == KIND_HASH {
@@ -208,7 +249,7 @@ impl IndexOptions {
             .with_uniqueness(*UNIQUENESS.get(usize::from(input.take_byte()?))?)
             .with_deduplication(input.take_byte()? != 0);
         let policy = Some(input.take_text()?.to_owned()).filter(|text| !text.is_empty());
-        Some(IndexOptions { policy, ..options })
+        Some(IndexOptions { policy, part, ..options })
     }
 }
 

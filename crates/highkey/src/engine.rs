@@ -8,6 +8,7 @@
 //! | [`Catalog`] | which file holds which index, and the indexes that are open |
 //! | [`Checkpointer`] | the control file, and how much log must be kept |
 //! | [`Lifecycle`] | creating, rebuilding and dropping indexes; admitting writers, and closing |
+//! | [`OpenTables`] | what the handles on each table share |
 //! | [`Pipeline`] | every change to entries: lock, validate, log, publish, apply |
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::lifecycle::Lifecycle;
 use crate::storage::control::Control;
 use crate::storage::files::Files;
 use crate::storage::folder::Folder;
+use crate::table::state::OpenTables;
 
 pub(crate) struct Engine {
     pub(crate) files: Arc<Files>,
@@ -30,6 +32,7 @@ pub(crate) struct Engine {
     pub(crate) checkpointer: Arc<Checkpointer>,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) pipeline: Pipeline,
+    pub(crate) tables: OpenTables,
 }
 
 impl Engine {
@@ -46,6 +49,13 @@ impl Engine {
         let checkpointer = Arc::new(Checkpointer::new(&files, &catalog, control.clone()));
         let lifecycle = Lifecycle::new(&files, &catalog, &checkpointer, lock);
         let pipeline = Pipeline::new(files.journal(), &checkpointer);
-        Ok(Engine { files, catalog, checkpointer, lifecycle, pipeline })
+        Ok(Engine {
+            files,
+            catalog,
+            checkpointer,
+            lifecycle,
+            pipeline,
+            tables: OpenTables::default(),
+        })
     }
 }

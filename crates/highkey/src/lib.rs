@@ -2,16 +2,18 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | keep values by key, as a `BTreeMap` would | [`Database::table`], [`Table`] |
+//! | find them by something else too | [`Table::index`] |
 //! | read and write as if nothing else ran | [`Database::transact`], [`Database::begin`] |
 //! | read several things as of one moment | [`Database::snapshot`] |
 //! | change several entries, all or none | [`Database::batch`] |
-//! | keep a value for each key | [`IndexOptions::unique`], [`Index::put`], [`Index::value`] |
+//! | index rows that you keep yourself | [`Database::create_index`], [`Index`] |
 //! | find whole keys only, but faster | [`IndexOptions::hashed`], [`Session`] |
 //! | load many unsorted entries | [`Database::build_index`] |
 //! | give space back | [`Database::compact`] |
 //! | back up or replicate | [`Source`], [`Standby`] |
 //!
-//! The repository's `docs/durability.md` states what survives a crash, and `docs/transactions.md`
+//! The repository's `docs/library.md` is a guide. `docs/durability.md` states what survives a crash, and `docs/transactions.md`
 //! what concurrent readers and writers can see.
 
 mod agreement;
@@ -42,6 +44,7 @@ mod snapshot;
 mod source;
 mod standby;
 mod storage;
+pub mod table;
 mod transaction;
 
 pub use batch::Batch;
@@ -67,6 +70,9 @@ pub use snapshot::Snapshot;
 pub use snapshot::view::View;
 pub use source::{Shipper, Source};
 pub use standby::Standby;
+#[cfg(feature = "serde")]
+pub use table::Json;
+pub use table::{SecondaryIndex, Table};
 pub use transaction::{Savepoint, Transaction};
 
 /// For tools: keys that are already encoded, pages, log records and other file systems.

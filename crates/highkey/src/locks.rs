@@ -1,7 +1,8 @@
 //! The locks above the pages' latches.
 //!
-//! They are taken in this order: reservations; the right to redefine or to sweep an index; gates,
-//! by their indexes' addresses; key locks, by the same and then by number; the checkpoint's turn; the
+//! They are taken in this order: reservations; the right to change a table's parts; the right to
+//! redefine or to sweep an index; gates, by their indexes' addresses, but a ledger's right after its
+//! table's; key locks, by the same and then by number; the checkpoint's turn; the
 //! catalog. Only one gate at a time is ever shut.
 
 use std::cell::Cell;
@@ -65,12 +66,18 @@ impl<T: Clone> Shut<'_, T> {
 
 #[inline(always)]
 fn own_door() -> usize {
+    thread_number() % DOORS
+}
+
+/// Threads are numbered as they first ask.
+#[inline(always)]
+pub(crate) fn thread_number() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(1);
     thread_local!(static NUMBER: Cell<usize> = const { Cell::new(0) });
     if NUMBER.get() == 0 {
         NUMBER.set(THREADS.fetch_add(1, Relaxed));
     }
-    NUMBER.get() % DOORS
+    NUMBER.get()
 }
 
 /// Locks that stand for the keys of one index. Many keys share each, which costs waiting but never

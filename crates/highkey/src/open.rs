@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use highkey_core::{FileId, FileLock, Format, LockMode, Lsn, Result};
 use highkey_wal::{Reader, Wal};
@@ -13,6 +14,7 @@ use crate::salvage::Losses;
 use crate::storage::control::{Control, Role};
 use crate::storage::folder::Folder;
 use crate::storage::listings::Listings;
+use crate::storage::memory_disk::MemoryDisk;
 use crate::{Database, Options, Standby, invalid};
 
 impl Options {
@@ -20,6 +22,15 @@ impl Options {
     /// Any other opening of the folder, in any process, is refused meanwhile.
     pub fn open(&self, folder: impl AsRef<Path>) -> Result<Database> {
         primary_without(self, folder.as_ref(), &mut Losses::default())
+    }
+
+    /// Makes an empty database whose files are in memory, and are gone when it closes. It behaves as
+    /// any other, and its [backups](crate::Source::backup) go to real folders. It checkpoints after
+    /// 16 MiB of log at the latest.
+    pub fn open_in_memory(&self) -> Result<Database> {
+        let disk = Arc::new(MemoryDisk::new(self.disk.clone()));
+        let options = self.clone().with_checkpoint_bytes(self.checkpoint_bytes.min(16 << 20));
+        options.with_disk(disk).with_create(true).open(MemoryDisk::FOLDER)
     }
 
     /// Opens the database for reading, beside other readers but no writer. Nothing on disk changes:

@@ -8,6 +8,8 @@ use std::time::Duration;
 use highkey_core::{Disk, OsDisk, Visibility};
 use highkey_plugin::Registry;
 
+use crate::IndexOptions;
+
 /// Settings for opening a [`Database`](crate::Database).
 ///
 /// ```
@@ -161,6 +163,15 @@ impl Options {
     #[must_use]
     pub fn with_disk(self, disk: Arc<dyn Disk>) -> Options {
         Options { disk, ..self }
+    }
+
+    /// The parts of a table have no rows that could be dead.
+    pub(crate) fn visibility_of(
+        &self,
+        name: &str,
+        index: &IndexOptions,
+    ) -> Option<&Arc<dyn Visibility>> {
+        self.visibility.get(name).filter(|_| index.part.is_none())
     }
 }
 

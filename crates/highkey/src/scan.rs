@@ -1,18 +1,20 @@
 //! Scans, which lend each entry or decode it into Rust values.
 
+use std::cmp::Ordering::Greater;
 use std::fmt;
 use std::ops::RangeBounds;
 
 use highkey_core::{Result, Tid};
 use highkey_key::{FromValues, KeyBuf, Schema, ToValues, Value};
-use highkey_nbtree::{Cursor, KeyRange, Leaves, MultiCursor};
+use highkey_nbtree::{Cursor, Direction, KeyRange, Leaves, MultiCursor};
 use highkey_page::Entry;
 
 use crate::hash::{self, HashFile};
 use crate::index::file::{Pinned, Structure};
 use crate::invalid;
-use crate::lookup::{encode_prefix, encode_range};
+use crate::lookup::{decode_included, encode_prefix, encode_range};
 use crate::snapshot::reader::{Owned, Reader};
+use crate::table::format::{LARGE, Reference};
 
 /// One entry, lent by a scan. It prints as its key, row id and included columns.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +44,7 @@ impl<'a> Row<'a> {
     /// The included columns, in the same forms.
     #[inline]
     pub fn included<T: FromValues<'a>>(&self) -> Result<T> {
-        self.schema.decode_included_as(self.entry.included).map_err(invalid)
+        decode_included(self.schema, self.entry)
     }
 
     /// The entry as the index's [`Schema`] encodes it.
@@ -59,7 +61,14 @@ pub(crate) fn hash_row<'a>(index: &'a HashFile, fingerprint: &'a [u8], tid: Tid)
 
 impl fmt::Display for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} row {}", self.schema.display_key(self.entry.key), self.tid())?;
+        write!(f, "{}", self.schema.display_key(self.entry.key))?;
+        if !self.schema.is_of_table() {
+            write!(f, " row {}", self.tid())?;
+        } else if self.tid() == LARGE
+            && let Some(Reference { id, len, .. }) = Reference::decode(self.entry.included)
+        {
+            return write!(f, ", large value {} of {len} bytes", id.0);
+        }
         let included = self.schema.decode_included(self.entry.included);
         self.schema.included_columns().iter().zip(included).try_for_each(|(column, value)| {
             match value {
@@ -82,7 +91,7 @@ impl fmt::Display for Row<'_> {
 pub struct Scan {
     /// Lends the schema while the cursor lends an entry.
     file: Pinned,
-    cursor: Cursor<Owned>,
+    pub(crate) cursor: Cursor<Owned>,
 }
 
 impl Scan {
@@ -118,10 +127,53 @@ impl Scan {
     /// leading columns are at least these.
     pub fn seek(&mut self, leading: impl ToValues) -> Result<()> {
         let mut encoded = KeyBuf::new();
-        self.file.structure.schema().encode_prefix(leading, &mut encoded).map_err(invalid)?;
+        let side =
+            self.file.structure.schema().encode_bound(leading, &mut encoded).map_err(invalid)?;
         // After a seek, where the scan stands no longer tells what it has shown.
         self.cursor.tree().settle_reads(|| None);
-        self.cursor.seek(&encoded)
+        match side {
+            Greater => self.cursor.seek_past(&encoded),
+            _ => self.cursor.seek(&encoded),
+        }
+    }
+
+    /// Passes over the entry with this whole key and row id, and all before it, in one search. Give it
+    /// the last entry of a page of results to get the next, however many entries share that key.
+    ///
+    /// ```
+    /// # let db = highkey::Database::in_memory()?;
+    /// let orders = db.create_index("orders", "state:text")?;
+    /// (1..=5).try_for_each(|row| orders.insert("open", row).map(drop))?;
+    /// let next_page = orders.prefix("open")?.after("open", 3)?.tids();
+    /// assert_eq!(next_page.collect::<Result<Vec<_>, _>>()?, [4, 5].map(highkey::Tid));
+    /// # Ok::<(), highkey::Error>(())
+    /// ```
+    pub fn after(self, key: impl ToValues, row: impl Into<Tid>) -> Result<Scan> {
+        self.resumed(Direction::Forwards, key, row.into())
+    }
+
+    /// As [`after`](Self::after), for a scan that is read backwards: it keeps what is before the entry.
+    pub fn before(self, key: impl ToValues, row: impl Into<Tid>) -> Result<Scan> {
+        self.resumed(Direction::Backwards, key, row.into())
+    }
+
+    fn resumed(mut self, direction: Direction, key: impl ToValues, row: Tid) -> Result<Scan> {
+        let mut encoded = KeyBuf::new();
+        self.file.structure.schema().encode_key(key, &mut encoded).map_err(invalid)?;
+        self.skip_through(direction, Entry::new(&encoded, row)).map(|()| self)
+    }
+
+    pub(crate) fn skip_through(&mut self, direction: Direction, entry: Entry<'_>) -> Result<()> {
+        self.cursor.tree().settle_reads(|| None);
+        self.cursor.skip_through(direction, entry)
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_entry(&mut self, direction: Direction) -> Result<Option<Entry<'_>>> {
+        match direction {
+            Direction::Forwards => self.cursor.next(),
+            Direction::Backwards => self.cursor.next_back(),
+        }
     }
 
     /// Reports that the row of the entry last returned is dead. The entry is removed when the scan

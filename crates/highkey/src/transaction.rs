@@ -9,18 +9,20 @@ use highkey_core::{Error, Lsn, Result, Tid};
 use highkey_key::ToValues;
 use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
+use smallvec::SmallVec;
 
 use crate::changes::Op;
 use crate::commit::reads::{Reads, Validator};
 use crate::index::state::IndexState;
 use crate::snapshot::view::{Pending, View};
+use crate::table::large;
 use crate::{Database, Index, invalid};
 
 /// No index refuses an entry of this many bytes for its size.
 const SURELY_FITS: usize = 512;
 
-/// Reads and writes, of any of a database's indexes, that happen as if nothing else ran meanwhile.
-/// Its lookups and scans are a [`View`]'s, and see its own writes. Dropping it rolls it back.
+/// Reads and writes, of any of a database's tables and indexes, that happen as if nothing else ran meanwhile.
+/// [`table`](Self::table) gives a table within it. For indexes, its lookups and scans are a [`View`]'s, and see its own writes. Dropping it rolls it back.
 ///
 /// It takes no lock until it commits, so any number may be open. If what it has read is changed
 /// before then, its commit fails with [`Error::Conflict`]. [`Database::transact`] then runs it again.
@@ -176,19 +178,27 @@ impl Transaction {
     pub(crate) fn apply(self) -> Result<Option<Lsn>> {
         let (began_at, missed) = (self.position(), self.missed_index());
         let (db, pending) = self.view.into_pending();
-        let (engine, Pending { writes, reads, watch, .. }) = (db.engine(), *pending);
+        let (engine, Pending { writes, reads, watch, tables, .. }) = (db.engine(), *pending);
         let (journal, writes) = (engine.files.journal(), writes.into_inner());
+        let mut work = tables.into_inner().into_inner();
+        work.end_scans();
+        let written: SmallVec<[_; 2]> = writes.tables().cloned().collect();
         let outcome = match missed {
             Some(conflict) => Err(conflict),
             None if writes.is_empty() => journal.check_open().map(|()| began_at),
             None => {
                 let mut reads = std::mem::replace(&mut *reads.lock(), Reads::new(usize::MAX));
-                engine.pipeline.commit(writes, Validator::new(journal, &mut reads, watch))
+                engine
+                    .pipeline
+                    .commit(writes, Validator::new(journal, &mut reads, watch))
+                    .map(|it| it.end)
             }
         };
         if let Err(Error::Conflict { .. }) = outcome {
             engine.files.counts().conflicts.fetch_add(1, Relaxed);
         }
+        drop(work);
+        written.iter().for_each(|table| large::reclaim(engine, table));
         outcome.map(|end| self.is_durable.then_some(end))
     }
 

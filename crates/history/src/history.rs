@@ -215,6 +215,11 @@ impl History {
         self.readers.newest() >= position
     }
 
+    /// The position of the oldest reader that is open within this part of the log.
+    pub fn oldest_reader_in(&self, positions: std::ops::Range<Lsn>) -> Option<Lsn> {
+        self.readers.oldest_in(positions)
+    }
+
     /// Whether memory is nearly used up, so that a writer who holds no page should call
     /// [`spill_ahead`](Self::spill_ahead). One atomic load.
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The log positions at which readers are open.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -72,6 +73,12 @@ impl Readers {
             }
         }
         open.is_empty()
+    }
+
+    pub(crate) fn oldest_in(&self, positions: Range<Lsn>) -> Option<Lsn> {
+        let open = &self.state.lock().open;
+        let (first, _) = open.get(open.partition_point(|&(at, _)| at < positions.start))?;
+        positions.contains(first).then_some(*first)
     }
 
     pub(crate) fn positions(&self) -> Vec<Lsn> {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::KeyError;
+use crate::form::Form;
 
 /// The type of a column. It prints and parses as PostgreSQL's name for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -127,12 +128,18 @@ pub struct Column {
     descending: bool,
     /// Whether NULL is below every value, where it is usually above.
     pub(crate) null_is_lowest: bool,
+    pub(crate) form: Form,
 }
 
 impl Column {
     /// An ascending column, with NULLs last.
     pub fn new(name: impl Into<String>, column_type: ColumnType) -> Self {
-        Self { name: name.into().into(), column_type, descending: false, null_is_lowest: false }
+        let (name, form) = (name.into().into(), Form::Usual);
+        Self { name, column_type, descending: false, null_is_lowest: false, form }
+    }
+
+    pub(crate) fn with_form(self, form: Form) -> Self {
+        Self { form, ..self }
     }
 
     /// The same column in descending order, with NULLs first.

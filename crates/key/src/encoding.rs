@@ -42,23 +42,28 @@
 
 use std::borrow::Cow;
 
+use crate::form::Form;
 use crate::typed::{Datum, ToValue};
 use crate::{Column, ColumnType, KeyBuf, KeyError, Numeric, Value, varint};
 
-const NULL: u8 = 0xFF;
+pub(crate) const NULL: u8 = 0xFF;
 /// Goes before a body that could be mistaken for NULL, or for this byte.
 const HIGH: u8 = 0xFE;
 const END: u8 = 0x00;
 const ESCAPE: u8 = 0x01;
 /// Where NULL is lowest: its code, and what goes before any other.
-const LOW_NULL: u8 = 0x00;
-const PRESENT: u8 = 0x01;
+pub(crate) const LOW_NULL: u8 = 0x00;
+pub(crate) const PRESENT: u8 = 0x01;
 
-/// Whether floats and numerics that compare equal get one code, as in a key, or keep their bits.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Floats {
-    Canonical,
-    Exact,
+pub(crate) use floats::Floats;
+
+mod floats {
+    /// Whether floats and numerics that compare equal get one code, as in a key, or keep their bits.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub enum Floats {
+        Canonical,
+        Exact,
+    }
 }
 
 impl Column {
@@ -94,6 +99,9 @@ impl Column {
     #[inline]
     fn usual_len(&self, bytes: &[u8]) -> Option<usize> {
         use ColumnType::*;
+        if self.form != Form::Usual {
+            return self.form.len(bytes);
+        }
         let mask = self.mask();
         let first = bytes.first()? ^ mask;
         let len = match self.column_type() {
@@ -127,6 +135,14 @@ impl Column {
             out.push(PRESENT);
         }
         match (datum, self.column_type()) {
+            _ if self.form != Form::Usual
+                && !(self.null_is_lowest && matches!(datum, Datum::Null)) =>
+            {
+                if self.form.write(datum, out).is_none() {
+                    out.0.truncate(start);
+                    return Err(self.mismatch(datum));
+                }
+            }
             (Datum::Null, _) => out.push(if self.null_is_lowest { LOW_NULL } else { NULL }),
             (Datum::Bool(value), Bool) => out.push(value.into()),
             (Datum::Int(value), column_type) if holds(column_type, value) => {
@@ -181,6 +197,9 @@ impl Column {
 
     #[inline]
     fn value_of<'a>(&self, code: &'a [u8], floats: Floats) -> Option<Value<'a>> {
+        if self.form != Form::Usual {
+            return self.form.read(code);
+        }
         let mask = self.mask();
         let first = code[0] ^ mask;
         let integer = || varint::read(code, mask);
@@ -215,7 +234,11 @@ impl Column {
     #[cold]
     fn mismatch(&self, datum: Datum<'_>) -> KeyError {
         let (column, expected) = (self.name().to_owned(), self.column_type());
-        KeyError::Mismatch { column, expected, found: datum.describe() }
+        let found = match self.form {
+            Form::Usual => datum.describe(),
+            form => format!("{}, being stored as {form}", datum.describe()),
+        };
+        KeyError::Mismatch { column, expected, found }
     }
 
     #[cold]
@@ -246,7 +269,8 @@ macro_rules! float_code {
             if bits & SIGN == 0 { bits | SIGN } else { !bits }
         }
 
-        fn $value(body: $bits, floats: Floats) -> Option<$float> {
+        #[inline]
+        pub(crate) fn $value(body: $bits, floats: Floats) -> Option<$float> {
             const SIGN: $bits = 1 << (<$bits>::BITS - 1);
             let value = <$float>::from_bits(if body & SIGN == 0 { !body } else { body ^ SIGN });
             ($body(value, floats) == body).then_some(value)
@@ -257,7 +281,7 @@ float_code!(float4_body, float4_of, f32, u32, 0x7FC0_0000);
 float_code!(float8_body, float8_of, f64, u64, 0x7FF8_0000_0000_0000);
 
 #[inline]
-fn write_fixed(body: &[u8], out: &mut KeyBuf) {
+pub(crate) fn write_fixed(body: &[u8], out: &mut KeyBuf) {
     if body[0] >= HIGH {
         out.push(HIGH);
     }
@@ -265,7 +289,14 @@ fn write_fixed(body: &[u8], out: &mut KeyBuf) {
 }
 
 #[inline]
-fn write_string(bytes: &[u8], out: &mut KeyBuf) {
+pub(crate) fn write_string(bytes: &[u8], out: &mut KeyBuf) {
+    write_string_start(bytes, out);
+    out.push(END);
+}
+
+/// What the code of every string that starts with `bytes` starts with.
+#[inline]
+pub(crate) fn write_string_start(bytes: &[u8], out: &mut KeyBuf) {
     if bytes.first().is_some_and(|&first| first >= HIGH) {
         out.push(HIGH);
     }
@@ -275,7 +306,6 @@ fn write_string(bytes: &[u8], out: &mut KeyBuf) {
     } else {
         write_escaped(bytes, out);
     }
-    out.push(END);
 }
 
 fn write_numeric(number: &Numeric, floats: Floats, out: &mut KeyBuf) {
@@ -316,6 +346,30 @@ pub(crate) fn read_string(code: &[u8], mask: u8) -> Option<Cow<'_, [u8]>> {
         return Some(escaped.into());
     }
     let mut plain = Vec::with_capacity(escaped.len());
+    unescape(escaped, mask, &mut plain).map(|()| plain.into())
+}
+
+/// Moves the string that an ascending code at the front of `bytes` holds to the end of `plain`.
+#[inline]
+pub(crate) fn take_string(bytes: &mut &[u8], plain: &mut Vec<u8>) -> Option<()> {
+    let code = bytes.split_off(..find(END, bytes)? + 1).filter(|code| code[0] != NULL)?;
+    let (_, escaped) = body(code, 0)?.split_last()?;
+    if find(ESCAPE, escaped).is_some() {
+        plain.reserve(escaped.len());
+        return unescape(escaped, 0, plain);
+    }
+    plain.extend_from_slice(escaped);
+    Some(())
+}
+
+/// Takes the body of an ascending code of fixed length off the front of `bytes`.
+#[inline]
+pub(crate) fn take_fixed<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let first = *bytes.first().filter(|&&first| first != NULL)?;
+    read_fixed(bytes.split_off(..N + usize::from(first == HIGH))?, 0)
+}
+
+fn unescape(escaped: &[u8], mask: u8, plain: &mut Vec<u8>) -> Option<()> {
     let mut bytes = escaped.iter().map(|byte| byte ^ mask);
     while let Some(byte) = bytes.next() {
         plain.push(match byte {
@@ -323,7 +377,7 @@ pub(crate) fn read_string(code: &[u8], mask: u8) -> Option<Cow<'_, [u8]>> {
             _ => byte,
         });
     }
-    Some(plain.into())
+    Some(())
 }
 
 /// The first position of `needle`, eight bytes a step: keys are too short to repay a call.

@@ -1,11 +1,14 @@
 #![doc = include_str!("../README.md")]
 
+mod bound;
 mod buffer;
 mod calendar;
 mod column;
 mod display;
 pub mod encoding;
 mod error;
+mod form;
+mod native;
 mod numeric;
 mod parse;
 mod schema;
@@ -17,6 +20,7 @@ mod varint;
 pub use buffer::KeyBuf;
 pub use column::{Column, ColumnType};
 pub use error::KeyError;
+pub use native::{AsKey, Codec, CodecError, CustomKey, Key, Prefix};
 pub use numeric::Numeric;
 pub use schema::{Decoder, MAX_COLUMNS, Schema};
 pub use spec::ColumnSpec;

@@ -1,5 +1,6 @@
 //! A schema: the columns of an index, and whole keys encoded and decoded against them.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
@@ -18,13 +19,14 @@ pub const MAX_COLUMNS: usize = 32;
 pub struct Schema {
     columns: Arc<[Column]>,
     key_len: usize,
+    is_of_table: bool,
 }
 
 impl Schema {
     /// A schema of 1 to [`MAX_COLUMNS`] key columns.
     pub fn new(key_columns: impl IntoIterator<Item = Column>) -> Result<Self, KeyError> {
         let columns: Arc<[Column]> = key_columns.into_iter().collect();
-        Self { key_len: columns.len(), columns }.checked()
+        Self { key_len: columns.len(), columns, is_of_table: false }.checked()
     }
 
     /// The same key with these included columns, which are stored but never compared.
@@ -33,7 +35,19 @@ impl Schema {
         columns: impl IntoIterator<Item = Column>,
     ) -> Result<Self, KeyError> {
         let columns = self.key_columns().iter().cloned().chain(columns).collect();
-        Self { columns, key_len: self.key_len }.checked()
+        Self { columns, ..self }.checked()
+    }
+
+    /// The schema of one of a table's trees, whose values are encoded as keys are.
+    pub fn for_table(key: Vec<Column>, included: Vec<Column>) -> Result<Self, KeyError> {
+        let (key_len, columns) = (key.len(), [key, included].concat().into());
+        Self { columns, key_len, is_of_table: true }.checked()
+    }
+
+    /// Whether it was made [for a table](Self::for_table).
+    #[inline]
+    pub fn is_of_table(&self) -> bool {
+        self.is_of_table
     }
 
     fn checked(self) -> Result<Self, KeyError> {
@@ -42,8 +56,10 @@ impl Schema {
             "a key needs at least one column".to_owned()
         } else if count > MAX_COLUMNS {
             format!("{count} columns are too many: an index has at most {MAX_COLUMNS}")
-        } else if let Some(column) =
-            self.included_columns().iter().find(|c| !c.order_suffix().is_empty())
+        } else if let Some(column) = self
+            .included_columns()
+            .iter()
+            .find(|c| !c.order_suffix().is_empty() && !self.is_of_table)
         {
             format!(
                 "included column {:?} has no order, so it cannot be {}",
@@ -143,7 +159,7 @@ fn encode(
     if values.value_count() != columns.len() {
         return Err(wrong_count(columns, values.value_count()));
     }
-    values.write(Encoder { columns, floats, out })
+    values.write(Encoder { columns, floats, out, beyond: None })
 }
 
 #[cold]
@@ -160,9 +176,11 @@ pub(crate) mod encoder {
     /// Where [`ToValues`] sends its values. It cannot be named outside the crate, which seals that
     /// trait.
     pub struct Encoder<'a> {
-        pub(super) columns: &'a [Column],
-        pub(super) floats: Floats,
-        pub(super) out: &'a mut KeyBuf,
+        pub(crate) columns: &'a [Column],
+        pub(crate) floats: Floats,
+        pub(crate) out: &'a mut KeyBuf,
+        /// For a bound, whose integers may lie beyond their columns: on which side the first does.
+        pub(crate) beyond: Option<&'a mut Ordering>,
     }
 
     impl Encoder<'_> {
@@ -172,7 +190,10 @@ pub(crate) mod encoder {
             index: usize,
             value: &(impl ToValue + ?Sized),
         ) -> Result<(), KeyError> {
-            self.columns[index].write(value.datum(), self.floats, self.out)
+            match &mut self.beyond {
+                None => self.columns[index].write(value.datum(), self.floats, self.out),
+                Some(side) => self.columns[index].write_bound(value.datum(), side, self.out),
+            }
         }
     }
 }

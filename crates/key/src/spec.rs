@@ -5,6 +5,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::form::Form;
 use crate::{Column, ColumnType, KeyError, Schema};
 
 /// A column as a user writes it, `name[:type][:desc]`, where the type may be left out.
@@ -136,7 +137,10 @@ impl fmt::Display for Column {
         } else {
             f.write_str(name)?;
         }
-        write!(f, ":{}{}", self.column_type(), self.order_suffix())
+        match self.form {
+            Form::Usual => write!(f, ":{}{}", self.column_type(), self.order_suffix()),
+            form => write!(f, ":{form}{}", self.order_suffix()),
+        }
     }
 }
 

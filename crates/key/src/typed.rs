@@ -19,7 +19,9 @@ mod datum {
         Bool(bool),
         Int(i64),
         /// An integer that no column can hold.
-        HugeInt,
+        HugeInt {
+            is_negative: bool,
+        },
         Float4(f32),
         Float8(f64),
         Date(i32),
@@ -36,7 +38,7 @@ impl Datum<'_> {
     pub(crate) fn describe(self) -> String {
         let (kind, value) = match self {
             Self::Null => return "NULL".to_owned(),
-            Self::HugeInt => return "an integer beyond the range of int8".to_owned(),
+            Self::HugeInt { .. } => return "an integer beyond the range of int8".to_owned(),
             Self::Bool(value) => ("bool", Value::Bool(value)),
             Self::Int(value) => ("integer", Value::Int8(value)),
             Self::Float4(value) => ("float4", Value::Float4(value)),
@@ -211,7 +213,11 @@ from_value! {
     [] bool, |value| if let Value::Bool(value) = value { Ok(value) } else { Err(value) };
     [] f32, |value| if let Value::Float4(value) = value { Ok(value) } else { Err(value) };
     [] f64, |value| if let Value::Float8(value) = value { Ok(value) } else { Err(value) };
-    [] [u8; 16], |value| if let Value::Uuid(bytes) = value { Ok(bytes) } else { Err(value) };
+    [const N: usize] [u8; N], |value| match &value {
+        Value::Uuid(bytes) => bytes[..].try_into().map_err(|_| value),
+        Value::Bytea(bytes) => bytes[..].try_into().map_err(|_| value),
+        _ => Err(value),
+    };
     [] Cow<'a, str>, |value| if let Value::Text(text) = value { Ok(text) } else { Err(value) };
     [] Cow<'a, [u8]>, |value| if let Value::Bytea(bytes) = value { Ok(bytes) } else { Err(value) };
     [] Numeric, |value| if let Value::Numeric(number) = value { Ok(number) } else { Err(value) };
@@ -224,7 +230,7 @@ from_value! {
 
 macro_rules! integers {
     ($($type:ty)*) => {$(
-        to_value! { [] $type, |value| i64::try_from(*value).map_or(Datum::HugeInt, Datum::Int); }
+        to_value! { [] $type, |value| i64::try_from(*value).map_or(Datum::HugeInt { is_negative: *value < 1 }, Datum::Int); }
         from_value! { [] $type, |value| match value.datum() {
             Datum::Int(number) => Self::try_from(number).map_err(|_| value),
             _ => Err(value),

@@ -76,3 +76,25 @@ pub(crate) fn read(code: &[u8], mask: u8) -> Option<i64> {
         }
     }
 }
+
+/// The tag of the longest positive code. With it, `write` never sets the next byte's top bit.
+const EIGHT_BYTES: u8 = 0xFE;
+
+#[inline(always)]
+pub(crate) fn write_unsigned(value: u64, out: &mut KeyBuf) {
+    match i64::try_from(value) {
+        Ok(value) => write(value, out),
+        Err(_) => {
+            out.push(EIGHT_BYTES);
+            out.extend_from_slice(&value.to_be_bytes());
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn read_unsigned(code: &[u8]) -> Option<u64> {
+    match code {
+        [EIGHT_BYTES, 0x80..=0xFF, ..] => code[1..].try_into().ok().map(u64::from_be_bytes),
+        _ => read(code, 0)?.try_into().ok(),
+    }
+}

@@ -20,7 +20,9 @@ mod restore;
 mod rig;
 mod script;
 mod shortage;
+mod tables;
 mod transfers;
+mod world;
 
 pub use crash::{Tally, crash_repeatedly, sweep, sweep_creation, sweep_recovery};
 pub use lists::{Appends, append_to_lists};
@@ -28,6 +30,9 @@ pub use race::{Race, race};
 pub use restore::put_back_each_file;
 pub use rig::{FOLDER, Rig, cut_power, kill};
 pub use shortage::run_short;
+pub use tables::{
+    change_table_concurrently, change_table_through_faults, change_table_with_fault_at_every_call,
+};
 pub use transfers::{
     transfer_concurrently, transfer_through_faults, transfer_with_fault_at_every_call,
 };

@@ -9,8 +9,9 @@ use anyhow::{Context, anyhow, bail};
 use highkey::Layout;
 use highkey_sim::Fault;
 use highkey_stress::{
-    Race, Tally, append_to_lists, crash_repeatedly, put_back_each_file, race, run_short, sweep,
-    sweep_creation, sweep_recovery, transfer_concurrently, transfer_through_faults,
+    Race, Tally, append_to_lists, change_table_concurrently, change_table_through_faults,
+    change_table_with_fault_at_every_call, crash_repeatedly, put_back_each_file, race, run_short,
+    sweep, sweep_creation, sweep_recovery, transfer_concurrently, transfer_through_faults,
     transfer_with_fault_at_every_call,
 };
 
@@ -27,6 +28,7 @@ fn main() -> anyhow::Result<()> {
         "shortages" => (amount, |seed| run_short(seed, CRASHES_FOR_EACH_SEED)),
         "restores" => (amount, put_back_each_file),
         "transfers" => (amount.div_ceil(CRASHES_FOR_EACH_SEED), transfers),
+        "tables" => (amount.div_ceil(CRASHES_FOR_EACH_SEED), tables),
         "histories" => (amount, histories),
         _ => bail!("there is no part named {part}"),
     };
@@ -93,6 +95,19 @@ fn transfers(seed: u64) -> anyhow::Result<Tally> {
         let turn = (seed / 1000) as usize;
         let (layout, fault) = (Layout::ALL[turn % 2], Fault::ALL[turn % Fault::ALL.len()]);
         tally += transfer_with_fault_at_every_call(layout, fault, seed, 25)?;
+    }
+    Ok(tally)
+}
+
+/// One seed in twenty also runs threads, and one in two hundred tries a fault at every call.
+fn tables(seed: u64) -> anyhow::Result<Tally> {
+    let mut tally = change_table_through_faults(seed, CRASHES_FOR_EACH_SEED)?;
+    if seed.is_multiple_of(20) {
+        tally += change_table_concurrently(seed, [2, 4, 8][(seed / 20 % 3) as usize], 80)?;
+    }
+    if seed.is_multiple_of(200) {
+        let fault = Fault::ALL[(seed / 200) as usize % Fault::ALL.len()];
+        tally += change_table_with_fault_at_every_call(fault, seed, 25)?;
     }
     Ok(tally)
 }

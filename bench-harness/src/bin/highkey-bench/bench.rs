@@ -65,6 +65,8 @@ enum Topic {
     Engine(crate::engine::Args),
     /// Measure transactions and snapshots, with --peers beside LMDB, redb and fjall
     Transactions(crate::transactions::Args),
+    /// Measure tables of small and large values beside LMDB, redb, fjall and SQLite
+    Tables(crate::tables::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -179,6 +181,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     match &args.topic {
         Some(Topic::Hash(args)) => return crate::hash::run(args),
         Some(Topic::Transactions(args)) => return crate::transactions::run(args),
+        Some(Topic::Tables(args)) => return crate::tables::run(args),
         Some(Topic::Engine(args)) => return crate::engine::run(args),
         None => {}
     }

@@ -4,6 +4,7 @@ mod bench;
 mod engine;
 mod hash;
 mod rig;
+mod tables;
 mod transactions;
 mod workload;
 

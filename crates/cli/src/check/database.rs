@@ -18,12 +18,19 @@ pub(super) fn check(
     depth: CheckDepth,
 ) -> Result<bool> {
     let db = cache.options().open_read_only(path)?;
-    let (names, mut faults) = (chosen_names(&db, index), 0);
+    let (mut names, mut tables, mut faults) = (chosen_names(&db, index), db.table_names(), 0);
+    tables.retain(|table| index.is_none_or(|name| name == table));
+    if let (Some(_), [table]) = (index, &tables[..]) {
+        let is_part =
+            |name: &String| name.strip_prefix(table).is_some_and(|it| it.starts_with(['#', '/']));
+        names.extend(db.index_names().into_iter().filter(is_part));
+    }
     if names.is_empty() {
         output::note("the database has no index");
     }
-    for name in &names {
-        let (lines, found) = match check_index(&db, name, depth) {
+    let trees = names.iter().map(|name| (name, check_index(&db, name, depth)));
+    for (name, checked) in trees.chain(tables.iter().map(|name| (name, check_table(&db, name)))) {
+        let (lines, found) = match checked {
             // A file that will not open is a finding too, and the others still get their turn.
             Err(error) if error.downcast_ref().is_some_and(is_finding) => {
                 (vec![error.to_string()], 1)
@@ -57,4 +64,11 @@ fn check_index(db: &Database, name: &str, depth: CheckDepth) -> Result<(Vec<Stri
     }
     let lines = report.faults.iter().map(|fault| format!("{}: {fault}", file.display()));
     Ok((lines.collect(), report.faults.len()))
+}
+
+/// The same, for whether a table's trees agree.
+fn check_table(db: &Database, name: &str) -> Result<(Vec<String>, usize)> {
+    let _spinner = progress::spinner("checking");
+    let report = db.check_table(name)?;
+    Ok((report.to_string().lines().map(str::to_owned).collect(), report.faults.len()))
 }

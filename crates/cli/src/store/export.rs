@@ -39,6 +39,7 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     let db = args.db.read()?;
     let index = find_index(&db, &args.index)?;
+    super::expect_no_table(&index)?;
     check_destination(&db, &args.file)?;
     let spinner = progress::spinner("exporting");
     let pages = match index.options().layout() {

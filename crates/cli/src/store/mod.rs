@@ -126,6 +126,13 @@ pub(crate) fn find_index(db: &Database, name: &str) -> Result<Index> {
     }
 }
 
+/// For the commands that write entries, or hand them to PostgreSQL.
+fn expect_no_table(index: &Index) -> Result<()> {
+    index.options().table().map_or(Ok(()), |table| {
+        bail!("{:?} is part of table {table:?}, whose types only its program knows", index.name())
+    })
+}
+
 /// The name that was given, or else all of them.
 pub(crate) fn chosen_names(db: &Database, name: Option<&str>) -> Vec<String> {
     name.map_or_else(|| db.index_names(), |name| vec![name.to_owned()])

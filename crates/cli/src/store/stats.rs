@@ -67,6 +67,11 @@ impl Report {
 struct TreeReport {
     index: String,
     kind: &'static str,
+    /// For one of a table's trees: the table, and what this tree holds of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holds: Option<String>,
     key: String,
     include: String,
     unique: bool,
@@ -112,6 +117,8 @@ impl TreeReport {
         Ok(TreeReport {
             index: index.name().to_owned(),
             kind: "btree",
+            table: options.table().map(str::to_owned),
+            holds: options.table_contents(),
             key: columns::list(index.schema().key_columns()),
             include: columns::list(index.schema().included_columns()),
             unique: options.uniqueness() != Uniqueness::None,
@@ -137,6 +144,8 @@ impl TreeReport {
         let size = HumanBytes(u64::from(self.pages) * PAGE_SIZE as u64);
         let rows = [
             ("kind", self.kind.to_owned()),
+            ("table", self.table.clone().unwrap_or_default()),
+            ("holds", self.holds.clone().unwrap_or_default()),
             ("key", self.key.clone()),
             ("include", self.include.clone()),
             ("unique", format!("{}{nulls}", yes_or_no(self.unique))),

@@ -100,7 +100,7 @@ impl CatalogGuard<'_> {
         self.state.open.get(name).cloned()
     }
 
-    fn index(&mut self, name: &str) -> Result<Arc<IndexState>> {
+    pub(crate) fn index(&mut self, name: &str) -> Result<Arc<IndexState>> {
         self.files.journal().check_open()?;
         if let Some(state) = self.opened(name) {
             return Ok(state);

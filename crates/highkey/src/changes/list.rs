@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use highkey_page::Entry;
 
+use super::latest::Latest;
 use super::run::{Kind, Run};
 use super::{Item, Op, sort};
 
@@ -19,6 +20,7 @@ pub(crate) struct ChangeList {
     runs: Vec<(Arc<Run>, usize)>,
     /// Whether a run has been lost to a rollback since the last read.
     has_lost_run: bool,
+    latest: Option<Box<Latest>>,
 }
 
 impl ChangeList {
@@ -46,11 +48,27 @@ impl ChangeList {
     pub(crate) fn truncate(&mut self, number: u32) {
         let kept = self.items.partition_point(|item| item.number < number);
         if let Some(first) = self.items.get(kept) {
+            self.latest.iter_mut().for_each(|it| it.truncate(kept, &self.items, &self.bytes));
             self.bytes.truncate(first.at as usize);
             self.items.truncate(kept);
             self.has_lost_run |= self.runs.last().is_some_and(|&(_, end)| end > kept);
             self.runs.retain(|&(_, end)| end <= kept);
         }
+    }
+
+    /// The last change to this key.
+    pub(crate) fn latest(&mut self, key: &[u8]) -> Option<(Op, Entry<'_>)> {
+        let latest = self.latest.get_or_insert_default();
+        latest.catch_up(&self.items, &self.bytes);
+        latest.of_key(key, &self.items, &self.bytes).map(|item| (item.op, item.entry(&self.bytes)))
+    }
+
+    /// The change at this place, its key, and the last change to that key before it.
+    pub(crate) fn with_previous(&mut self, place: usize) -> (Op, &[u8], Option<Op>) {
+        let (latest, item) = (self.latest.get_or_insert_default(), self.items[place]);
+        latest.catch_up(&self.items, &self.bytes);
+        let previous = latest.before(place, &self.items, &self.bytes);
+        (item.op, item.key(&self.bytes), previous.map(|item| item.op))
     }
 
     /// The entries that the changes from this number on add.

@@ -1,6 +1,7 @@
 //! Changes to entries that are not on their pages yet: a transaction's own writes, and the steps of
 //! a commit that is being applied. Readers lay both over the pages, with the same code.
 
+mod latest;
 pub(crate) mod list;
 pub(crate) mod run;
 pub(crate) mod skips;

@@ -123,6 +123,15 @@ impl Layer {
         self.run.items.iter().map(|item| item.key(&self.run.bytes))
     }
 
+    /// What it makes of a key that has at most one entry, if it changes that key.
+    pub(crate) fn row(&self, key: &[u8]) -> Option<Option<Entry<'_>>> {
+        let bytes = &self.run.bytes[..];
+        let of_key = self.run.items_from(key).iter().take_while(|item| item.key(bytes) == key);
+        let mut left = of_key.filter(|item| item.number >= self.done).peekable();
+        left.peek()?;
+        Some(left.find(|item| item.op != Op::Delete).map(|item| item.entry(bytes)))
+    }
+
     /// Changes the ascending row ids that a hash index has for a key.
     pub(crate) fn amend_rows(&self, key: &[u8], rows: &mut Vec<Tid>) {
         let of_key =

@@ -22,6 +22,7 @@ mod intent;
 pub(crate) mod logged;
 mod plan;
 pub(crate) mod reads;
+pub(crate) mod rows;
 mod steps;
 pub(crate) mod writes;
 
@@ -44,6 +45,13 @@ use crate::storage::timeline::Steps;
 pub(crate) struct Pipeline {
     journal: Arc<Journal>,
     checkpointer: Arc<Checkpointer>,
+}
+
+pub(crate) struct Committed {
+    /// A position past all of its records.
+    pub(crate) end: Lsn,
+    /// To tables, less those removed.
+    pub(crate) rows_added: i64,
 }
 
 impl Pipeline {
@@ -70,6 +78,18 @@ impl Pipeline {
         }
         let _key = index.has_commits().then(|| index.key_locks.lock(key));
         change(file)
+    }
+
+    /// As [`write`](Self::write), for keys that no transaction reads and no commit is writing: a
+    /// large value's. It waits for no reservation and locks no key.
+    pub(crate) fn write_unread<T>(
+        &self,
+        index: &IndexState,
+        change: impl FnOnce(&IndexFile) -> Result<T>,
+    ) -> Result<T> {
+        self.checkpointer.admit_writer()?;
+        index.journal.make_room_for_history();
+        change(index.file_behind(&index.gate.enter())?)
     }
 
     /// Runs `remove`, which takes out entries with these keys, or with any if there is no list.
@@ -103,14 +123,13 @@ impl Pipeline {
         work(index.file_behind(&index.gate.enter_for_long())?)
     }
 
-    /// Makes all of `writes` or none, and returns a position that is past all of their records.
-    /// With a `validator`, none if a write since the transaction began has changed what it read.
+    /// Makes all of `writes` or none. With a `validator`, none if a write since the transaction began has changed what it read.
     pub(crate) fn commit(
         &self,
         writes: WriteSet,
         mut validator: Option<Validator<'_>>,
-    ) -> Result<Lsn> {
-        let parts = writes.into_parts();
+    ) -> Result<Committed> {
+        let mut parts = writes.into_parts();
         let indexes: SmallVec<[Arc<IndexState>; 2]> =
             parts.iter().map(|it| it.index.clone()).collect();
         self.checkpointer.admit_writer()?;
@@ -121,7 +140,7 @@ impl Pipeline {
 
         // Lock.
         let gates: SmallVec<[_; 2]> = indexes.iter().map(|index| index.gate.enter()).collect();
-        let files = indexes.iter().zip(&gates).map(|(index, inside)| index.file_behind(inside));
+        let files = parts.iter().zip(&gates).map(|(part, inside)| part.file_behind(inside));
         let mut files: SmallVec<[&Arc<IndexFile>; 2]> = files.collect::<Result<_>>()?;
         let keys =
             indexes.iter().zip(&parts).map(|(index, part)| index.key_locks.lock_each(part.keys()));
@@ -130,16 +149,20 @@ impl Pipeline {
         // Validate. The reads come first: if a key was read as free and has been taken since, that
         // is a conflict to retry, and not a duplicate.
         validator.as_mut().map(Validator::catch_up).transpose()?;
+        let tables = plan::tables(&mut parts, &files)?;
+        let rows_added = tables.iter().map(|table| table.rows_added).sum();
         let steps = plan::steps(parts, &files)?;
         if steps.is_empty() {
-            return Ok(self.journal.end());
+            return Ok(Committed { end: self.journal.end(), rows_added });
         }
 
         // Log and publish, then apply.
         files.sort_unstable_by_key(|file| file.id());
         let batch = self.checkpointer.begin_batch(demand(&steps, &files))?;
         intent::log(&self.journal, batch.id, &steps, validator)?;
-        self.apply(batch.id, &steps, &files)
+        let end = self.apply(batch.id, &steps, &files)?;
+        tables.into_iter().for_each(|table| table.settle(end));
+        Ok(Committed { end, rows_added })
     }
 
     /// After a failure the commit stays published, so that snapshots still see all of it.
@@ -196,7 +219,7 @@ pub(crate) fn tidy<T>(
     let (journal, index) = (file.journal(), file.index.upgrade());
     let inside = index.as_ref().and_then(|index| match wait {
         true => Some(index.gate.enter()),
-        false if index.reservation.is_held() => None,
+        false if index.reservation.is_held() || index.role.is_some() => None,
         false => index
             .gate
             .try_enter()

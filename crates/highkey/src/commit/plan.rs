@@ -9,27 +9,48 @@ use highkey_core::{Error, Result, Tid};
 use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
 use smallvec::SmallVec;
 
+use super::rows::{self, Outcome, TableWrite};
 use crate::changes::list::ChangeList;
 use crate::changes::run::Run;
 use crate::changes::{Item, Op};
 use crate::index::file::IndexFile;
-use crate::index::state::IndexState;
+use crate::index::state::{Current, IndexState};
 use crate::storage::timeline::Steps;
+use crate::table::format::Role;
 
 /// A commit's changes to one index, by key. Changes to different keys commute.
 pub(super) struct Part {
     pub(super) index: Arc<IndexState>,
     bytes: Vec<u8>,
     items: Vec<Item>,
+    table: Option<TableWrite>,
 }
 
-/// Plans each part on its file, and numbers the steps in the order of the files.
+/// Plans the parts that hold tables' rows, and gives the ledger after each its steps.
+pub(super) fn tables(
+    parts: &mut [Part],
+    files: &[&Arc<IndexFile>],
+) -> Result<SmallVec<[Outcome; 1]>> {
+    let mut outcomes = SmallVec::new();
+    for place in 0..parts.len() {
+        let Part { table: Some(write), bytes, items, .. } = &mut parts[place] else { continue };
+        let outcome = rows::plan(&write.table, files[place], bytes, items)?;
+        let ledger = &mut parts[place + 1];
+        (ledger.bytes, ledger.items) = outcome.ledger_steps(files[place + 1])?.into_sorted();
+        outcomes.push(outcome);
+    }
+    Ok(outcomes)
+}
+
+/// Plans each other part on its file, and numbers the steps in the order of the files.
 pub(super) fn steps(parts: SmallVec<[Part; 2]>, files: &[&Arc<IndexFile>]) -> Result<Steps> {
     let mut parts: SmallVec<[_; 2]> = parts.into_iter().zip(files).collect();
     parts.sort_unstable_by_key(|(_, file)| file.id());
     let (mut runs, mut numbers) = (Vec::with_capacity(parts.len()), 0..);
     for (mut part, file) in parts {
-        part.plan(file)?;
+        if !matches!(part.index.role, Some(Role::Rows | Role::Ledger)) {
+            part.plan(file)?;
+        }
         if part.index.arrivals.is_watched() {
             let inserts = part.items.iter().filter(|item| item.op == Op::Insert);
             let key_of = |item: &Item| file.structure.fingerprint(item.key(&part.bytes));
@@ -44,9 +65,27 @@ pub(super) fn steps(parts: SmallVec<[Part; 2]>, files: &[&Arc<IndexFile>]) -> Re
 }
 
 impl Part {
-    pub(super) fn new(index: Arc<IndexState>, list: ChangeList) -> Part {
+    pub(super) fn new(index: Arc<IndexState>, list: ChangeList, table: Option<TableWrite>) -> Part {
         let (bytes, items) = list.into_sorted();
-        Part { index, bytes, items }
+        Part { index, bytes, items, table }
+    }
+
+    /// The index's file, for one who has passed its gate. It is a conflict if a secondary index has
+    /// been added or dropped since the changes were made.
+    pub(super) fn file_behind<'a>(&self, gate: &'a Current) -> Result<&'a Arc<IndexFile>> {
+        let conflict = || Error::Conflict { index: self.index.name.clone(), key: None };
+        match self.index.file_behind(gate) {
+            Err(Error::NoSuchIndex { .. }) if self.index.role.is_some() => Err(conflict()),
+            Ok(_)
+                if self
+                    .table
+                    .as_ref()
+                    .is_some_and(|it| it.version != it.table.indexes().version) =>
+            {
+                Err(conflict())
+            }
+            file => file,
+        }
     }
 
     pub(super) fn keys(&self) -> impl ExactSizeIterator<Item = &[u8]> {

@@ -72,6 +72,9 @@ impl Database {
         engine.files.check_writable()?;
         let names: Vec<String> = engine.catalog.lock().listings().names().cloned().collect();
         let mut failures = Failures { engine, first: None };
+        for table in self.table_names() {
+            failures.set_aside(engine.free_unused_values(&table))?;
+        }
         let mut files = Vec::new();
         for name in names {
             files.extend(failures.set_aside(measure(engine, &name))?);
@@ -105,7 +108,7 @@ impl Failures<'_> {
         match outcome {
             Ok(done) => return Ok(Some(done)),
             // It has been dropped meanwhile.
-            Err(Error::NoSuchIndex { .. }) => {}
+            Err(Error::NoSuchIndex { .. } | Error::NoSuchTable { .. }) => {}
             Err(error) if self.engine.files.check_writable().is_err() => return Err(error),
             Err(error) => _ = self.first.get_or_insert(error),
         }

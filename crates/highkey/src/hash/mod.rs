@@ -50,6 +50,9 @@ impl IndexOptions {
 
     /// Refuses a hash index with a setting that only a tree could honour.
     pub(crate) fn validate_kind(&self) -> Result<()> {
+        if self.part.is_some() && (self.hash.is_some() || self.layout() != Layout::Packed) {
+            return Err(invalid("the parts of a table are B-trees in the packed layout"));
+        }
         let Some(hash) = self.hash else { return Ok(()) };
         let tree_settings = [
             (self.uniqueness() != Uniqueness::None, "uniqueness"),
@@ -69,6 +72,7 @@ impl IndexOptions {
     /// The kind of index, for messages. Indexes of one kind give the same answers.
     pub(crate) fn kind_name(&self) -> &'static str {
         match self.hash {
+            None if self.part.is_some() => "part of a table",
             None => "a B-tree",
             Some(hash) if hash.lossy => "a lossy hash index",
             Some(_) => "a hash index",

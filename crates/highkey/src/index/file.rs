@@ -9,7 +9,7 @@ use highkey_core::{FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result, Tid
 use highkey_hash::{BuildPlan, HashFormat};
 use highkey_key::Schema;
 use highkey_nbtree::{Change, Leaves, ScanEnd, ScanState, Sorter, Tree, TreeFormat};
-use highkey_page::{Entry, NodeLayout, Packed, Postgres, Target};
+use highkey_page::{Entries, Entry, NodeLayout, Packed, Postgres, Target};
 use highkey_policy::Chain;
 
 use super::state::IndexState;
@@ -18,6 +18,7 @@ use crate::hash::{self, HashFile};
 use crate::storage::file_log::FileLog;
 use crate::storage::files::Files;
 use crate::storage::journal::Journal;
+use crate::table::format::Role;
 
 /// The structure in an index's file, as [`Index::freeze`](crate::Index::freeze) lends it.
 #[derive(Debug)]
@@ -87,7 +88,9 @@ pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>>
 
 fn file_log(files: &Files, options: &IndexOptions, begun_at: Lsn) -> Result<FileLog> {
     let (journal, format) = (files.journal().clone(), page_format(options)?);
-    Ok(FileLog { journal, format, begun_at, logs_checksums: files.options().consistency_checks })
+    let logs_checksums = files.options().consistency_checks;
+    let holds_values = options.role() == Some(Role::Values);
+    Ok(FileLog { journal, format, begun_at, holds_values, logs_checksums })
 }
 
 impl Structure {
@@ -100,10 +103,10 @@ impl Structure {
         let log = file_log(files, options, Lsn(0))?;
         if options.hash.is_some() {
             let opened = HashFile::open(options.schema()?, store, log)?;
-            return Ok(Structure::Hash(opened.into()).with_visibility(files, name));
+            return Ok(Structure::Hash(opened.into()).with_visibility(files, name, options));
         }
         let opened = with_layout!(options, layout, wrap => wrap(Tree::open(layout, store, log)?));
-        Ok(opened.with_visibility(files, name))
+        Ok(opened.with_visibility(files, name, options))
     }
 
     /// Makes a structure in an empty file, and calls `pace` before each entry.
@@ -118,7 +121,7 @@ impl Structure {
         let log = file_log(files, options, files.journal().end())?;
         if options.hash.is_some() {
             let built = hash::build(options, store, log, fill, pace)?;
-            return Ok(Structure::Hash(built.into()).with_visibility(files, name));
+            return Ok(Structure::Hash(built.into()).with_visibility(files, name, options));
         }
         let built = with_layout!(options, layout, wrap => wrap(match fill {
             None => Tree::create(layout, store, log, options.tree)?,
@@ -129,11 +132,11 @@ impl Structure {
                 loader.finish()?
             }
         }));
-        Ok(built.with_visibility(files, name))
+        Ok(built.with_visibility(files, name, options))
     }
 
-    fn with_visibility(mut self, files: &Files, name: &str) -> Structure {
-        if let Some(rows) = files.options().visibility.get(name) {
+    fn with_visibility(mut self, files: &Files, name: &str, options: &IndexOptions) -> Structure {
+        if let Some(rows) = files.options().visibility_of(name, options) {
             with_tree!(&mut self, tree => tree.set_visibility(rows.clone()), hash => {
                 hash.set_visibility(rows.clone());
             });
@@ -161,6 +164,12 @@ impl Structure {
         with_tree!(self, tree => tree.first(leading), index => {
             hash::if_whole(index, leading, index.first(leading)?)
         })
+    }
+
+    /// Appends the first entry with these leading columns to `out`, if there is one.
+    #[inline]
+    pub(crate) fn first_entry(&self, leading: &[u8], out: &mut Entries) -> Result<Option<Tid>> {
+        with_tree!(self, tree => tree.first_entry(leading, out))
     }
 
     #[inline]

@@ -141,6 +141,7 @@ impl Index {
         added: Option<Tid>,
         change: impl FnOnce(&Structure) -> Result<bool>,
     ) -> Result<bool> {
+        self.state.expect_no_table()?;
         self.db.engine().pipeline.write(&self.state, key, added, |file| change(&file.structure))
     }
 

@@ -92,6 +92,9 @@ impl Index {
     }
 
     /// Scans the entries with this key, or with these leading columns.
+    ///
+    /// The columns are **whole**: `prefix("ada")` does not find `"adam"`. For text that starts so,
+    /// scan the [`range`](Self::range) `"ada".."adb"`.
     #[inline]
     pub fn prefix(&self, leading: impl ToValues) -> Result<Scan> {
         self.scan_encoded(KeyRange::prefix(&encode_prefix(self.schema(), leading)?))
@@ -99,7 +102,10 @@ impl Index {
 
     /// Scans a range of keys, in the index's order. A bound may give only leading columns, and then
     /// includes or excludes every entry that has them. Bounds of different lengths can be slices of
-    /// [`Value`](crate::Value)s.
+    /// [`Value`](crate::Value)s. An integer in a bound may be larger or smaller than its column holds.
+    ///
+    /// The start is where the **index** starts. On a `:desc` column `9..=5` gives 9 down to 5, and
+    /// `5..=9` gives nothing.
     #[inline]
     pub fn range<K: ToValues>(&self, bounds: impl RangeBounds<K>) -> Result<Scan> {
         self.scan_encoded(encode_range(self.schema(), &bounds)?)

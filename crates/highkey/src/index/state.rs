@@ -22,6 +22,7 @@ use crate::definition::Policy;
 use crate::locks::{Gate, KeyLocks, Shut};
 use crate::storage::files::Files;
 use crate::storage::journal::Journal;
+use crate::table::format::Role;
 use crate::{IndexOptions, invalid};
 
 /// `None` once the index is dropped or its database closed.
@@ -32,6 +33,8 @@ pub(crate) struct IndexState {
     pub(crate) schema: Schema,
     pub(crate) uniqueness: Uniqueness,
     pub(crate) is_hash: bool,
+    /// What it does for a table. Only that table may then write to it.
+    pub(crate) role: Option<Role>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) gate: Gate<Current>,
     for_readers: ArcSwapOption<IndexFile>,
@@ -69,6 +72,7 @@ impl IndexState {
                 schema: file.structure.schema().clone(),
                 uniqueness: options.uniqueness(),
                 is_hash: options.hash.is_some(),
+                role: options.role(),
                 journal: files.journal().clone(),
                 counts: files.counts().clone(),
                 gate: Gate::new(Some(file.clone())),
@@ -80,7 +84,7 @@ impl IndexState {
                 arrivals: Arrivals::default(),
                 sweeping: Mutex::new(()),
                 redefining: Mutex::new(()),
-                visibility: files.options().visibility.get(name).cloned(),
+                visibility: files.options().visibility_of(name, options).cloned(),
                 settings: Mutex::new((options.stored(), policy)),
                 for_readers: ArcSwapOption::new(Some(file)),
             }
@@ -104,7 +108,29 @@ impl IndexState {
 
     #[cold]
     fn gone(&self) -> Error {
-        self.journal.check_open().err().unwrap_or(Error::NoSuchIndex { name: self.name.clone() })
+        self.journal.check_open().err().unwrap_or_else(|| self.missing())
+    }
+
+    pub(crate) fn missing(&self) -> Error {
+        match self.settings().0.part {
+            Some(part) if !part.role.is_secondary() => Error::NoSuchTable { name: part.table },
+            _ => Error::NoSuchIndex { name: self.name.clone() },
+        }
+    }
+
+    /// Refuses a write through an [`Index`](crate::Index), which would leave a table's parts at odds.
+    #[inline(always)]
+    pub(crate) fn expect_no_table(&self) -> Result<()> {
+        if self.role.is_none() { Ok(()) } else { Err(self.belongs_to_table()) }
+    }
+
+    #[cold]
+    fn belongs_to_table(&self) -> Error {
+        let (name, part) = (&self.name, self.settings().0.part.expect("it has a role"));
+        invalid(format_args!(
+            "{name:?} is part of table {:?}, and changes only through it",
+            part.table
+        ))
     }
 
     pub(crate) fn replace(
@@ -148,7 +174,7 @@ impl IndexState {
                 "index {name:?} is {kind}, not {other}; make another index"
             )));
         }
-        if wanted == (&self.schema, self.uniqueness) {
+        if wanted == (&self.schema, self.uniqueness) && options.part == self.settings().0.part {
             return Ok(());
         }
         let describe = |(schema, uniqueness): (&Schema, _)| match uniqueness {

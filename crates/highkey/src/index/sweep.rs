@@ -61,6 +61,7 @@ impl Index {
         range: KeyRange,
         doomed: impl FnMut(Row<'_>) -> bool,
     ) -> Result<VacuumReport> {
+        self.state.expect_no_table()?;
         let mut total = self.remove(range.clone(), doomed)?;
         // The pages that were empty already. A hash index is also compacted and recounted.
         add(

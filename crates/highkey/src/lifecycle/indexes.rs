@@ -17,6 +17,7 @@ use crate::definition::Policy;
 use crate::index::file::{Fill, Structure};
 use crate::index::state::IndexState;
 use crate::storage::listings::Change;
+use crate::table::format::Role;
 use crate::{IndexOptions, invalid};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -122,6 +123,10 @@ impl Lifecycle {
     /// Needs nothing of the index's file, so a damaged one can be dropped too.
     pub(crate) fn drop_index(&self, name: &str) -> Result<()> {
         self.checkpointer.admit_writer()?;
+        self.drop_unadmitted(name)
+    }
+
+    fn drop_unadmitted(&self, name: &str) -> Result<()> {
         loop {
             // Opened if it can be, for the snapshots that have not looked at it yet.
             let open = self.catalog.index(name).ok();
@@ -149,11 +154,21 @@ impl Lifecycle {
         catalog.change_durably(Change::Discard(file)).map(|()| Some(name))
     }
 
-    /// Discards the builds that a crash or a promotion cut short.
+    /// Discards the builds that a crash or a promotion cut short, and what is left of a table whose
+    /// creation or drop it did.
     pub(crate) fn discard_builds(&self) -> Result<()> {
         let mut catalog = self.catalog.lock();
         let unpublished = catalog.listings().iter().filter(|(_, listing)| !listing.published);
         let files: Vec<FileId> = unpublished.map(|(file, _)| file).collect();
-        files.into_iter().try_for_each(|file| catalog.change_durably(Change::Discard(file)))
+        files.into_iter().try_for_each(|file| catalog.change_durably(Change::Discard(file)))?;
+
+        let listings = catalog.listings();
+        let has_rows = |table| listings.part_named(table).is_some_and(|it| it.role == Role::Rows);
+        let stray: Vec<String> = (listings.iter().map(|(_, listing)| listing))
+            .filter(|it| it.options.part.as_ref().is_some_and(|part| !has_rows(&part.table)))
+            .map(|listing| listing.name.clone())
+            .collect();
+        drop(catalog);
+        stray.iter().try_for_each(|name| self.drop_unadmitted(name))
     }
 }

@@ -14,7 +14,7 @@ use highkey_core::{
 use highkey_hash::{HashFormat, HashIndex};
 use highkey_nbtree::{CheckDepth, Tree, TreeFormat};
 
-use super::instant::Instant;
+use super::instant::{Instant, Purpose};
 use crate::catalog::Catalog;
 use crate::index::file::with_tree;
 use crate::index::report::CheckReport;
@@ -26,7 +26,7 @@ pub(crate) fn check(
     depth: CheckDepth,
 ) -> Result<CheckReport> {
     let earlier = index.pin().map(|file| (file.id(), file.structure.store().page_count()))?;
-    let (instant, _) = Instant::now(&index.journal, catalog, false)?;
+    let (instant, _) = Instant::now(&index.journal, catalog, Purpose::Check)?;
     let file = instant.catalog.file_of(index)?.expect("the index is older than the snapshot");
     let (file_now, moment) = (file.structure.store(), instant.pages()?);
     let pages_before = if earlier.0 == file.id() { earlier.1 } else { 0 };

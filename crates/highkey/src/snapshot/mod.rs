@@ -7,6 +7,7 @@
 pub(crate) mod check;
 pub(crate) mod instant;
 pub(crate) mod reader;
+pub(crate) mod rows;
 pub(crate) mod view;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use std::ops::Deref;
 
 use highkey_core::Result;
 
+use self::instant::Purpose;
 use self::view::View;
 use crate::Database;
 
@@ -39,7 +41,7 @@ impl Database {
     /// Opens a snapshot of everything that has been written so far, whether or not it is durable
     /// yet. On a standby, that is everything that has been replayed.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        View::of_snapshot(self).map(Snapshot)
+        View::of_snapshot(self, Purpose::Snapshot).map(Snapshot)
     }
 }
 

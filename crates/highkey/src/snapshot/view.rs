@@ -1,5 +1,6 @@
 //! The lookups and scans of a snapshot, which are also a transaction's.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeBounds;
@@ -11,9 +12,9 @@ use highkey_hash::BucketCopy;
 use highkey_key::{FromValues, KeyBuf, ToValues};
 use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
-use super::instant::Instant;
+use super::instant::{Instant, Purpose};
 use super::reader::{Layers, Reader};
 use crate::changes::skips::Asked;
 use crate::commit::reads::Reads;
@@ -23,17 +24,18 @@ use crate::index::file::{Pinned, Structure, with_tree};
 use crate::lookup::{encode_prefix, encode_range, first_value};
 use crate::scan::hash_row;
 use crate::storage::watch::Watch;
+use crate::table::work::TableWork;
 use crate::{Database, Index, MultiScan, Row, Scan, invalid};
 
 /// What a [`Snapshot`](crate::Snapshot) or a [`Transaction`](crate::Transaction) sees. Both lend one,
 /// so a function that takes `&View` can read through either.
 ///
-/// Each method is the [`Index`] method of the same name, with the index as its first argument. A
+/// [`table`](Self::table) gives a table as it is seen here. Each other method is the [`Index`] method of the same name, with the index as its first argument. A
 /// scan is owned, and may outlive the view. In a transaction, it shows the transaction's own writes
 /// up to when it was started.
 pub struct View {
-    instant: Arc<Instant>,
-    pending: Option<Box<Pending>>,
+    pub(crate) instant: Arc<Instant>,
+    pub(super) pending: Option<Box<Pending>>,
     db: Database,
 }
 
@@ -45,24 +47,29 @@ pub(crate) struct Pending {
     pub(crate) watch: Watch,
     /// An index that it has tried to read, and that is newer than it.
     pub(crate) missed: OnceLock<String>,
+    /// Held through each write to a table that takes several steps.
+    pub(crate) tables: ReentrantMutex<RefCell<TableWork>>,
 }
 
 impl View {
-    pub(crate) fn of_snapshot(db: &Database) -> Result<View> {
-        let (instant, _) = Instant::now(db.engine().files.journal(), &db.engine().catalog, false)?;
+    pub(crate) fn of_snapshot(db: &Database, purpose: Purpose) -> Result<View> {
+        let (instant, _) =
+            Instant::now(db.engine().files.journal(), &db.engine().catalog, purpose)?;
         Ok(View { instant: Arc::new(instant), pending: None, db: db.clone() })
     }
 
     pub(crate) fn of_transaction(db: &Database) -> Result<View> {
         let files = &db.engine().files;
         files.check_writable()?;
-        let (instant, watch) = Instant::now(files.journal(), &db.engine().catalog, true)?;
+        let (instant, watch) =
+            Instant::now(files.journal(), &db.engine().catalog, Purpose::Transaction)?;
         let limit = files.options().transaction_bytes;
         let pending = Pending {
             writes: Mutex::new(WriteSet::new(limit)),
             reads: Arc::new(Mutex::new(Reads::new(limit))),
             watch: watch.expect("one was asked for"),
             missed: OnceLock::new(),
+            tables: ReentrantMutex::default(),
         };
         Ok(View { instant: Arc::new(instant), pending: Some(Box::new(pending)), db: db.clone() })
     }
@@ -74,6 +81,10 @@ impl View {
     #[inline(always)]
     pub(crate) fn database(&self) -> &Database {
         &self.db
+    }
+
+    pub(crate) fn pending_if_any(&self) -> Option<&Pending> {
+        self.pending.as_deref()
     }
 
     pub(crate) fn pending(&self) -> &Pending {
@@ -280,7 +291,7 @@ impl View {
     #[cold]
     fn newer_index(&self, index: &Index) -> Error {
         let name = index.name().to_owned();
-        let Some(pending) = &self.pending else { return Error::NoSuchIndex { name } };
+        let Some(pending) = &self.pending else { return index.state.missing() };
         pending.missed.get_or_init(|| name.clone());
         Error::Conflict { index: name, key: None }
     }
@@ -312,7 +323,7 @@ impl View {
         Ok((!layers.is_empty()).then_some(layers))
     }
 
-    fn layers(&self, index: &Index, file: &Pinned) -> Layers {
+    pub(super) fn layers(&self, index: &Index, file: &Pinned) -> Layers {
         let mut layers: Layers = self.instant.layers(file.id()).collect();
         if let Some(pending) = &self.pending {
             layers.extend(pending.writes.lock().layers(&index.state));

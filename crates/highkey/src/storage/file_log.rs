@@ -16,6 +16,8 @@ pub struct FileLog {
     pub(crate) format: Arc<dyn PageFormat>,
     /// No snapshot from before here reads the file.
     pub(crate) begun_at: Lsn,
+    /// Whether it holds a table's large values, which most snapshots read as they are now.
+    pub(crate) holds_values: bool,
     /// Whether each record carries the checksums of its pages, for consistency checks.
     pub(crate) logs_checksums: bool,
 }
@@ -40,7 +42,9 @@ impl FileLog {
     #[inline(never)]
     fn keep_history(&self, record: &Record<'_>, lsn: Lsn) {
         let (history, file) = (&self.journal.timeline.history, record.label().file);
-        if !history.has_reader_from(self.begun_at) {
+        let is_read_as_it_is =
+            self.holds_values && !self.journal.timeline.has_readers_of_old_values();
+        if is_read_as_it_is || !history.has_reader_from(self.begun_at) {
             return;
         }
         record

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::wire::{Put, Take};
 use crate::IndexOptions;
+use crate::table::format::{Part, Role};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Listings {
@@ -65,6 +66,25 @@ impl Listings {
     /// The published file of this name.
     pub(crate) fn find(&self, name: &str) -> Option<FileId> {
         self.by_name.get(name)?.iter().copied().find(|&file| self.is_published(file))
+    }
+
+    /// The place in a table of the published file of this name.
+    pub(crate) fn part_named(&self, name: &str) -> Option<&Part> {
+        self.get(self.find(name)?)?.options.part.as_ref()
+    }
+
+    /// The published parts of a table, with their names. Those all start with the table's.
+    pub(crate) fn parts_of(&self, table: &str) -> Vec<(String, Role)> {
+        let starts = Part::SEPARATORS.map(|separator| format!("{table}{separator}"));
+        let names = starts.iter().flat_map(|start| {
+            let later = self.by_name.range(start.clone()..).map(|(name, _)| name.as_str());
+            later.take_while(move |name| name.starts_with(start))
+        });
+        let own = |name: &str| {
+            let part = self.part_named(name).filter(|part| part.table == table)?;
+            Some((name.to_owned(), part.role))
+        };
+        [table].into_iter().chain(names).filter_map(own).collect()
     }
 
     /// Whether an index or a build has this name.

@@ -8,6 +8,7 @@ pub(crate) mod fingerprint;
 pub(crate) mod folder;
 pub(crate) mod journal;
 pub(crate) mod listings;
+pub(crate) mod memory_disk;
 pub(crate) mod overlay;
 pub(crate) mod pacer;
 pub(crate) mod page_file;

@@ -46,7 +46,6 @@ const NOTE_CHECKSUMS: u8 = 2;
 pub(crate) struct BatchId(pub(crate) u64);
 
 /// A record that has been read back.
-#[expect(clippy::large_enum_variant, reason = "the large one is nearly every record")]
 pub(crate) enum Record<'a> {
     Pages(LoggedRecord<'a>, Note<'a>),
     Own(OwnRecord<'a>),

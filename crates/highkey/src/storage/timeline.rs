@@ -5,8 +5,8 @@
 //! order. On a standby, the lock that replay holds around each record takes that lock's place.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use highkey_conflict::{Keys, Mark, RecentWrites, Write};
 use highkey_core::{FileId, Lsn, Record};
@@ -23,6 +23,8 @@ pub(crate) struct Timeline {
     is_watched: AtomicBool,
     /// Whether `replayed` holds a position.
     is_replaying: AtomicBool,
+    /// The snapshots that need the history of the trees of large values.
+    pub(crate) readers_of_old_values: AtomicUsize,
     /// Taken after the append lock, and held briefly.
     state: Padded<Mutex<State>>,
     /// How far the log has been replayed, until the database becomes a primary. Taken before any gate.
@@ -65,9 +67,14 @@ impl Timeline {
             history,
             is_watched: AtomicBool::new(false),
             is_replaying: AtomicBool::new(true),
+            readers_of_old_values: AtomicUsize::new(0),
             state: Padded(Mutex::new(state)),
             replayed: Padded(Mutex::new(Some(Lsn(0)))),
         }
+    }
+
+    pub(crate) fn has_readers_of_old_values(&self) -> bool {
+        self.readers_of_old_values.load(Relaxed) > 0
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {

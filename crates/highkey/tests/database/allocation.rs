@@ -48,3 +48,27 @@ fn lookups_and_writes_that_fit_their_page_allocate_nothing() {
     round();
     assert_eq!(ALLOCATIONS.get(), before);
 }
+
+#[test]
+fn reading_a_tables_rows_allocates_nothing_for_each() {
+    let db = Database::in_memory().unwrap();
+    let table: highkey::Table<String, String> = db.table("t").unwrap();
+    let keys: Vec<_> = (0..5000).map(|n| format!("key {n}")).collect();
+    keys.iter().for_each(|key| table.insert(key, key).unwrap());
+    let snapshot = db.snapshot().unwrap();
+    let look_up = || {
+        for key in &keys {
+            assert_eq!(table.get_with(key, str::len).unwrap(), Some(key.len()));
+            assert_eq!(snapshot.table(&table).get_with(key, str::len).unwrap(), Some(key.len()));
+        }
+    };
+    look_up();
+    let before = ALLOCATIONS.get();
+    look_up();
+    assert_eq!(ALLOCATIONS.get(), before);
+    let mut rows = table.iter().unwrap();
+    while let Some((key, value)) = rows.next_ref().unwrap() {
+        assert_eq!(key, value);
+    }
+    assert!(ALLOCATIONS.get() - before < 30, "a scan's buffers only grow a few times");
+}

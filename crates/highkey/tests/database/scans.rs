@@ -89,3 +89,43 @@ fn get_each_answers_as_get_does() {
     hashed.insert(7, 70).unwrap();
     assert_eq!(hashed.get_each([8, 7]).unwrap(), [None, Some(Tid(70))]);
 }
+
+#[test]
+fn a_bound_may_lie_beyond_what_its_column_holds() {
+    let db = Database::in_memory().unwrap();
+    let index = db.create_index("x", "a:int2,b:int4:desc").unwrap();
+    let keys = [(i16::MIN, 0), (0, i32::MAX), (0, i32::MIN), (i16::MAX, 0)];
+    keys.into_iter().zip(0..).for_each(|(key, row)| assert!(index.insert(key, row).unwrap()));
+    let rows = |scan: highkey::Result<highkey::Scan>| {
+        scan.unwrap().tids().map(|row| row.unwrap().0).collect::<Vec<_>>()
+    };
+    assert_eq!(rows(index.range(-40_000..40_000)), [0, 1, 2, 3]);
+    assert_eq!(rows(index.range(0..=u128::MAX)), [1, 2, 3]);
+    assert_eq!(rows(index.range(40_000..)), [0; 0]);
+    assert_eq!(rows(index.range(..=i128::MIN)), [0; 0]);
+    assert_eq!(rows(index.range((0, i64::MAX)..(0, i64::MIN))), [1, 2]);
+    assert_eq!(rows(index.range((0, i64::MIN)..)), [3]);
+    for (place, expected) in
+        [((0, i64::MIN), &[3][..]), ((-40_000, 0), &[1, 2, 3]), ((40_000, 0), &[])]
+    {
+        let mut scan = index.range(0..).unwrap();
+        assert_eq!(rows(scan.seek(place).map(|()| scan)), expected);
+    }
+    assert!(index.range("a"..).is_err() && index.insert((40_000, 0), 9).is_err());
+}
+
+#[test]
+fn a_scan_that_has_begun_can_be_narrowed_from_either_end() {
+    let db = Database::in_memory().unwrap();
+    let index = db.create_index("x", "a:int4").unwrap();
+    (0..3000_u64).for_each(|row| assert!(index.insert(row / 1000, row).unwrap()));
+    for (low, high) in [(0, 2999), (5, 2990), (5, 10), (1500, 1501), (2990, 2995), (2000, 1000)] {
+        let mut scan = index.scan().unwrap();
+        for _ in 0..3 {
+            assert!(scan.next_row().unwrap().is_some() && scan.next_row_back().unwrap().is_some());
+        }
+        let scan = scan.after(low / 1000, low).unwrap().before(high / 1000, high).unwrap();
+        let rows = scan.tids().map(|row| row.unwrap().0);
+        assert!(rows.eq((low + 1).max(3)..high.min(2997)), "between {low} and {high}");
+    }
+}

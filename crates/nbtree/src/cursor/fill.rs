@@ -46,7 +46,7 @@ impl End {
     /// The most entries that the next chunk should hold. A chunk that a leaf's end cuts short
     /// leaves the rest of its share to the next.
     fn chunk_len(&self) -> usize {
-        let mut total = FIRST_CHUNK;
+        let mut total = usize::from(self.first_chunk);
         while total <= self.copied {
             if total > LARGEST_CHUNK {
                 return LARGEST_CHUNK;

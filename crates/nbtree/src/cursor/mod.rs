@@ -9,6 +9,7 @@ mod amend;
 mod fill;
 mod multi;
 mod range;
+mod resume;
 mod spare;
 
 use std::fmt;
@@ -68,6 +69,8 @@ pub struct End {
     copied: usize,
     /// The leaves that they came from, counted only in a layout without row id order.
     leaves: u32,
+    /// The most entries in the first chunk.
+    first_chunk: u16,
     /// The length that the caller wants of the next chunk.
     asked: Option<usize>,
     chunk: Entries,
@@ -98,6 +101,7 @@ impl End {
             parent: None,
             copied: 0,
             leaves: 0,
+            first_chunk: FIRST_CHUNK as u16,
             asked: None,
             chunk,
             unread: 0..0,
@@ -173,6 +177,14 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
         let start = range.start.clone();
         let scan = Scan { front: End::new(range.start), back: End::new(range.end), met: false };
         Cursor { tree, start, scan, last: None }
+    }
+
+    /// Sets how many entries are copied at first, which is 32 unless this is called. A short scan of
+    /// wide entries is faster with fewer.
+    #[inline]
+    pub fn set_first_chunk(&mut self, entries: usize) {
+        let entries = entries.clamp(1, LARGEST_CHUNK) as u16;
+        (self.scan.front.first_chunk, self.scan.back.first_chunk) = (entries, entries);
     }
 
     /// The lowest entry that has not been returned.
@@ -265,10 +277,19 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
     /// Moves the front of the scan, forwards or backwards, to just before the first entry of its
     /// range whose leading columns are at least these. What the back has returned stays returned.
     pub fn seek(&mut self, leading: &[u8]) -> Result<()> {
+        let within = self.start.precedes(Entry::new(leading, Default::default()));
+        self.move_front(if within { Gap::new(leading, Side::Before) } else { self.start.clone() })
+    }
+
+    /// As [`seek`](Self::seek), to just after the last entry with these leading columns.
+    pub fn seek_past(&mut self, leading: &[u8]) -> Result<()> {
+        let gap = Gap::new(leading, Side::After);
+        self.move_front(if gap.precedes_start(&self.start) { self.start.clone() } else { gap })
+    }
+
+    fn move_front(&mut self, gap: Gap) -> Result<()> {
         self.remove_dead()?;
         self.last = None;
-        let within = self.start.precedes(Entry::new(leading, Default::default()));
-        let gap = if within { Gap::new(leading, Side::Before) } else { self.start.clone() };
         let Scan { front, back, met } = &mut self.scan;
         // The back gives up what it has copied but not returned, in its own chunk or the front's.
         let shared = front.unread.end < front.chunk.len();

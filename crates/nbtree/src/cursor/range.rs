@@ -132,6 +132,12 @@ impl Gap {
         self.side == Side::After && self.key.is_empty()
     }
 
+    /// For a gap after some leading columns: whether `start` is later.
+    pub(super) fn precedes_start(&self, start: &Gap) -> bool {
+        let is_after_fewer = start.side == Side::After && self.key.starts_with(&start.key);
+        is_after_fewer || self.precedes(Entry::new(&start.key, Tid(0)))
+    }
+
     /// Whether the entry lies after this gap.
     pub(super) fn precedes(&self, entry: Entry<'_>) -> bool {
         let key = &self.key[..];

@@ -4,7 +4,7 @@
 //! asked otherwise. NULL is an empty field, and empty text is `""`.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
+use std::fmt::{self, Display, Write as _};
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
@@ -44,7 +44,8 @@ impl<'a> CsvWriter<'a> {
         for column in schema.key_columns().iter().chain(schema.included_columns()) {
             push_field(&mut line, &escape(column.name()));
         }
-        writeln!(out, "{line}tid")?;
+        end_line(&mut line, schema, "tid")?;
+        out.write_all(line.as_bytes())?;
         Ok(CsvWriter { out, schema, escape, line, scratch: String::new() })
     }
 
@@ -61,9 +62,18 @@ impl<'a> CsvWriter<'a> {
                 }
             }
         }
-        writeln!(self.line, "{}", entry.tid)?;
+        end_line(&mut self.line, self.schema, entry.tid)?;
         Ok(self.out.write_all(self.line.as_bytes())?)
     }
+}
+
+/// A table's rows have no row ids.
+fn end_line(line: &mut String, schema: &Schema, row_id: impl Display) -> fmt::Result {
+    if schema.is_of_table() {
+        line.pop();
+        return writeln!(line);
+    }
+    writeln!(line, "{row_id}")
 }
 
 /// Appends a field and its comma. Quotes also go around what a reader might trim, take for a

@@ -3,11 +3,12 @@
 mod csv;
 mod values;
 
+use std::io::Read;
 use std::ops::Bound;
 
 use anyhow::Result;
 use highkey::raw::{Entry, KeyBuf};
-use highkey::{Index, Scan};
+use highkey::{Database, Index, Scan};
 
 use self::csv::{CsvOptions, CsvWriter};
 use self::values::ValueOptions;
@@ -38,7 +39,7 @@ may give only leading columns."#;
 pub(crate) struct GetArgs {
     #[command(flatten)]
     db: DatabaseArgs,
-    /// The index's name
+    /// The name of the index or table
     index: String,
     /// One value for each leading column
     #[arg(value_name = "VALUE", required = true, allow_negative_numbers = true)]
@@ -55,7 +56,7 @@ pub(crate) struct GetArgs {
 pub(crate) struct ScanArgs {
     #[command(flatten)]
     db: DatabaseArgs,
-    /// The index's name
+    /// The name of the index or table
     index: String,
     /// The lower bound
     #[arg(long, value_name = "VALUES", allow_hyphen_values = true)]
@@ -76,12 +77,13 @@ pub(crate) struct ScanArgs {
 }
 
 pub(super) fn get(args: &GetArgs) -> Result<()> {
-    let index = find_index(&args.db.read()?, &args.index)?;
+    let db = args.db.read()?;
+    let index = find_index(&db, &args.index)?;
     let leading = args.syntax.words(&index, &args.values)?;
     if let Some(hash) = index.options().hash() {
         return get_hashed(&index, &leading, hash.lossy, &args.csv);
     }
-    print(&index, index.prefix(&leading[..])?, &args.csv, false, None)
+    print(&db, &index, index.prefix(&leading[..])?, &args.csv, false, None)
 }
 
 fn get_hashed(
@@ -102,29 +104,41 @@ fn get_hashed(
 }
 
 pub(super) fn scan(args: &ScanArgs) -> Result<()> {
-    let index = find_index(&args.db.read()?, &args.index)?;
+    let db = args.db.read()?;
+    let index = find_index(&db, &args.index)?;
     let parse = |option, text: &Option<String>| {
         text.as_ref().map(|text| args.syntax.line(&index, option, text)).transpose()
     };
     let (from, to) = (parse("--from", &args.from)?, parse("--to", &args.to)?);
     let [from, to] = [&from, &to].map(|it| it.as_deref().map_or(Bound::Unbounded, Bound::Included));
     let scan = index.range::<&[highkey::Value<'_>]>((from, to))?;
-    print(&index, scan, &args.csv, args.reverse, args.limit)
+    print(&db, &index, scan, &args.csv, args.reverse, args.limit)
 }
 
 fn print(
+    db: &Database,
     index: &Index,
     mut scan: Scan,
     options: &CsvOptions,
     reverse: bool,
     limit: Option<u64>,
 ) -> Result<()> {
+    // Nothing changes a database that is open for reading, so the scan is of this moment too.
+    let of_rows =
+        (index.options().table() == Some(index.name())).then(|| db.snapshot()).transpose()?;
+    let mut value = Vec::new();
     output::stream(|out| {
         let mut csv = CsvWriter::start(out, index.schema(), options)?;
         for _ in 0..limit.unwrap_or(u64::MAX) {
-            match if reverse { scan.next_row_back()? } else { scan.next_row()? } {
-                Some(row) => csv.write(row.encoded())?,
-                None => break,
+            let row = if reverse { scan.next_row_back()? } else { scan.next_row()? };
+            match (row, &of_rows) {
+                (None, _) => break,
+                (Some(row), None) => csv.write(row.encoded())?,
+                (Some(row), Some(snapshot)) => {
+                    value.clear();
+                    snapshot.value_of(index, row)?.read_to_end(&mut value)?;
+                    csv.write(Entry { included: &value, ..row.encoded() })?;
+                }
             }
         }
         Ok(())

@@ -20,7 +20,7 @@ impl ValueOptions {
     /// One value for each word, taken as it is.
     pub(super) fn words(&self, index: &Index, words: &[String]) -> Result<Vec<Value<'static>>> {
         let fields = words.iter().map(|word| (*word != self.null).then(|| word.clone()));
-        parse(index, fields.collect(), "").map_err(usage)
+        parse(index, fields.collect(), "", |column_type| column_type).map_err(usage)
     }
 
     /// The values on a line of CSV.
@@ -31,7 +31,12 @@ impl ValueOptions {
         line: &str,
     ) -> Result<Vec<Value<'static>>> {
         let hint = "; put a value that holds a comma in double quotes";
-        let values = self.split(line).and_then(|fields| parse(index, fields, hint));
+        // A bound need not fit its column.
+        let widen = |column_type| match column_type {
+            ColumnType::Int2 | ColumnType::Int4 => ColumnType::Int8,
+            other => other,
+        };
+        let values = self.split(line).and_then(|fields| parse(index, fields, hint, widen));
         values.map_err(|problem| usage(format_args!("{option}: {problem}")))
     }
 
@@ -55,16 +60,25 @@ impl ValueOptions {
     }
 }
 
-fn parse(index: &Index, fields: Vec<Field>, hint: &str) -> Result<Vec<Value<'static>>, String> {
+fn parse(
+    index: &Index,
+    fields: Vec<Field>,
+    hint: &str,
+    read_as: fn(ColumnType) -> ColumnType,
+) -> Result<Vec<Value<'static>>, String> {
     let key = index.schema().key_columns();
     if fields.len() > key.len() {
         let (count, key) = (fields.len(), columns::list(key));
         return Err(format!("{count} values are too many for the key {key}{hint}"));
     }
-    key.iter().zip(fields).map(|(column, field)| parse_value(column, field)).collect()
+    key.iter().zip(fields).map(|(column, field)| parse_value(column, field, read_as)).collect()
 }
 
-fn parse_value(column: &Column, field: Field) -> Result<Value<'static>, String> {
+fn parse_value(
+    column: &Column,
+    field: Field,
+    read_as: fn(ColumnType) -> ColumnType,
+) -> Result<Value<'static>, String> {
     let Some(text) = field else { return Ok(Value::Null) };
     let text = match column.column_type() {
         ColumnType::Text | ColumnType::Bytea => &text,
@@ -72,6 +86,8 @@ fn parse_value(column: &Column, field: Field) -> Result<Value<'static>, String> 
         _ if text.is_empty() || text.eq_ignore_ascii_case("null") => return Ok(Value::Null),
         _ => text.trim(),
     };
-    let value = Value::parse(column.column_type(), text).map(Value::into_owned);
+    let value = Value::parse(column.column_type(), text)
+        .or_else(|error| Value::parse(read_as(column.column_type()), text).map_err(|_| error))
+        .map(Value::into_owned);
     value.map_err(|error| format!("column {:?}: {error}", column.name()))
 }

@@ -6,6 +6,7 @@ mod maintain;
 mod query;
 mod replicate;
 mod tables;
+mod typed;
 
 use std::collections::BTreeMap;
 use std::fs;
