@@ -148,20 +148,37 @@ impl Checkpointer {
     /// the intent unawares.
     pub(crate) fn begin_batch(&self, demand: Demand) -> Result<OpenBatch<'_>> {
         let journal = self.files.journal();
-        let (reserve, wal) = (journal.reserve(), journal.wal().expect("a writer has a log"));
-        match reserve.promise(demand, wal) {
-            Err(error) if error.is_out_of_space() => {
-                reserve.wait_while_rationed();
-                despite_full_disk(self.checkpoint_and_shrink())?;
-                reserve.promise(demand, wal)?;
-            }
-            outcome => outcome?,
-        }
+        self.promise(demand)?;
         CommittedWork::begin();
         let intents = &mut *self.intents.lock();
         intents.last.0 += 1;
         intents.open.insert(intents.last, Intent { start: journal.end(), demand });
         Ok(OpenBatch { id: intents.last, checkpointer: self })
+    }
+
+    /// Runs `work` while this much disk space is kept from it. `work` must not wait for a checkpoint.
+    pub(crate) fn keeping_back<T>(
+        &self,
+        demand: Demand,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.promise(demand)?;
+        let (outcome, journal) = (work(), self.files.journal());
+        journal.reserve().forget(demand, journal.wal().expect("a writer has a log"));
+        outcome
+    }
+
+    fn promise(&self, demand: Demand) -> Result<()> {
+        let journal = self.files.journal();
+        let (reserve, wal) = (journal.reserve(), journal.wal().expect("a writer has a log"));
+        match reserve.promise(demand, wal) {
+            Err(error) if error.is_out_of_space() => {
+                reserve.wait_while_rationed();
+                despite_full_disk(self.checkpoint_and_shrink())?;
+                reserve.promise(demand, wal)
+            }
+            outcome => outcome,
+        }
     }
 
     /// Notes that recovery found nothing to replay, so no checkpoint is needed until the log grows.

@@ -41,6 +41,7 @@ use crate::storage::journal::Journal;
 use crate::storage::record::{BatchId, Step};
 use crate::storage::reserve::Demand;
 use crate::storage::timeline::Steps;
+use crate::table::format::Role;
 
 pub(crate) struct Pipeline {
     journal: Arc<Journal>,
@@ -89,7 +90,15 @@ impl Pipeline {
     ) -> Result<T> {
         self.checkpointer.admit_writer()?;
         index.journal.make_room_for_history();
-        change(index.file_behind(&index.gate.enter())?)
+        let inside = index.gate.enter();
+        let file = index.file_behind(&inside)?;
+        match index.role {
+            // Files do not shrink, so a value that fills the disk must leave room for a commit.
+            Some(Role::Values) => {
+                self.checkpointer.keeping_back(Demand::new(0, 11, true), || change(file))
+            }
+            _ => change(file),
+        }
     }
 
     /// Runs `remove`, which takes out entries with these keys, or with any if there is no list.
@@ -204,7 +213,9 @@ fn demand(steps: &Steps, files: &[&Arc<IndexFile>]) -> Demand {
     for (id, run) in steps.iter() {
         bytes += run.entry_bytes() + run.len() * Step::USUAL_FRAMING_BYTES;
         pages += run.len().min(find(files, *id).structure.store().page_count() as usize);
-        adds_entries |= run.changes().any(|change| matches!(change, Change::Insert(_)));
+        // Removing a table's rows inserts its new count.
+        adds_entries |= find(files, *id).role() != Some(Role::Ledger)
+            && run.changes().any(|change| matches!(change, Change::Insert(_)));
     }
     Demand::new(bytes, pages, adds_entries)
 }

@@ -89,8 +89,7 @@ pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>>
 fn file_log(files: &Files, options: &IndexOptions, begun_at: Lsn) -> Result<FileLog> {
     let (journal, format) = (files.journal().clone(), page_format(options)?);
     let logs_checksums = files.options().consistency_checks;
-    let holds_values = options.role() == Some(Role::Values);
-    Ok(FileLog { journal, format, begun_at, holds_values, logs_checksums })
+    Ok(FileLog { journal, format, begun_at, role: options.role(), logs_checksums })
 }
 
 impl Structure {
@@ -248,6 +247,10 @@ impl IndexFile {
     #[inline]
     pub(crate) fn id(&self) -> FileId {
         self.structure.store().file()
+    }
+
+    pub(crate) fn role(&self) -> Option<Role> {
+        self.structure.log().role
     }
 
     #[inline]

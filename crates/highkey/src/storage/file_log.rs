@@ -9,6 +9,7 @@ use highkey_core::{
 
 use super::journal::Journal;
 use super::record::Note;
+use crate::table::format::Role;
 
 /// The log that one index writes to.
 pub struct FileLog {
@@ -16,8 +17,8 @@ pub struct FileLog {
     pub(crate) format: Arc<dyn PageFormat>,
     /// No snapshot from before here reads the file.
     pub(crate) begun_at: Lsn,
-    /// Whether it holds a table's large values, which most snapshots read as they are now.
-    pub(crate) holds_values: bool,
+    /// What the file does for a table. Most snapshots read large values as they are now.
+    pub(crate) role: Option<Role>,
     /// Whether each record carries the checksums of its pages, for consistency checks.
     pub(crate) logs_checksums: bool,
 }
@@ -43,7 +44,7 @@ impl FileLog {
     fn keep_history(&self, record: &Record<'_>, lsn: Lsn) {
         let (history, file) = (&self.journal.timeline.history, record.label().file);
         let is_read_as_it_is =
-            self.holds_values && !self.journal.timeline.has_readers_of_old_values();
+            self.role == Some(Role::Values) && !self.journal.timeline.has_readers_of_old_values();
         if is_read_as_it_is || !history.has_reader_from(self.begun_at) {
             return;
         }

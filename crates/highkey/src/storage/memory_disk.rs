@@ -9,7 +9,14 @@ use std::sync::Arc;
 use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
 use parking_lot::{Mutex, RwLock};
 
-type Bytes = Arc<RwLock<Vec<u8>>>;
+type Bytes = Arc<RwLock<Contents>>;
+
+/// Space that is only set aside takes no memory: past `written`, a file is zeros up to `size`.
+#[derive(Default)]
+struct Contents {
+    written: Vec<u8>,
+    size: usize,
+}
 
 pub(crate) struct MemoryDisk {
     outside: Arc<dyn Disk>,
@@ -50,7 +57,7 @@ impl Disk for MemoryDisk {
         }
         let mut files = self.files.lock();
         if mode == OpenMode::Create {
-            files.entry(path.to_owned()).or_default().write().clear();
+            *files.entry(path.to_owned()).or_default().write() = Contents::default();
         }
         let bytes = files.get(path).ok_or_else(|| missing("open", path))?.clone();
         Ok(Box::new(MemoryFile { path: path.to_owned(), bytes }))
@@ -137,28 +144,32 @@ impl DiskFile for MemoryFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let bytes = self.bytes.read();
-        let rest = bytes.get(offset as usize..).unwrap_or_default();
-        let count = rest.len().min(buffer.len());
-        buffer[..count].copy_from_slice(&rest[..count]);
+        let (contents, offset) = (self.bytes.read(), offset as usize);
+        let count = contents.size.saturating_sub(offset).min(buffer.len());
+        let written = contents.written.get(offset..).unwrap_or_default();
+        let (start, zeros) = buffer[..count].split_at_mut(count.min(written.len()));
+        start.copy_from_slice(&written[..start.len()]);
+        zeros.fill(0);
         Ok(count)
     }
 
     fn write_at(&self, offset: u64, new: &[u8]) -> Result<()> {
-        let (mut bytes, end) = (self.bytes.write(), offset as usize + new.len());
-        if bytes.len() < end {
-            bytes.resize(end, 0);
-        }
-        bytes[offset as usize..end].copy_from_slice(new);
+        let (Contents { written, size }, end) =
+            (&mut *self.bytes.write(), offset as usize + new.len());
+        written.resize(written.len().max(end), 0);
+        written[offset as usize..end].copy_from_slice(new);
+        *size = end.max(*size);
         Ok(())
     }
 
     fn size(&self) -> Result<u64> {
-        Ok(self.bytes.read().len() as u64)
+        Ok(self.bytes.read().size as u64)
     }
 
     fn set_size(&self, size: u64) -> Result<()> {
-        self.bytes.write().resize(size as usize, 0);
+        let mut contents = self.bytes.write();
+        contents.size = size as usize;
+        contents.written.truncate(size as usize);
         Ok(())
     }
 

@@ -121,7 +121,8 @@ pub(crate) fn secondary_name(table: &str, index: &str) -> String {
     format!("{table}/{index}")
 }
 
-/// Names a large value. It is where the log ended when the value was begun, so none is used twice.
+/// Names a large value. It is a position within the value's first log record, or just before that, so
+/// none is used twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ValueId(pub(crate) u64);
 

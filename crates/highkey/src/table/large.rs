@@ -38,7 +38,7 @@ impl Staged {
     ) -> Result<Staged> {
         reclaim(engine, table);
         let turn = table.unused.beginning.lock();
-        let id = ValueId(engine.files.journal().end().0);
+        let id = ValueId(engine.files.journal().end().0 + 1);
         let key = format::unused_key(id);
         engine.pipeline.write_unread(&table.ledger, |file| {
             file.structure.insert(format::unused_entry(&key))

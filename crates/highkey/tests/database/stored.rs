@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use highkey::{Error, HashOptions, Tid, Value};
+use highkey::{Error, HashOptions, Table, Tid, Value};
 use highkey_core::inject;
 
 use super::*;
@@ -103,6 +103,8 @@ fn write(folder: &Path) {
     rebuilt.reindex(rebuilt.options()).unwrap();
     db.create_index("dropped", "n:int4").and_then(|_| db.drop_index("dropped")).unwrap();
 
+    write_table(&db).unwrap();
+
     let mut batch = db.batch();
     each(ROWS - 20..ROWS, &mut |index, row, (key, included)| {
         if !is_deleted(row) {
@@ -116,6 +118,45 @@ fn write(folder: &Path) {
     });
     expect_error(batch.apply(), "halted");
     copy(live.path(), folder);
+}
+
+type Notes = Table<(u64, Option<String>, [u8; 2], i128), Vec<u8>>;
+
+/// Every hundredth value is large.
+fn note(n: u64) -> ((u64, Option<String>, [u8; 2], i128), Vec<u8>) {
+    let key =
+        (n << 55, (n % 3 > 0).then(|| format!("é\0{n}")), [0xFF, n as u8], -i128::from(n) << 99);
+    (
+        key,
+        (0..if n.is_multiple_of(100) { 6000 + n } else { n % 9 })
+            .map(|it| (it * n) as u8)
+            .collect(),
+    )
+}
+
+fn open_table(db: &Database) -> highkey::Result<Notes> {
+    let notes: Notes = db.table("notes")?;
+    notes.multi_index("first", |value| value.get(1).copied()).map(|_| notes)
+}
+
+/// From version 2. One large value is left for the next writer to free.
+fn write_table(db: &Database) -> highkey::Result<()> {
+    let notes = open_table(db)?;
+    db.transact(|tx| {
+        (0..500).map(note).try_for_each(|(key, value)| tx.table(&notes).insert(&key, &value))
+    })?;
+    let _keeps_the_value = db.snapshot()?;
+    notes.remove_range(note(100).0..note(200).0).map(drop)
+}
+
+fn expect_table(db: &Database) {
+    let rows = open_table(db).unwrap().iter().unwrap().map(Result::unwrap);
+    assert!(rows.eq((0..100).chain(200..500).map(note)));
+    let report = db.check_table("notes").unwrap();
+    assert!(
+        report.is_sound() && (report.large_values, report.indexes_compared) == (4, 1),
+        "{report:?}"
+    );
 }
 
 fn copy(from: &Path, to: &Path) {
@@ -134,7 +175,13 @@ fn copy(from: &Path, to: &Path) {
 fn read_whole(folder: &Path) {
     let scratch = tempfile::tempdir().unwrap();
     copy(folder, scratch.path());
-    expect_contents(&Options::new().open_read_only(&scratch).unwrap());
+    let has_table = version(folder) >= 2;
+    let expect_all = |db: &Database| {
+        expect_contents(db);
+        assert_eq!(db.table_names().len(), usize::from(has_table));
+        has_table.then(|| expect_table(db));
+    };
+    expect_all(&Options::new().open_read_only(&scratch).unwrap());
     let db = Database::open(&scratch).unwrap();
     let stats = db.stats();
     assert!(stats.records_replayed > 1000 && stats.batches_finished == 1, "{stats:?}");
@@ -144,12 +191,22 @@ fn read_whole(folder: &Path) {
             index.insert_with(&key, ROWS, included).unwrap() && index.delete(key, ROWS).unwrap()
         );
     }
+    if has_table {
+        let (notes, (key, value)) = (open_table(&db).unwrap(), note(100));
+        assert!(notes.insert(&key, &value).and(notes.remove(&key)).unwrap());
+        assert_eq!(db.check_table("notes").unwrap().unused_values, 0);
+    }
     db.close().unwrap();
-    expect_contents(&Database::open(&scratch).unwrap());
+    expect_all(&Database::open(&scratch).unwrap());
+}
+
+fn version(folder: &Path) -> u8 {
+    fs::read(folder.join("control")).unwrap()[16]
 }
 
 fn expect_contents(db: &Database) {
-    assert!(db.index_names().iter().eq(BTreeSet::from(indexes().map(|stored| stored.name))));
+    let names = db.index_names().into_iter().filter(|name| !name.starts_with("notes"));
+    assert!(names.eq(BTreeSet::from(indexes().map(|stored| stored.name))));
     assert_eq!(db.index("lists").unwrap().options().policy(), Some("auto"));
     for Stored { name, options, stride, entry } in indexes() {
         let index = db.ensure_index(name, options.clone()).unwrap();
@@ -200,7 +257,6 @@ fn what_this_release_stores_reads_whole() {
 fn a_version_1_folder_is_upgraded_by_a_writer_and_left_alone_by_readers() {
     let scratch = tempfile::tempdir().unwrap();
     let [folder, backup, standby] = ["db", "backup", "standby"].map(|it| scratch.path().join(it));
-    let version = |folder: &Path| fs::read(folder.join("control")).unwrap()[16];
     copy(&stored_folders().join("version-1"), &folder);
     drop(Options::new().open_read_only(&folder).unwrap());
     highkey::Source::new(&folder).backup(&backup).unwrap();

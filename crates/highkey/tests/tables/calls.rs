@@ -302,3 +302,16 @@ fn a_database_in_memory_is_its_own_and_can_be_backed_up_to_a_folder() -> Result<
     expect_error(copy.table::<u8, u8>("other"), "there is no table named \"other\"");
     Ok(())
 }
+
+#[test]
+fn rows_can_be_removed_on_a_disk_that_they_have_filled() -> Result<()> {
+    let disk = SimDisk::new(test_seed());
+    let db = options(&disk).open(FOLDER)?;
+    let table: Table<u32, Vec<u8>> = db.table("t")?;
+    disk.set_capacity(Some(4 << 20));
+    let refusal = (0..).find_map(|key| table.insert(&key, &[1; 1000]).err()).unwrap();
+    assert!(refusal.is_out_of_space() && table.len()? > 2000, "{refusal}");
+    while table.pop_first()?.is_some() {}
+    assert_eq!(expect_sound(&db, "t").rows, 0);
+    Ok(())
+}
