@@ -50,7 +50,7 @@ impl Options {
             background: true,
             create: true,
             consistency_checks: false,
-            log: highkey_wal::Options::new(),
+            log: highkey_wal::Options::new().with_buffer_bytes(4 << 20),
             registry: Arc::new(Registry::builtin()),
             visibility: BTreeMap::new(),
         }
@@ -137,8 +137,8 @@ impl Options {
     }
 
     /// The size of the log's files, from 1 KiB to 256 MiB: 4 MiB by default. Up to sixteen are
-    /// kept for reuse until the database closes or the disk fills, and records wait in a buffer of a
-    /// quarter of one.
+    /// kept for reuse until the database closes or the disk fills, and records wait in a buffer of the
+    /// same size, or of a quarter of it once this has been called.
     #[must_use]
     pub fn with_log_segment_bytes(self, bytes: u64) -> Options {
         let log = self.log.with_segment_bytes(bytes).with_spare_bytes(bytes.saturating_mul(16));

@@ -32,6 +32,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.true_root().level + 1
     }
 
+    /// The pages that splits will take before the file grows.
+    pub fn free_pages(&self) -> Result<u32> {
+        Ok(self.meta()?.free_pages)
+    }
+
     /// Measures the tree by reading all of it. Beside writers the figures are approximate.
     pub fn shape(&self) -> Result<Shape> {
         let (meta, layout) = (self.meta()?, self.layout());

@@ -162,7 +162,11 @@ impl Committer {
     /// Writes what is pending if that is much, unless another thread has just done so.
     pub(crate) fn write_early(&self) -> Result<()> {
         let is_little = || self.hot.pending.lock().bytes.len() < self.buffer_bytes / 4;
-        self.take_turn_unless(is_little)?.map_or(Ok(()), |mut turn| self.write_pending(&mut turn))
+        let Some(mut turn) = self.take_turn_unless(is_little)? else { return Ok(()) };
+        // So that no append has to wait for this turn only to learn of new spares.
+        let room = turn.writer.room();
+        self.hot.pending.lock().room = room;
+        self.write_pending(&mut turn)
     }
 
     #[inline]

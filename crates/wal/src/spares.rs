@@ -1,5 +1,9 @@
 //! Files that wait to become segments, so that a commit overwrites and never has to grow a file.
 //!
+//! A new one is filled with zeros, which spares each small commit an update of the file's metadata. While
+//! the log is *streaming*, with few syncs for its bytes, that would only write everything twice. The
+//! space is then set aside and left unwritten.
+//!
 //! Invariants: a released segment is offered for reuse only once its old name is durably gone; and
 //! only the thread whose turn it is to write takes a spare away, so it can count on their room.
 
@@ -28,6 +32,7 @@ pub(crate) struct Spares {
     next_number: AtomicU64,
     /// Whether space has run short since the newest segment began.
     short_of_space: AtomicBool,
+    pub(crate) is_streaming: AtomicBool,
     limit: usize,
     pub(crate) small_bytes: u64,
 }
@@ -61,6 +66,7 @@ impl Spares {
             model: Mutex::new(model.map(Path::to_owned)),
             next_number: AtomicU64::new(numbers.last().map_or(0, |last| last.wrapping_add(1))),
             short_of_space: AtomicBool::new(false),
+            is_streaming: AtomicBool::new(false),
             limit: (options.spare_bytes / options.segment_bytes) as usize,
             small_bytes: SMALL_SEGMENT_BYTES.min(options.segment_bytes),
             folder,
@@ -81,12 +87,14 @@ impl Spares {
         self.ready.lock().iter().map(|spare| room_in_new(spare.size)).sum()
     }
 
-    /// Makes a spare of `size` bytes, unless one is waiting or space is short.
+    /// Makes a spare of `size` bytes, unless one is waiting or space is short. A streaming log gets
+    /// more, so that appends have room while a segment is synced.
     pub(crate) fn prepare(&self, size: u64) -> Result<()> {
-        if self.short_of_space.load(Relaxed) || !self.ready.lock().is_empty() {
-            return Ok(());
+        let wanted = if self.is_streaming.load(Relaxed) { 3 } else { 1 };
+        while !self.short_of_space.load(Relaxed) && self.ready.lock().len() < wanted {
+            self.make(size)?;
         }
-        self.make(size)
+        Ok(())
     }
 
     /// Makes a spare of `size` bytes, or a small or tiny one if the disk has no room for that.
@@ -103,7 +111,9 @@ impl Spares {
     fn make(&self, size: u64) -> Result<()> {
         let path = self.new_path();
         let file = self.open(&path, OpenMode::Create)?;
-        if let Err(error) = self.fill(&*file, 0, size).and_then(|()| file.sync()) {
+        // Starting a segment syncs it too, but a commit should not have to wait for the zeros.
+        let sync = |()| if self.is_streaming.load(Relaxed) { Ok(()) } else { file.sync() };
+        if let Err(error) = self.fill(&*file, 0, size).and_then(sync) {
             // If it stays, the next opening adopts it.
             let _ = self.folder.disk.remove(&path);
             return Err(error);
@@ -116,7 +126,10 @@ impl Spares {
         if from >= to {
             return Ok(());
         }
-        let filled = file.reserve(from..to).and_then(|()| write_zeros(file, from, to));
+        let filled = file.reserve(from..to).and_then(|()| match self.is_streaming.load(Relaxed) {
+            true => file.set_size(to),
+            false => write_zeros(file, from, to),
+        });
         filled
             .inspect_err(|error| _ = self.short_of_space.fetch_or(error.is_out_of_space(), Relaxed))
     }

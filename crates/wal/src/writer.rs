@@ -4,6 +4,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use highkey_core::{DiskFile, Lsn, Result, wait_out_shortage};
 
@@ -15,6 +16,9 @@ use crate::{Options, Records};
 
 /// Starting a small segment in place of one up to this size is not worth its syncs.
 const MODEST_SEGMENT_BYTES: u64 = 256 << 10;
+
+/// A log with this many bytes for each sync is streaming.
+const STREAMING_BYTES: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Writer {
@@ -30,6 +34,8 @@ pub(crate) struct Writer {
     offset: u64,
     written: Point,
     synced: Lsn,
+    /// Of this segment.
+    syncs: u64,
     /// A header and its bytes, joined so that they take one call to write.
     block: Vec<u8>,
 }
@@ -72,6 +78,7 @@ impl Writer {
             offset,
             written: end,
             synced: end.lsn,
+            syncs: 0,
             block: Vec::new(),
         }
     }
@@ -168,6 +175,8 @@ impl Writer {
     /// Leaves `synced` alone: this may be the middle of a batch, which a crash would still undo.
     pub(crate) fn roll_over(&mut self, size: u64) -> Result<()> {
         self.file().sync()?;
+        let bytes_for_each_sync = self.offset / (std::mem::take(&mut self.syncs) + 1);
+        self.spares.is_streaming.store(bytes_for_each_sync >= STREAMING_BYTES, Relaxed);
         // Closed first, so that a process with no descriptor to spare has one for the next.
         self.file = None;
         let Segment { file, stamp, size } = self.spares.start_segment(self.stamp(), size)?;
@@ -180,7 +189,7 @@ impl Writer {
     pub(crate) fn sync(&mut self) -> Result<Lsn> {
         if self.synced < self.written.lsn {
             self.file().sync()?;
-            self.synced = self.written.lsn;
+            (self.synced, self.syncs) = (self.written.lsn, self.syncs + 1);
             for mark in [&self.mark].into_iter().chain(&self.outer_mark) {
                 wait_out_shortage(|| mark.publish(self.stamp()))?;
             }

@@ -35,13 +35,16 @@ use smallvec::SmallVec;
 use self::reads::Validator;
 use self::writes::WriteSet;
 use crate::checkpoint::Checkpointer;
-use crate::index::file::IndexFile;
+use crate::index::file::{IndexFile, with_tree};
 use crate::index::state::IndexState;
 use crate::storage::journal::Journal;
 use crate::storage::record::{BatchId, Step};
 use crate::storage::reserve::Demand;
 use crate::storage::timeline::Steps;
 use crate::table::format::Role;
+
+/// Files do not shrink, so a large value that fills the disk must leave this much for later commits.
+const PAGES_FOR_COMMITS: usize = 64;
 
 pub(crate) struct Pipeline {
     journal: Arc<Journal>,
@@ -92,12 +95,13 @@ impl Pipeline {
         index.journal.make_room_for_history();
         let inside = index.gate.enter();
         let file = index.file_behind(&inside)?;
-        match index.role {
-            // Files do not shrink, so a value that fills the disk must leave room for a commit.
-            Some(Role::Values) => {
-                self.checkpointer.keeping_back(Demand::new(0, 11, true), || change(file))
-            }
-            _ => change(file),
+        match index.role == Some(Role::Values)
+            && with_tree!(&file.structure, tree => tree.free_pages()?) == 0
+        {
+            true => self
+                .checkpointer
+                .keeping_back(Demand::new(0, PAGES_FOR_COMMITS, true), || change(file)),
+            false => change(file),
         }
     }
 

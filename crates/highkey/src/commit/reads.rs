@@ -1,6 +1,7 @@
 //! What a transaction has read, and checking that against what has been written since it began.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use highkey_conflict::{Mark, ReadSet, RecentWrites, Span, Write};
@@ -22,6 +23,7 @@ pub(crate) type ScanEnd = (u64, bool);
 
 pub(crate) struct Reads {
     set: ReadSet<FileId>,
+    lookups: Lookups,
     indexes: BTreeMap<FileId, Arc<IndexState>>,
     /// The last chunk that each end of an open scan has copied. It may stop before the chunk's end.
     tentative: BTreeMap<ScanEnd, (FileId, Span)>,
@@ -30,10 +32,35 @@ pub(crate) struct Reads {
     limit_bytes: usize,
 }
 
+/// The keys that have been looked up, and are not in the set yet. Sorting them into it takes as long as
+/// the lookups did, and is needed only if somebody else writes.
+#[derive(Default)]
+struct Lookups {
+    bytes: Vec<u8>,
+    keys: Vec<(FileId, Range<usize>)>,
+}
+
+impl Lookups {
+    /// Past this, repeats of a key are worth merging.
+    const MOST_BYTES: usize = 64 << 20;
+
+    fn size(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.keys[..])
+    }
+}
+
 impl Reads {
     pub(crate) fn new(limit_bytes: usize) -> Reads {
         let (indexes, tentative, skips) = Default::default();
-        Reads { set: ReadSet::new(), indexes, tentative, scans: 0, skips, limit_bytes }
+        Reads {
+            set: ReadSet::new(),
+            lookups: Lookups::default(),
+            indexes,
+            tentative,
+            scans: 0,
+            skips,
+            limit_bytes,
+        }
     }
 
     /// Call it before each read.
@@ -43,7 +70,7 @@ impl Reads {
     }
 
     pub(crate) fn check_size(&self) -> Result<()> {
-        match self.set.bytes() > self.limit_bytes {
+        match self.set.bytes() + self.lookups.size() > self.limit_bytes {
             true => Err(Error::TransactionTooLarge { limit: self.limit_bytes }),
             false => Ok(()),
         }
@@ -51,6 +78,22 @@ impl Reads {
 
     pub(crate) fn add(&mut self, file: FileId, span: Span) {
         self.set.add(file, span);
+    }
+
+    /// Notes that the keys with these leading bytes are read.
+    #[inline]
+    pub(crate) fn add_lookup(&mut self, file: FileId, leading: &[u8]) {
+        let Lookups { bytes, keys } = &mut self.lookups;
+        keys.push((file, bytes.len()..bytes.len() + leading.len()));
+        bytes.extend_from_slice(leading);
+        if self.lookups.size() > Lookups::MOST_BYTES.min(self.limit_bytes / 16) {
+            self.sort_lookups();
+        }
+    }
+
+    fn sort_lookups(&mut self) {
+        let Lookups { bytes, keys } = std::mem::take(&mut self.lookups);
+        keys.into_iter().for_each(|(file, key)| self.add(file, Span::prefix(&bytes[key])));
     }
 
     pub(crate) fn new_scan(&mut self) -> u64 {
@@ -82,7 +125,7 @@ impl Reads {
 /// Checks one transaction's reads, against each later write once.
 pub(crate) struct Validator<'a> {
     journal: &'a Journal,
-    reads: &'a Reads,
+    reads: &'a mut Reads,
     /// `None` once the transaction has passed.
     watch: Option<Watch>,
     /// The writes before this are known to be harmless.
@@ -106,6 +149,10 @@ impl<'a> Validator<'a> {
     pub(super) fn catch_up(&mut self) -> Result<()> {
         self.catch_ups += 1;
         let timeline = &self.journal.timeline;
+        if timeline.lock().recent.end() == self.checked {
+            return Ok(());
+        }
+        self.reads.sort_lookups();
         let is_complete = |recent: &RecentWrites<FileId>, from| self.expect_complete(recent, from);
         self.checked =
             timeline.read_recent(self.checked, is_complete, |group| self.check(group.iter()))?;
@@ -114,6 +161,12 @@ impl<'a> Validator<'a> {
 
     /// Checks the rest, under the append lock. Returns false if there is too much: catch up first.
     pub(super) fn finish(&mut self, state: &mut State) -> Result<bool> {
+        if state.recent.end() != self.checked {
+            if self.reads.lookups.size() > LAST_CHECK_BYTES / 16 {
+                return Ok(false);
+            }
+            self.reads.sort_lookups();
+        }
         self.expect_complete(&state.recent, self.checked)?;
         let fits = |left: usize, write: &Write<FileId>| left.checked_sub(write.bytes());
         let is_short = state.recent.since(self.checked).try_fold(LAST_CHECK_BYTES, fits).is_some();

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use highkey_conflict::Span;
 use highkey_core::Result;
 use highkey_page::Entries;
 use parking_lot::Mutex;
@@ -44,7 +43,7 @@ impl View {
         if let Some(pending) = &self.pending {
             let mut reads = pending.reads.lock();
             reads.admit(&rows.state, file.id())?;
-            reads.add(file.id(), Span::prefix(key));
+            reads.add_lookup(file.id(), key);
         }
         find(&file, &self.instant, self.instant.layers(file.id()), key, out)
     }
@@ -75,7 +74,7 @@ impl RowFinder {
     pub(crate) fn find(&self, key: &[u8], out: &mut Entries) -> Result<()> {
         if let Some(mut reads) = self.reads.as_ref().map(|reads| reads.lock()) {
             reads.check_size()?;
-            reads.add(self.file.id(), Span::prefix(key));
+            reads.add_lookup(self.file.id(), key);
         }
         find(&self.file, &self.instant, self.layers.iter().cloned(), key, out)
     }

@@ -6,7 +6,6 @@ use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::{Arc, OnceLock};
 
-use highkey_conflict::Span;
 use highkey_core::{Error, Lsn, Result, Tid};
 use highkey_hash::BucketCopy;
 use highkey_key::{FromValues, KeyBuf, ToValues};
@@ -316,7 +315,7 @@ impl View {
         if let Some(pending) = &self.pending {
             let mut reads = pending.reads.lock();
             reads.admit(&index.state, file.id())?;
-            reads.add(file.id(), Span::prefix(key));
+            reads.add_lookup(file.id(), key);
         }
         let mut layers = self.layers(index, file);
         layers.retain(|layer| layer.touches(key));

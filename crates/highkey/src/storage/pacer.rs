@@ -26,7 +26,7 @@ pub(crate) struct Pacer {
     overdue: AtomicU8,
     interval_bytes: u64,
     limit_bytes: u64,
-    /// Half of the log's buffer, so that it is written out before an append finds it full.
+    /// A quarter of the log's buffer, so that it is written out before an append finds it full.
     stride_bytes: u64,
     state: Mutex<State>,
     changed: Condvar,
@@ -54,7 +54,7 @@ impl Pacer {
             overdue: AtomicU8::new(0),
             interval_bytes,
             limit_bytes: interval_bytes.saturating_mul(patience),
-            stride_bytes: options.log.buffer_bytes as u64 / 2,
+            stride_bytes: options.log.buffer_bytes as u64 / 4,
             state: Mutex::default(),
             changed: Condvar::new(),
         }

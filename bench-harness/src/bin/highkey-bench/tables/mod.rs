@@ -9,7 +9,7 @@ mod store;
 
 use std::io::{self, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use highkey_bench_harness::Provenance;
@@ -79,60 +79,66 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 .map(|len| phases::large(rows * 256 / len, len, seed))
                 .into(),
         };
-        let mut results = Vec::new();
+        let (mut each, mut settled) = (Vec::new(), Vec::new());
         for script in &scripts {
-            results.extend(script.iter().zip(race(&engines, script, rounds)?));
+            let times = race(&engines, script, rounds)?;
+            for (place, phase) in script.iter().enumerate() {
+                each.push((
+                    phase.name.clone(),
+                    medians(&times, |round| round[place].until_durable),
+                ));
+            }
+            let writes = || script.iter().enumerate().filter(|(_, phase)| phase.writes());
+            let all_writes = |round: &[Times]| {
+                let spent = writes().map(|(place, it)| {
+                    (round[place].until_durable + round[place].settling) * it.count() as f64
+                });
+                spent.sum::<f64>() / writes().map(|(_, phase)| phase.count()).sum::<usize>() as f64
+            };
+            settled.push((format!("from {} on", script[0].name), medians(&times, all_writes)));
         }
-        let until_durable = |times: &Times| times.until_durable;
+        writeln!(out, "\nNanoseconds for each row or lookup\n{}", report(&engines, &each))?;
         writeln!(
             out,
-            "\nNanoseconds for each row or lookup\n{}",
-            report(&engines, &results, until_durable)
-        )?;
-        results.retain(|(phase, _)| phase.writes());
-        let settled = |times: &Times| times.until_durable + times.settling;
-        writeln!(
-            out,
-            "Writes, with the work that they put off\n{}",
-            report(&engines, &results, settled)
+            "All the writes, with the work that they put off\n{}",
+            report(&engines, &settled)
         )?;
     }
     Ok(())
 }
 
-/// For each phase and each engine, the times of each round.
+/// For each engine and each round, the times of each phase.
 fn race(engines: &[Maker], script: &[Phase], rounds: usize) -> Result<Vec<Vec<Vec<Times>>>> {
-    let mut times = vec![vec![Vec::new(); engines.len()]; script.len()];
+    let mut times = vec![Vec::new(); engines.len()];
     for engine in (0..rounds).flat_map(|round| turns(round, engines.len())) {
         let (folder, (name, create)) = (TempDir::new()?, engines[engine]);
         let mut store = create(folder.path())?;
-        for (phase, times) in script.iter().zip(&mut times) {
-            times[engine].push(
-                phase
-                    .run(&mut *store)
-                    .map_err(|it| it.context(format!("{name}: {}", phase.name)))?,
-            );
-        }
+        let run = |(place, phase): (usize, &Phase)| {
+            let settles = phase.writes() && !script.get(place + 1).is_some_and(Phase::writes);
+            phase.run(&mut *store, settles).with_context(|| format!("{name}: {}", phase.name))
+        };
+        times[engine].push(script.iter().enumerate().map(run).collect::<Result<_>>()?);
     }
     Ok(times)
 }
 
-fn report(
-    engines: &[Maker],
-    results: &[(&Phase, Vec<Vec<Times>>)],
-    figure: impl Fn(&Times) -> f64,
-) -> String {
+/// Each engine's median of a figure.
+fn medians(times: &[Vec<Vec<Times>>], figure: impl Fn(&[Times]) -> f64) -> Vec<f64> {
+    let of_engine =
+        |rounds: &Vec<Vec<Times>>| median(&Vec::from_iter(rounds.iter().map(|it| figure(it))));
+    times.iter().map(of_engine).collect()
+}
+
+fn report(engines: &[Maker], rows: &[(String, Vec<f64>)]) -> String {
     let names = engines.iter().map(|(name, _)| *name);
     let mut table = Table::new(["phase"].into_iter().chain(names).chain(["against the best"]));
     let mut ratios = Vec::new();
-    for (phase, times) in results {
-        let medians: Vec<_> =
-            times.iter().map(|it| median(&it.iter().map(&figure).collect::<Vec<_>>())).collect();
-        let ratio = medians[1..].iter().copied().reduce(f64::min).map(|best| best / medians[0]);
-        let cells = medians.iter().map(|time| format!("{time:.0}"));
+    for (name, times) in rows {
+        let ratio = times[1..].iter().copied().reduce(f64::min).map(|best| best / times[0]);
+        let cells = times.iter().map(|time| format!("{time:.0}"));
         let against = ratio.map_or(String::new(), |ratio| format!("{ratio:.2}"));
-        table.push([phase.name.clone()].into_iter().chain(cells).chain([against]));
-        ratios.extend(ratio.map(|ratio| (&phase.name, ratio)));
+        table.push([name.clone()].into_iter().chain(cells).chain([against]));
+        ratios.extend(ratio.map(|ratio| (name, ratio)));
     }
     match Summary::of(ratios) {
         Some(Summary { mean, lowest: (phase, worst), .. }) => {

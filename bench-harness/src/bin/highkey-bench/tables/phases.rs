@@ -68,16 +68,20 @@ impl Values {
 #[derive(Clone)]
 pub(super) struct Times {
     pub(super) until_durable: f64,
-    /// The checkpoint, or the flush of a memtable, that follows.
+    /// The checkpoint, or the flush of a memtable, that follows the last of several phases of writes.
     pub(super) settling: f64,
 }
 
 impl Phase {
+    pub(super) fn count(&self) -> usize {
+        self.keys.len()
+    }
+
     pub(super) fn writes(&self) -> bool {
         matches!(self.work, Work::Insert(..) | Work::Remove | Work::Pop)
     }
 
-    pub(super) fn run(&self, store: &mut dyn Store) -> Result<Times> {
+    pub(super) fn run(&self, store: &mut dyn Store, settles: bool) -> Result<Times> {
         let (keys, count) = (&self.keys[..], self.keys.len());
         let rows: Vec<_> = keys.iter().map(|key| (key, self.values.of(key))).collect();
         let mut buffer = vec![1; self.values.len];
@@ -95,7 +99,7 @@ impl Phase {
             Work::Remove => store.remove(keys).map(|()| 0),
             Work::Pop => store.pop(count),
         })?;
-        let ((), settling) = timed(count, || store.settle())?;
+        let ((), settling) = timed(count, || if settles { store.settle() } else { Ok(()) })?;
         ensure!(answer == self.answer, "it gave a wrong value");
         ensure!(store.len()? == self.rows_after, "it has the wrong number of rows");
         Ok(Times { until_durable, settling })
