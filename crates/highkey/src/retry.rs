@@ -106,7 +106,7 @@ impl<'a> Retries<'a> {
 
     /// Passes on any error but a conflict that is worth another try.
     fn prepare_after(&mut self, error: Error) -> Result<()> {
-        let Error::Conflict { index: name, .. } = &error else { return Err(error) };
+        let Error::Conflict { index: name, key } = &error else { return Err(error) };
         // The commit's own admission is no write outside it.
         self.reserved.iter().for_each(|(index, _)| _ = index.reservation.take_own_writes());
         self.conflicts += 1;
@@ -119,7 +119,8 @@ impl<'a> Retries<'a> {
             return self.count_hopeless(error);
         };
         match self.reserved.iter().find(|(known, _)| Arc::ptr_eq(known, &index)) {
-            Some((_, false)) => Ok(()),
+            // Without a key it was no rival's write: the list of writes has overflowed, or an index changed.
+            Some((_, false)) if key.is_some() => Ok(()),
             None if self.may_reserve => {
                 self.reserve(index);
                 Ok(())

@@ -138,7 +138,7 @@ impl Transaction {
         if self.id == 0 {
             self.id = TRANSACTIONS.fetch_add(1, Relaxed);
         }
-        let next_change = self.view.pending_mut().writes.get_mut().progress().next_number;
+        let next_change = self.view.pending_mut().writes.get_mut().next_number();
         Savepoint { transaction: self.id, next_change }
     }
 

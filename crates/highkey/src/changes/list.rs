@@ -20,6 +20,8 @@ pub(crate) struct ChangeList {
     runs: Vec<(Arc<Run>, usize)>,
     /// Whether a run has been lost to a rollback since the last read.
     has_lost_run: bool,
+    /// Those that have taken any of its changes.
+    rollbacks: u64,
     latest: Option<Box<Latest>>,
 }
 
@@ -40,6 +42,10 @@ impl ChangeList {
         self.items.len()
     }
 
+    pub(crate) fn rollbacks(&self) -> u64 {
+        self.rollbacks
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         size_of_val(&self.items[..]) + self.bytes.len()
     }
@@ -51,6 +57,7 @@ impl ChangeList {
             self.latest.iter_mut().for_each(|it| it.truncate(kept, &self.items, &self.bytes));
             self.bytes.truncate(first.at as usize);
             self.items.truncate(kept);
+            self.rollbacks += 1;
             self.has_lost_run |= self.runs.last().is_some_and(|&(_, end)| end > kept);
             self.runs.retain(|&(_, end)| end <= kept);
         }

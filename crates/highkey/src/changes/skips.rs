@@ -1,8 +1,10 @@
 //! Where a transaction's scans can start, past the entries that it has deleted.
 //!
 //! Draining a queue scans one range again and again, and each scan would pass over all the deletes so
-//! far. So a scan that has had far to go notes the first entry that it found. The note holds until
-//! the transaction inserts before that entry, or rolls back. What is skipped has been read already.
+//! far. So a scan that has had far to go notes the first entry that it found. An insert before
+//! that entry moves the note back to it, and a rollback ends it. What is skipped has been read already.
+
+use std::cmp::Ordering::{Greater, Less};
 
 use highkey_core::{FileId, Tid};
 use highkey_nbtree::{Direction, KeyRange};
@@ -11,7 +13,7 @@ use highkey_page::Entry;
 /// The ranges that are remembered, which is how many queues can be drained in turns.
 const MOST: usize = 64;
 
-/// How far a transaction's writes had come.
+/// How far a transaction's writes had come, and how often it had taken back some to one index.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Progress {
     pub(crate) rollbacks: u64,
@@ -44,33 +46,33 @@ impl Skips {
         self.0.push(Skip { asked, direction, key: first.key.to_vec(), tid: first.tid });
     }
 
-    /// The range that is worth scanning. `is_inserted` says whether any change from a number on
-    /// inserts an entry that a function picks.
-    pub(crate) fn narrow(
+    /// The range that is worth scanning. `inserted_from` gives the entries that the changes from a
+    /// number on insert.
+    pub(crate) fn narrow<'e, I: Iterator<Item = Entry<'e>>>(
         &mut self,
         asked: &Asked,
-        is_inserted: impl Fn(u32, &dyn Fn(Entry<'_>) -> bool) -> bool,
+        inserted_from: impl Fn(u32) -> I,
     ) -> KeyRange {
         let mut narrowed = asked.range.clone();
         self.0.retain_mut(|skip| {
             if !skip.is_of(asked) {
                 return true;
             }
-            let mut rest = asked.range.clone();
-            let opposite = match skip.direction {
-                Direction::Forwards => Direction::Backwards,
-                Direction::Backwards => Direction::Forwards,
-            };
-            rest.stop_at(opposite, Entry::new(&skip.key, skip.tid));
-            let is_skipped =
-                |entry: Entry<'_>| asked.range.contains(entry) && !rest.contains(entry);
             let then = std::mem::replace(&mut skip.asked.progress, asked.progress);
-            let holds = then.rollbacks == asked.progress.rollbacks
-                && !is_inserted(then.next_number, &is_skipped);
-            if holds {
-                narrowed.stop_at(opposite, Entry::new(&skip.key, skip.tid));
+            if then.rollbacks != asked.progress.rollbacks {
+                return false;
             }
-            holds
+            let (earlier, opposite) = match skip.direction {
+                Direction::Forwards => (Less, Direction::Backwards),
+                Direction::Backwards => (Greater, Direction::Forwards),
+            };
+            for entry in inserted_from(then.next_number).filter(|&it| asked.range.contains(it)) {
+                if (entry.key, entry.tid).cmp(&(&skip.key, skip.tid)) == earlier {
+                    (skip.key, skip.tid) = (entry.key.to_vec(), entry.tid);
+                }
+            }
+            narrowed.stop_at(opposite, Entry::new(&skip.key, skip.tid));
+            true
         });
         narrowed
     }

@@ -28,7 +28,6 @@ pub(crate) struct WriteSet {
     places: BTreeMap<usize, usize>,
     /// Never given out twice, so that a savepoint keeps its meaning after a rollback.
     next_number: u32,
-    rollbacks: u64,
     bytes: usize,
     limit_bytes: usize,
 }
@@ -55,7 +54,6 @@ impl WriteSet {
             lists,
             places,
             next_number: 0,
-            rollbacks: 0,
             bytes: 0,
             limit_bytes: limit_bytes.min(MAX_BYTES),
         }
@@ -135,8 +133,13 @@ impl WriteSet {
         self.bytes == 0
     }
 
-    pub(crate) fn progress(&self) -> Progress {
-        Progress { rollbacks: self.rollbacks, next_number: self.next_number }
+    pub(crate) fn next_number(&self) -> u32 {
+        self.next_number
+    }
+
+    pub(crate) fn progress(&self, index: &Arc<IndexState>) -> Progress {
+        let rollbacks = self.place_of(index).map_or(0, |place| self.lists[place].list.rollbacks());
+        Progress { rollbacks, next_number: self.next_number }
     }
 
     /// The indexes that it changes.
@@ -145,21 +148,19 @@ impl WriteSet {
         changed.chain(self.tables().map(|table| &table.ledger))
     }
 
-    /// Whether a change to an index, from this number on, inserts an entry that `pick` picks.
-    pub(crate) fn inserts(
+    /// The entries that the changes to an index insert, from this number on.
+    pub(crate) fn inserted_from(
         &self,
         index: &Arc<IndexState>,
         from: u32,
-        pick: &dyn Fn(Entry<'_>) -> bool,
-    ) -> bool {
-        self.place_of(index)
-            .is_some_and(|place| self.lists[place].list.inserted_from(from).any(pick))
+    ) -> impl Iterator<Item = Entry<'_>> {
+        let list = self.place_of(index).map(|place| &self.lists[place].list);
+        list.into_iter().flat_map(move |list| list.inserted_from(from))
     }
 
     /// Forgets the changes from this number on.
     pub(crate) fn truncate(&mut self, number: u32) {
         self.lists.iter_mut().for_each(|it| it.list.truncate(number));
-        self.rollbacks += 1;
         self.bytes = self.lists.iter().map(|it| it.list.bytes()).sum();
     }
 

@@ -123,14 +123,15 @@ impl Lifecycle {
     /// Needs nothing of the index's file, so a damaged one can be dropped too.
     pub(crate) fn drop_index(&self, name: &str) -> Result<()> {
         self.checkpointer.admit_writer()?;
-        self.drop_unadmitted(name)
+        self.catalog.index(name).iter().for_each(|index| index.reservation.wait());
+        self.drop_at_once(name)
     }
 
-    fn drop_unadmitted(&self, name: &str) -> Result<()> {
+    /// The same, for a caller that must not wait for a transaction which has reserved the index.
+    pub(crate) fn drop_at_once(&self, name: &str) -> Result<()> {
         loop {
             // Opened if it can be, for the snapshots that have not looked at it yet.
             let open = self.catalog.index(name).ok();
-            open.iter().for_each(|index| index.reservation.wait());
             let _alone = open.as_ref().map(|index| index.redefining.lock());
             let mut shut = open.as_ref().map(|index| index.gate.shut());
             let mut catalog = self.catalog.lock();
@@ -169,6 +170,6 @@ impl Lifecycle {
             .map(|listing| listing.name.clone())
             .collect();
         drop(catalog);
-        stray.iter().try_for_each(|name| self.drop_unadmitted(name))
+        stray.iter().try_for_each(|name| self.drop_at_once(name))
     }
 }

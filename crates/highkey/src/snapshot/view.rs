@@ -23,6 +23,7 @@ use crate::index::file::{Pinned, Structure, with_tree};
 use crate::lookup::{encode_prefix, encode_range, first_value};
 use crate::scan::hash_row;
 use crate::storage::watch::Watch;
+use crate::table::format::Role;
 use crate::table::work::TableWork;
 use crate::{Database, Index, MultiScan, Row, Scan, invalid};
 
@@ -223,11 +224,9 @@ impl View {
             return Scan::new(file, self.reader(index, None)?, range);
         };
         let (writes, file_id) = (writes.lock(), file.id());
-        let asked = Asked { file: file_id, range, progress: writes.progress() };
-        let range = reads
-            .lock()
-            .skips
-            .narrow(&asked, |from, pick| writes.inserts(&index.state, from, pick));
+        let asked = Asked { file: file_id, range, progress: writes.progress(&index.state) };
+        let range =
+            reads.lock().skips.narrow(&asked, |from| writes.inserted_from(&index.state, from));
         drop(writes);
         Scan::new(file, self.reader(index, Some(asked))?, range)
     }
@@ -283,6 +282,9 @@ impl View {
     #[inline(always)]
     pub(crate) fn file_of(&self, index: &Index) -> Result<Pinned> {
         index.expect_of(&self.db)?;
+        if index.state.role == Some(Role::Values) && !self.instant.reads_old_values {
+            return Err(invalid("a snapshot reads large values only through their table"));
+        }
         self.instant.catalog.file_of(&index.state)?.ok_or_else(|| self.newer_index(index))
     }
 

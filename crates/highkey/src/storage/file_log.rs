@@ -1,6 +1,7 @@
 //! The log as one index writes to it: every change to a page passes here, while the page is latched.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use highkey_buffer::PoolFile;
 use highkey_core::{
@@ -24,6 +25,19 @@ pub struct FileLog {
 }
 
 impl FileLog {
+    /// No transaction reads what a large value writes outside its commit. Listing those keys would only
+    /// push out of the list what transactions need, so it is done only for a rebuild.
+    #[inline(never)]
+    fn append_amended(&self, record: &Record<'_>) -> Result<Lsn> {
+        let is_unread = matches!(self.role, Some(Role::Values | Role::Ledger));
+        let is_listed = !is_unread || self.journal.timeline.rebuilds.load(Relaxed) > 0;
+        let label = record.label().with_keys(record.label().keys.filter(|_| is_listed));
+        match (Record::new(label, record.changes()), self.logs_checksums) {
+            (record, false) => Log::append(&*self.journal, &record),
+            (record, true) => self.append_with_checksums(&record),
+        }
+    }
+
     #[cold]
     #[inline(never)]
     fn append_with_checksums(&self, record: &Record<'_>) -> Result<Lsn> {
@@ -78,10 +92,11 @@ impl FileLog {
 impl Log for FileLog {
     #[inline(always)]
     fn append(&self, record: &Record<'_>) -> Result<Lsn> {
-        let lsn = match self.logs_checksums {
-            false => Log::append(&*self.journal, record)?,
-            true => self.append_with_checksums(record)?,
-        };
+        let lsn =
+            match self.logs_checksums || matches!(self.role, Some(Role::Values | Role::Ledger)) {
+                false => Log::append(&*self.journal, record)?,
+                true => self.append_amended(record)?,
+            };
         // A snapshot that is older than this record opened under the append lock before it.
         if self.journal.timeline.history.is_needed(lsn) {
             self.keep_history(record, lsn);

@@ -23,6 +23,8 @@ pub(crate) struct Timeline {
     is_watched: AtomicBool,
     /// Whether `replayed` holds a position.
     is_replaying: AtomicBool,
+    /// The watches of rebuilds. Each waits for the writers that may have missed it.
+    pub(crate) rebuilds: AtomicUsize,
     /// The snapshots that need the history of the trees of large values.
     pub(crate) readers_of_old_values: AtomicUsize,
     /// Taken after the append lock, and held briefly.
@@ -67,6 +69,7 @@ impl Timeline {
             history,
             is_watched: AtomicBool::new(false),
             is_replaying: AtomicBool::new(true),
+            rebuilds: AtomicUsize::new(0),
             readers_of_old_values: AtomicUsize::new(0),
             state: Padded(Mutex::new(state)),
             replayed: Padded(Mutex::new(Some(Lsn(0)))),

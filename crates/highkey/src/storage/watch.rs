@@ -1,6 +1,7 @@
 //! Keeps the list of recent writes from one moment on, for a transaction or a rebuild.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use highkey_conflict::{Keys, Mark, RecentWrites};
 use highkey_core::FileId;
@@ -12,15 +13,20 @@ pub(crate) struct Watch {
     journal: Arc<Journal>,
     /// `None` once it has ended.
     mark: Option<Mark>,
+    is_of_rebuild: bool,
 }
 
 impl Watch {
+    /// For a rebuild, which must learn of every key that is written.
     pub(crate) fn start(journal: &Arc<Journal>) -> Watch {
-        journal.at_present(|_| Watch::under_append_lock(journal.clone()))
+        let mut watch = journal.at_present(|_| Watch::under_append_lock(journal.clone()));
+        journal.timeline.rebuilds.fetch_add(1, Relaxed);
+        watch.is_of_rebuild = true;
+        watch
     }
 
     pub(crate) fn under_append_lock(journal: Arc<Journal>) -> Watch {
-        Watch { mark: Some(journal.timeline.watch()), journal }
+        Watch { mark: Some(journal.timeline.watch()), journal, is_of_rebuild: false }
     }
 
     pub(crate) fn mark(&self) -> Mark {
@@ -53,6 +59,9 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         let timeline = &self.journal.timeline;
+        if self.is_of_rebuild {
+            timeline.rebuilds.fetch_sub(1, Relaxed);
+        }
         self.mark.into_iter().for_each(|mark| timeline.unwatch(&mut timeline.lock(), mark));
     }
 }

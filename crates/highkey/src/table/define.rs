@@ -113,19 +113,20 @@ impl Engine {
 
     pub(super) fn drop_table(&self, name: &str) -> Result<()> {
         self.checkpointer.admit_writer()?;
+        self.catalog.index(name).iter().for_each(|rows| rows.reservation.wait());
         let _alone = self.tables.defining.lock();
         if self.catalog.lock().listings().part_named(name).is_none_or(|it| it.role != Role::Rows) {
             return self.table(name).map(drop);
         }
         // This waits for an index that is being built, and no other can be begun afterwards.
-        self.lifecycle.drop_index(name)?;
+        self.lifecycle.drop_at_once(name)?;
         self.tables.by_name.lock().remove(name);
         self.drop_parts(name)
     }
 
     fn drop_parts(&self, table: &str) -> Result<()> {
         let parts = self.catalog.lock().listings().parts_of(table);
-        parts.iter().try_for_each(|(name, _)| self.lifecycle.drop_index(name))
+        parts.iter().try_for_each(|(name, _)| self.lifecycle.drop_at_once(name))
     }
 
     /// Fails unless every secondary index is attached.

@@ -1,14 +1,13 @@
 //! The calls that change a table.
 
 use std::borrow::Borrow;
-use std::ops::RangeBounds;
 
 use highkey_core::Result;
 use highkey_key::{AsKey, Codec, Key};
 use highkey_nbtree::{Direction, KeyRange};
 
 use super::scope::Access;
-use super::{Table, ValueWriter, WriteScope, keys, rows};
+use super::{KeyBounds, Table, ValueWriter, WriteScope, keys, rows};
 
 impl<K: Key, V: Codec, S: WriteScope> Table<K, V, S> {
     /// Sets the value of a key. It does not read the old one, so two writers of a key do not conflict,
@@ -89,8 +88,8 @@ impl<K: Key, V: Codec, S: WriteScope> Table<K, V, S> {
     }
 
     /// Removes the rows that [`range`](Self::range) would give, and returns their number.
-    pub fn remove_range<Q: AsKey<K>>(&self, bounds: impl RangeBounds<Q>) -> Result<u64> {
-        self.scope.access().remove_where(&keys::range_of(&bounds), |_, _| Ok(true))
+    pub fn remove_range(&self, bounds: impl KeyBounds<K>) -> Result<u64> {
+        self.scope.access().remove_where(&bounds.encoded(), |_, _| Ok(true))
     }
 
     /// Removes every row. [`Database::drop_table`](crate::Database::drop_table) is faster, and has no
@@ -114,8 +113,8 @@ impl<K: Key, S: WriteScope> Table<K, Vec<u8>, S> {
     /// assert_eq!(files.reader("sevens")?.map(|reader| reader.len()), Some(1 << 20));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn writer(&self, key: &(impl AsKey<K> + ?Sized)) -> Result<ValueWriter<'_>> {
-        ValueWriter::new(self.scope.access(), keys::encoded(key))
+    pub fn writer(&self, key: &(impl AsKey<K> + ?Sized)) -> Result<ValueWriter<S>> {
+        ValueWriter::new(self.scope.clone(), keys::encoded(key))
     }
 }
 

@@ -10,8 +10,8 @@ use serde::{Deserializer, Serialize, forward_to_deserialize_any};
 /// As a table's type of value, as in `Table<u64, Json<Mail>>`: it takes `&Mail` and gives `Mail`.
 ///
 /// Fields may be added and removed as serde allows. The table remembers serde's name for the type, so
-/// to rename `Mail`, give it `#[serde(rename = "Mail")]`. A type without a name, such as `Vec<Mail>` or
-/// `serde_json::Value`, opens any table of JSON.
+/// to rename `Mail`, give it `#[serde(rename = "Mail")]`. Of a type without a name, such as
+/// `Vec<Mail>`, it remembers only the kind of JSON. `serde_json::Value` opens any table of JSON.
 ///
 /// A value that could not be read back, such as a NaN in an `f64`, is refused when it is written.
 ///
@@ -28,7 +28,8 @@ use serde::{Deserializer, Serialize, forward_to_deserialize_any};
 #[derive(Debug)]
 pub struct Json<T>(PhantomData<fn() -> T>);
 
-const UNNAMED: &str = "Json<_>";
+const ANY: &str = "Json<_>";
+const MAP: &str = "Json<a map>";
 
 impl<T: Serialize + DeserializeOwned + 'static> Codec for Json<T> {
     type Item = T;
@@ -37,12 +38,15 @@ impl<T: Serialize + DeserializeOwned + 'static> Codec for Json<T> {
     fn value_name() -> String {
         let mut name = None;
         let _always_refused = T::deserialize(NameOf(&mut name));
-        name.map_or(UNNAMED.to_owned(), |name| format!("Json<{name}>"))
+        name.map_or(ANY.to_owned(), |name| format!("Json<{name}>"))
     }
 
     fn can_read(stored: &str) -> bool {
         let own = Self::value_name();
-        stored == own || stored == UNNAMED || own == UNNAMED && stored.starts_with("Json<")
+        // A struct that gains a flattened field loses its name, and asks for a map.
+        let covers = |a: &str, b: &str| a == ANY || a == MAP && !b.starts_with("Json<a ");
+        stored == own
+            || stored.starts_with("Json<") && (covers(stored, &own) || covers(&own, stored))
     }
 
     fn encode<'a>(value: &'a T, buffer: &'a mut Vec<u8>) -> Result<&'a [u8], CodecError> {
@@ -80,6 +84,14 @@ macro_rules! named {
     )*};
 }
 
+macro_rules! kinds {
+    ($($kind:literal: $($method:ident($($argument:ty)?))*;)*) => {$($(
+        fn $method<V: Visitor<'de>>(self, $(_: $argument,)? visitor: V) -> Result<V::Value, Self::Error> {
+            self.deserialize_unit_struct($kind, visitor)
+        }
+    )*)*};
+}
+
 impl<'de> Deserializer<'de> for NameOf<'_> {
     type Error = de::value::Error;
 
@@ -95,8 +107,19 @@ impl<'de> Deserializer<'de> for NameOf<'_> {
         deserialize_unit_struct()
     }
 
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-        seq tuple map identifier ignored_any
+    kinds! {
+        "a bool": deserialize_bool();
+        "a number": deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64()
+            deserialize_i128() deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64()
+            deserialize_u128() deserialize_f32() deserialize_f64();
+        "a string": deserialize_char() deserialize_str() deserialize_string();
+        "a list": deserialize_seq() deserialize_tuple(usize) deserialize_bytes() deserialize_byte_buf();
+        "a map": deserialize_map();
     }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
+        visitor.visit_some(self)
+    }
+
+    forward_to_deserialize_any!(unit identifier ignored_any);
 }

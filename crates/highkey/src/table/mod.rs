@@ -39,7 +39,6 @@ mod writer;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::RangeBounds;
 
 use highkey_core::{Error, Result};
 use highkey_key::Schema;
@@ -50,6 +49,7 @@ pub use self::check::TableReport;
 use self::format::{Part, Role};
 #[cfg(feature = "serde")]
 pub use self::json::Json;
+pub use self::keys::KeyBounds;
 pub use self::matches::Matches;
 pub use self::rows::Rows;
 use self::scope::Handle;
@@ -220,8 +220,8 @@ impl<K: Key, V: Codec, S: Scope> Table<K, V, S> {
 
     /// The rows whose keys are within bounds, as in `5..9` or `("ada", 0)..`. Reversed bounds have none.
     #[inline]
-    pub fn range<Q: AsKey<K>>(&self, bounds: impl RangeBounds<Q>) -> Result<Rows<K, V>> {
-        Rows::new(self.scope.access(), keys::range_of(&bounds))
+    pub fn range(&self, bounds: impl KeyBounds<K>) -> Result<Rows<K, V>> {
+        Rows::new(self.scope.access(), bounds.encoded())
     }
 
     /// The rows whose keys [start](Prefix) with this text, these bytes, or these fields of a tuple.

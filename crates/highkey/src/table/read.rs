@@ -143,7 +143,8 @@ impl Access<'_> {
 
     pub(super) fn mark(self, writes: &mut WriteSet) -> Mark {
         let changes = writes.list_of(&self.state().rows).map_or(0, |list| list.len());
-        let (table, rollbacks) = (Arc::as_ptr(self.state()).addr(), writes.progress().rollbacks);
+        let (table, rollbacks) =
+            (Arc::as_ptr(self.state()).addr(), writes.progress(&self.state().rows).rollbacks);
         Mark { table, rollbacks, changes }
     }
 }

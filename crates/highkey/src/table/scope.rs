@@ -8,7 +8,7 @@ use crate::{Index, View};
 
 /// Where a [`Table`](super::Table) is used. A function that takes `&Table<K, V, impl Scope>` can read
 /// in any of the three.
-pub trait Scope {
+pub trait Scope: Clone {
     /// Its result cannot be named outside the crate, which seals this trait.
     #[doc(hidden)]
     fn access(&self) -> Access<'_>;

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::borrow::Borrow;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use highkey_core::Result;
@@ -12,7 +11,7 @@ use highkey_key::{AsKey, Codec, Key, KeyBuf, Prefix, Schema};
 use highkey_nbtree::KeyRange;
 
 use super::format::{Part, Role};
-use super::{Alone, InSnapshot, Matches, Scope, Table, keys};
+use super::{Alone, InSnapshot, KeyBounds, Matches, Scope, Table, keys};
 use crate::index::state::IndexState;
 use crate::{View, invalid};
 
@@ -42,7 +41,8 @@ impl<K: Key, V: Codec> Table<K, V> {
     /// stored, so make this call each time that the database is opened: until every index is attached
     /// again or [dropped](Self::drop_index), writes fail with
     /// [`Error::IndexNotAttached`](crate::Error::IndexNotAttached). It must always give the same key
-    /// for the same value, and must not write to the database. To change it, drop the index first;
+    /// for the same value. It must hold no handle on the database, which keeps the function and so would
+    /// never close unasked. To change it, drop the index first;
     /// [`Database::check_table`](crate::Database::check_table) finds one that was changed without.
     pub fn index<I: Key>(
         &self,
@@ -53,7 +53,8 @@ impl<K: Key, V: Codec> Table<K, V> {
     }
 
     /// As [`index`](Self::index), but a write that would give a second row the same key fails with
-    /// [`Error::NotUnique`](crate::Error::NotUnique). As in SQL, keys with a `None` are exempt.
+    /// [`Error::NotUnique`](crate::Error::NotUnique). As in SQL, a key is exempt if it is `None`, or is a
+    /// tuple with a field that is.
     pub fn unique_index<I: Key>(
         &self,
         name: &str,
@@ -147,8 +148,8 @@ impl<I: Key, K: Key, V: Codec, S: Scope> SecondaryIndex<I, K, V, S> {
     }
 
     /// The rows whose keys in this index are within bounds.
-    pub fn range<Q: AsKey<I>>(&self, bounds: impl RangeBounds<Q>) -> Result<Matches<I, K, V>> {
-        self.scan(keys::range_of(&bounds))
+    pub fn range(&self, bounds: impl KeyBounds<I>) -> Result<Matches<I, K, V>> {
+        self.scan(bounds.encoded())
     }
 
     /// The rows whose keys in this index [start](Prefix) with this text, these bytes, or these fields.

@@ -19,7 +19,7 @@ use crate::index::state::IndexState;
 /// The tables that have been opened. There is one state for each, since it knows their indexes.
 #[derive(Default)]
 pub(crate) struct OpenTables {
-    /// Held to create or drop a table, and taken before any table's own lock.
+    /// Held to create or drop a table. Its holder waits for no reservation, whose own may need it.
     pub(super) defining: Mutex<()>,
     /// Held briefly, and taken before the catalog's lock.
     pub(super) by_name: Mutex<BTreeMap<String, Arc<TableState>>>,

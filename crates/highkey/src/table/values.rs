@@ -141,6 +141,8 @@ impl Chunks {
         }
         // The value of a snapshot that has been given up may have been freed.
         instant.pages()?;
+        // Nor can a transaction always find its own in a table that has been dropped.
+        table.rows.pin()?;
         Err(table.damaged(format_args!("lacks chunk {number} of its large value {}", value.id.0)))
     }
 }

@@ -9,6 +9,7 @@ use arc_swap::Guard;
 use highkey_core::{Error, Result};
 use highkey_nbtree::{Direction, KeyRange};
 use highkey_page::Entry;
+use parking_lot::Mutex;
 
 use super::entries::follow_row;
 use super::format::{LARGE, MAX_KEY_BYTES, MAX_ROW_BYTES, MAX_VALUE_BYTES, SMALL};
@@ -20,6 +21,18 @@ use crate::View;
 use crate::changes::Op;
 use crate::commit::writes::WriteSet;
 use crate::lookup::with_spare;
+
+/// Takes back a call's writes if it fails, or if a function of the caller's panics within it.
+struct Undo<'a> {
+    writes: &'a Mutex<WriteSet>,
+    from: u32,
+}
+
+impl Drop for Undo<'_> {
+    fn drop(&mut self) {
+        self.writes.lock().truncate(self.from);
+    }
+}
 
 impl Access<'_> {
     /// Runs `work` so that all of its writes happen or none: in a transaction of its own, again and
@@ -36,8 +49,8 @@ impl Access<'_> {
             return outcome;
         };
         let (pending, _turn) = (view.pending(), view.pending().tables.lock());
-        let before = pending.writes.lock().progress().next_number;
-        work(view).inspect_err(|_| pending.writes.lock().truncate(before))
+        let undo = Undo { writes: &pending.writes, from: pending.writes.lock().next_number() };
+        work(view).inspect(|_| std::mem::forget(undo))
     }
 
     /// Refuses a write that cannot succeed, before any of its value is written.

@@ -8,7 +8,7 @@ use highkey_key::KeyBuf;
 
 use super::format::CHUNK_BYTES;
 use super::large::{self, Staged};
-use super::scope::Access;
+use super::scope::{Alone, Scope};
 use crate::invalid;
 
 /// Whole chunks, and whole leaves of them.
@@ -19,29 +19,29 @@ const BUFFER_BYTES: usize = 24 * CHUNK_BYTES;
 ///
 /// An [`io::Error`] that it gives wraps an [`Error`](crate::Error), and is the end of the value.
 #[must_use = "the value is stored only by `finish`"]
-pub struct ValueWriter<'a> {
-    table: Access<'a>,
+pub struct ValueWriter<S: Scope = Alone> {
+    scope: S,
     key: KeyBuf,
     buffer: Vec<u8>,
     staged: Option<Staged>,
     has_failed: bool,
 }
 
-impl<'a> ValueWriter<'a> {
-    pub(super) fn new(table: Access<'a>, key: KeyBuf) -> Result<ValueWriter<'a>> {
-        table.admit_row(&key)?;
-        Ok(ValueWriter { table, key, buffer: Vec::new(), staged: None, has_failed: false })
+impl<S: Scope> ValueWriter<S> {
+    pub(super) fn new(scope: S, key: KeyBuf) -> Result<Self> {
+        scope.access().admit_row(&key)?;
+        Ok(ValueWriter { scope, key, buffer: Vec::new(), staged: None, has_failed: false })
     }
 
     /// Stores what has been written as the key's value, as [`insert`](super::Table::insert) would. If
     /// the table has secondary indexes, their functions need the whole value in memory.
     pub fn finish(mut self) -> Result<()> {
         if self.staged.is_none() && !self.has_failed {
-            return self.table.put(&self.key, &self.buffer);
+            return self.scope.access().put(&self.key, &self.buffer);
         }
         self.write_out()?;
         let staged = Arc::new(self.staged.take().expect("something has been written out"));
-        self.table.put_staged(&self.key, staged, None)
+        self.scope.access().put_staged(&self.key, staged, None)
     }
 
     fn write_out(&mut self) -> Result<()> {
@@ -50,16 +50,16 @@ impl<'a> ValueWriter<'a> {
         }
         let staged = match &mut self.staged {
             Some(staged) => staged,
-            None => self.staged.insert(self.table.begin_large()?),
+            None => self.staged.insert(self.scope.access().begin_large()?),
         };
-        staged.append(self.table.engine(), &self.buffer)?;
+        staged.append(self.scope.access().engine(), &self.buffer)?;
         self.buffer.clear();
         self.has_failed = false;
         Ok(())
     }
 }
 
-impl io::Write for ValueWriter<'_> {
+impl<S: Scope> io::Write for ValueWriter<S> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.buffer.len() == BUFFER_BYTES {
             self.write_out().map_err(io::Error::other)?;
@@ -75,15 +75,15 @@ impl io::Write for ValueWriter<'_> {
     }
 }
 
-impl Drop for ValueWriter<'_> {
+impl<S: Scope> Drop for ValueWriter<S> {
     fn drop(&mut self) {
         if self.staged.take().is_some() && !std::thread::panicking() {
-            large::reclaim(self.table.engine(), self.table.state());
+            large::reclaim(self.scope.access().engine(), self.scope.access().state());
         }
     }
 }
 
-impl fmt::Debug for ValueWriter<'_> {
+impl<S: Scope> fmt::Debug for ValueWriter<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let len = self.staged.as_ref().map_or(0, |it| it.reference.len) + self.buffer.len() as u64;
         f.debug_struct("ValueWriter").field("len", &len).finish_non_exhaustive()

@@ -1,6 +1,7 @@
 //! Opening, types, conflicts and refusals.
 
 use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::thread;
 
 use highkey::table::CustomKey;
@@ -36,6 +37,14 @@ fn other_types_fail_on_opening_and_both_are_named() {
     expect_error(wrong_key, "is Table<u64, Json<Mail>>, not Table<(String, u32), Json<Mail>>");
     expect_error(db.table::<u64, Json<User>>("mail"), "Json<Mail>>, not Table<u64, Json<User>>");
     expect_error(db.table::<u64, String>("mail"), "not Table<u64, String>");
+
+    db.table::<u8, Json<Vec<String>>>("lists").unwrap();
+    expect_error(
+        db.table::<u8, Json<u64>>("lists"),
+        "Json<a list>>, not Table<u8, Json<a number>>",
+    );
+    db.table::<u64, Json<Option<Mail>>>("mail").unwrap();
+    db.table::<u64, Json<std::collections::BTreeMap<String, String>>>("mail").unwrap();
 
     mail.insert(&7, &Mail { from: "ada".into(), score: 0.1 + 0.2 }).unwrap();
     assert_eq!(mail.get(&7).unwrap().unwrap().score, 0.1 + 0.2);
@@ -79,6 +88,10 @@ fn keys_and_values_are_given_as_a_user_would_write_them() -> Result<()> {
     ["", "ada", "adam", "adb"].iter().try_for_each(|word| words.insert(word, &()))?;
     assert_eq!(all(words.prefix("ada").map(|it| it.keys().rev())), ["adam", "ada"]);
     assert_eq!(all(words.range("a".."adb").map(|it| it.keys())), ["ada", "adam"]);
+    let (ada, first) = (String::from("ada"), owners.first()?.unwrap().0);
+    assert_eq!(words.range((Excluded(ada.as_str()), Unbounded))?.count(), 2);
+    assert_eq!((words.range(&ada..)?.count(), words.range(..)?.count()), (3, 4));
+    assert_eq!(owners.range((Excluded(&first), Unbounded))?.count(), 1);
     assert_eq!(db.table_names(), ["owners", "words"]);
 
     expect_error(words.insert(&"x".repeat(2640), &()), "2641 bytes is over the limit of 2640");
@@ -313,5 +326,51 @@ fn rows_can_be_removed_on_a_disk_that_they_have_filled() -> Result<()> {
     assert!(refusal.is_out_of_space() && table.len()? > 2000, "{refusal}");
     while table.pop_first()?.is_some() {}
     assert_eq!(expect_sound(&db, "t").rows, 0);
+    Ok(())
+}
+
+#[test]
+fn a_transaction_that_has_reserved_a_table_can_make_another_while_that_one_is_dropped() -> Result<()>
+{
+    let db = open();
+    let (table, mut tries, mut dropping) = (db.table::<u8, u8>("t")?, 0, None);
+    db.transact(|tx| {
+        tries += 1;
+        tx.table(&table).get(&1)?;
+        if tries <= 3 {
+            return table.insert(&1, &tries).and(tx.table(&table).insert(&2, &0));
+        }
+        let other = db.clone();
+        dropping = Some(thread::spawn(move || other.drop_table("t")));
+        // Time for the drop to reach its wait. If it has not, the test shows less, and still passes.
+        thread::sleep(std::time::Duration::from_millis(100));
+        db.table::<u8, u8>("log").map(drop)
+    })?;
+    dropping.unwrap().join().unwrap()?;
+    assert_eq!(db.table_names(), ["log"]);
+    Ok(())
+}
+
+#[test]
+fn failed_calls_and_pushes_to_the_front_do_not_make_a_transaction_quadratic() -> Result<()> {
+    let visits = |rounds: u32| {
+        let db = open();
+        let (queue, users) = (db.table::<u32, Vec<u8>>("queue")?, db.table::<u32, u32>("users")?);
+        users.unique_index("id", |id| *id)?;
+        db.transact(|tx| {
+            (0..rounds).try_for_each(|n| tx.table(&queue).insert(&(2 * n + 1), &[0; 1000]))
+        })?;
+        let (before, tx) = (db.stats().pages_visited, db.begin()?);
+        for n in 0..rounds {
+            tx.table(&users).insert(&n, &n)?;
+            assert!(tx.table(&users).insert(&(n + 1), &n).is_err());
+            assert_eq!(tx.table(&users).len()?, u64::from(n) + 1);
+            tx.table(&queue).insert(&(2 * n), &[])?;
+            assert!(tx.table(&queue).pop_first()?.and(tx.table(&queue).pop_first()?).is_some());
+        }
+        Ok::<_, Error>(db.stats().pages_visited - before)
+    };
+    let (few, many) = (visits(300)?, visits(3000)?);
+    assert!(many < 15 * few, "{few} visits, and {many} for ten times the rounds");
     Ok(())
 }

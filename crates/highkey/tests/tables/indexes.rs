@@ -146,3 +146,18 @@ fn a_page_deep_among_equal_keys_takes_one_search() -> Result<()> {
     assert!(db.stats().pages_visited - before <= 10, "five searches of two levels");
     Ok(())
 }
+
+#[test]
+fn a_function_that_panics_leaves_the_transaction_as_it_was() -> Result<()> {
+    let db = open();
+    let people: People = db.table("people")?;
+    people.index("age", |it| it.1)?;
+    people.index("inverse", |it| 100 / it.1)?;
+    let tx = db.begin()?;
+    tx.table(&people).insert(&1, &person(None, 1))?;
+    let work = || tx.table(&people).insert(&1, &person(None, 0));
+    assert!(std::thread::scope(|scope| scope.spawn(work).join()).is_err());
+    tx.commit()?;
+    assert_eq!(expect_sound(&db, "people").rows, 1);
+    Ok(())
+}

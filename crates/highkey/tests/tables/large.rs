@@ -130,3 +130,16 @@ fn compacting_gives_back_the_space_of_values_that_a_snapshot_had_kept() -> Resul
     assert_eq!(files.get(&2)?, Some(pattern(MB / 8, 2)));
     Ok(())
 }
+
+#[test]
+fn a_transaction_does_not_conflict_with_its_own_chunks() -> Result<()> {
+    let db = Options::new().with_transaction_bytes(4 << 10).open_in_memory()?;
+    let (files, tx) = (db.table::<u8, Vec<u8>>("files")?, db.begin()?);
+    assert_eq!(tx.table(&files).len()?, 0);
+    let mut writer = tx.table(&files).writer(&1)?;
+    writer.write_all(&pattern(MB, 1)).unwrap();
+    writer.finish()?;
+    tx.commit()?;
+    expect_error(db.snapshot()?.scan(&db.index("files#values")?), "only through their table");
+    Ok(())
+}

@@ -44,7 +44,7 @@ pub trait Key: AsKey<Self> + Sized + 'static {
     }
 }
 
-/// What can stand for the key `K` in a call: `K` itself, `str` for `String`, `[u8]` for `Vec<u8>`,
+/// What can stand for the key `K` in a call: `K` itself or a reference to it, `str` for `String`, `[u8]` for `Vec<u8>`,
 /// and tuples and options of those, such as `(&str, u64)` for `(String, u64)`.
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot stand for a key of type `{K}`")]
 pub trait AsKey<K> {

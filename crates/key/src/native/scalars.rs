@@ -30,6 +30,13 @@ macro_rules! scalars {
                 $write
             }
         }
+
+        impl AsKey<$type> for &$type {
+            #[inline]
+            fn write_key(&self, out: &mut KeyBuf, floats: Floats) {
+                <$type>::write_key(self, out, floats);
+            }
+        }
     )*};
 }
 

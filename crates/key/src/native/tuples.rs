@@ -49,6 +49,13 @@ impl<T: Key, Q: AsKey<T>> AsKey<Option<T>> for Option<Q> {
     }
 }
 
+impl<T: Key, Q: AsKey<T>> AsKey<Option<T>> for &Option<Q> {
+    #[inline]
+    fn write_key(&self, out: &mut KeyBuf, floats: Floats) {
+        <Option<Q> as AsKey<Option<T>>>::write_key(self, out, floats);
+    }
+}
+
 macro_rules! tuples {
     ($([$($place:tt $key:ident $given:ident)*])*) => {$(
         impl<$($key: Key),*> Key for ($($key,)*) {
@@ -75,6 +82,13 @@ macro_rules! tuples {
         }
 
         impl<$($key, $given: AsKey<$key>),*> AsKey<($($key,)*)> for ($($given,)*) {
+            #[inline]
+            fn write_key(&self, out: &mut KeyBuf, floats: Floats) {
+                $(self.$place.write_key(out, floats);)*
+            }
+        }
+
+        impl<$($key, $given: AsKey<$key>),*> AsKey<($($key,)*)> for &($($given,)*) {
             #[inline]
             fn write_key(&self, out: &mut KeyBuf, floats: Floats) {
                 $(self.$place.write_key(out, floats);)*
