@@ -72,7 +72,9 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             draft.hold(bucket.page);
             // The delete is in, so it has not failed. Later ones try again, and damage that lasts is
             // reported by whatever needs that page.
-            let _ = self.keep_up(&mut draft, &mut outline, &search);
+            if self.keep_up(&mut draft, &mut outline, &search).is_err() {
+                self.counters.upkeep_errors.add(1);
+            }
             drop((outline, draft));
         } else {
             drop((outline, bucket));

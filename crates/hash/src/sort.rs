@@ -17,7 +17,8 @@ use crate::patch::Op;
 /// A walk of this many overflow pages is cheaper than keeping them in order.
 const SHORT_WALK: usize = 4;
 /// A delete sorts one page, and one more for each time that it has walked this many. So all the
-/// walks together read each page about as often, and a pause is in proportion to its walk.
+/// walks together read each page about as often. A pause is at most one read of the chain, and a record
+/// for each entry of the pages that it sorts.
 const WALKED_FOR_EACH_SORTED: usize = 256;
 
 /// How many pages that are out of order a delete should sort, after walking so many.

@@ -18,6 +18,8 @@ pub struct HashStats {
     pub splits: u64,
     /// Splits that an error stopped. A later writer resumes them.
     pub splits_interrupted: u64,
+    /// Merges and sorts of chains that failed after a delete had succeeded.
+    pub upkeep_errors: u64,
 }
 
 #[derive(Debug, Default)]
@@ -26,6 +28,7 @@ pub(crate) struct Counters {
     pub(crate) deferred: Counter,
     pub(crate) splits: Counter,
     pub(crate) splits_interrupted: Counter,
+    pub(crate) upkeep_errors: Counter,
 }
 
 /// The size and form of an index.
@@ -60,6 +63,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             deferred: self.counters.deferred.get(),
             splits: self.counters.splits.get(),
             splits_interrupted: self.counters.splits_interrupted.get(),
+            upkeep_errors: self.counters.upkeep_errors.get(),
         }
     }
 

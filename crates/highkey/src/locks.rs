@@ -48,9 +48,10 @@ impl<T: Clone> Gate<T> {
         self.0[..DOORS].iter().for_each(|door| drop(door.0.write()));
     }
 
-    /// Waits for those inside to leave, and keeps all others out.
+    /// Waits for those inside to leave, and keeps all others out. It waits for long work first, so
+    /// that writers carry on meanwhile.
     pub(crate) fn shut(&self) -> Shut<'_, T> {
-        Shut(std::array::from_fn(|door| self.0[door].0.write()))
+        Shut(std::array::from_fn(|door| self.0[DOORS - door].0.write()))
     }
 }
 

@@ -48,7 +48,8 @@ impl Database {
     /// shrink by a tenth or more, and lets go of the log that is no longer needed.
     ///
     /// Readers, writers, snapshots and transactions carry on, and handles stay valid. An index's
-    /// writers wait only at the end of its [rebuild](crate::Index::reindex). A scan or a snapshot
+    /// writers wait at the end of its [rebuild](crate::Index::reindex), and throughout a second one if
+    /// they outran the first or swept a hash index meanwhile. A scan or a snapshot
     /// that is older keeps the old file's space until it ends. Each file is swapped atomically and
     /// durably, on standbys too. The entries of [dead rows](crate::Options::with_visibility) are
     /// left out, so an open transaction that has read an index which may have some conflicts.

@@ -105,7 +105,7 @@ fn otv(t: &Table) -> bool {
 /// Predicate-many-preceders: a row appears between two reads.
 fn pmp(t: &Table) -> bool {
     let [a, mut b] = t.begin();
-    assert_eq!(t.keys_where(&a, |value| value == 30), []);
+    assert_eq!(t.keys_where(&a, |value| value == 30), [0; 0]);
     t.set(&mut b, 3, 30);
     assert!(commits(b));
     !t.keys_where(&a, |value| value % 3 == 0).is_empty()
