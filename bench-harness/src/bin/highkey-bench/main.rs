@@ -3,6 +3,7 @@
 mod bench;
 mod engine;
 mod hash;
+mod memory;
 mod rig;
 mod tables;
 mod transactions;

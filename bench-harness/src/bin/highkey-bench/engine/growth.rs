@@ -1,12 +1,11 @@
 //! Time and memory with an index of ten times the usual size.
 
-use std::fs;
-
 use anyhow::Result;
 use highkey::Options;
 use highkey_lab::report::Table;
 
 use super::Args;
+use crate::memory::PeakMemory;
 use crate::rig::{COMMIT_EVERY, Scratch, Work, timed};
 
 const MIB: usize = 1 << 20;
@@ -40,26 +39,4 @@ pub(super) fn growth(args: &Args) -> Result<String> {
         }
     }
     Ok(format!("Growth, one run each\n\n{table}"))
-}
-
-/// The process's resident memory when its peak was last reset. Only Linux has the means.
-struct PeakMemory {
-    start_kib: usize,
-}
-
-impl PeakMemory {
-    fn start() -> Option<PeakMemory> {
-        fs::write("/proc/self/clear_refs", "5").ok()?;
-        Some(PeakMemory { start_kib: peak_kib()? })
-    }
-
-    fn rise_mib(self) -> Option<usize> {
-        Some(peak_kib()?.saturating_sub(self.start_kib) >> 10)
-    }
-}
-
-fn peak_kib() -> Option<usize> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    line.split_whitespace().next()?.parse().ok()
 }

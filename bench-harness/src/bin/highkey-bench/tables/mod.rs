@@ -2,6 +2,7 @@
 //!
 //! In each round every engine starts afresh and goes through the same phases. Every answer is checked.
 
+mod limits;
 #[cfg(feature = "peers")]
 mod peers;
 mod phases;
@@ -23,7 +24,7 @@ use crate::rig::median;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What to measure [default: both]
+    /// What to measure [default: small and large]
     parts: Vec<Part>,
     /// Rows of the bulk load; each size of large value gets 256 bytes for each
     #[arg(long, value_name = "N", default_value = "1000000")]
@@ -50,6 +51,8 @@ enum Part {
     Small,
     /// Values of 4 KB, 64 KB and 1 MB, written and read
     Large,
+    /// The memory for values of 1 and 4 GiB, and the space after 10 GB of overwrites; highkey alone
+    Limits,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -72,8 +75,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let (mut out, &Args { rows, rounds, seed, .. }) = (io::stdout(), args);
     writeln!(out, "{rows} rows, seed {seed}, {rounds} rounds\n{}", Provenance::current())?;
-    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+    for part in if args.parts.is_empty() { &[Part::Small, Part::Large] } else { &args.parts[..] } {
         let scripts = match part {
+            Part::Limits => {
+                write!(out, "\n{}\n{}", limits::streaming()?, limits::overwriting()?)?;
+                continue;
+            }
             Part::Small => vec![phases::small(rows, seed)],
             Part::Large => [4 << 10, 64 << 10, 1 << 20]
                 .map(|len| phases::large(rows * 256 / len, len, seed))
