@@ -4,9 +4,14 @@ use highkey_core::Tid;
 use highkey_key::{KeyBuf, Schema};
 use highkey_page::{Entry, NodeLayout, Packed, Postgres};
 
-/// Between them they give dense, slotted and posting pages, NULLs and included columns.
-const SCHEMAS: [&str; 4] =
-    ["id:int8", "name:text", "a:int4,b:text:desc", "id:int2,at:float8;note:text"];
+/// Between them they give dense, slotted, posting and grouped pages, NULLs and included columns.
+const SCHEMAS: [&str; 5] = [
+    "id:int8",
+    "name:text",
+    "a:int4,b:text:desc",
+    "id:int2,at:float8;note:text",
+    "url:text;n:int2",
+];
 
 /// A schema and a layout's settings, as one byte of the input chooses them.
 #[derive(Clone, Copy)]
@@ -39,6 +44,12 @@ impl Variant {
             0 => schema.encode_key(i64::from(n) * 3, &mut key),
             1 => schema.encode_key(text.as_str(), &mut key),
             2 => schema.encode_key((small.map(i32::from), text.as_str()), &mut key),
+            4 => schema
+                .encode_key(
+                    format!("site {}/section {scattered}/{n}.html", n % 40).as_str(),
+                    &mut key,
+                )
+                .and_then(|()| schema.encode_included(small, &mut included)),
             _ => schema
                 .encode_key((small, f64::from(n % 9) / 4.0), &mut key)
                 .and_then(|()| schema.encode_included(text.as_str(), &mut included)),

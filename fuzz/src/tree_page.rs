@@ -52,6 +52,7 @@ pub fn run<L: Layout>(mut input: &[u8]) {
     if format.validate(id, &page).is_err() {
         return;
     }
+    format.invert(id, &page, input, &mut Vec::new());
     if format.patch(id, &mut page.clone(), input).is_ok() {
         format.patch(id, &mut page, input).expect("it applied to a copy");
         assert_eq!(format.validate(id, &page), Ok(()), "after the patch");
@@ -118,6 +119,9 @@ impl<L: NodeLayout> Subject<'_, L> {
         };
         let Entry { key, tid, .. } = entry;
         let before = seek(Target::Before(key));
+        if let Some(found) = before.filter(|found| found.matched.is_some()) {
+            layout.read_match(page, found.position, key, &mut Entries::default());
+        }
         for (start, end) in [Target::After(key), Target::AfterEntry(key, tid)]
             .into_iter()
             .filter_map(|target| before.zip(seek(target)))

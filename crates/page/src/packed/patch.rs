@@ -37,7 +37,8 @@ pub(super) fn describe_insert(
 ) -> bool {
     let (encoding, free) = (node.encoding, node.page.hole().len());
     if encoding.is_grouped() {
-        return grouped::describe_insert(node.page, usize::from(at.slot + at.row), entry, out);
+        let (at, Entry { key, tid, included }) = (usize::from(at.slot + at.row), entry);
+        return grouped::describe_insert(node.page, at, key, tid, included, out);
     }
     let Some(distance) = encoding.distance(entry.tid) else { return false };
     if !starts_with(entry.key, node.prefix()) {

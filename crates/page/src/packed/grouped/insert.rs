@@ -14,16 +14,18 @@ use crate::packed::encode::{Overlap, Row};
 use crate::packed::node::Node;
 use crate::{Cpu, Entries, Entry, Patch, with_cpu};
 
-/// Describes making `entry` number `at`. Returns false if it does not suit the page's encoding, or
-/// there is no room.
+/// Describes making an entry number `at`. Returns false if it does not suit the page's encoding, or
+/// there is no room. The entry comes in parts, or the inserts of other shapes would store it first.
 #[inline(never)]
 pub(in crate::packed) fn describe_insert(
     page: &Page,
     at: usize,
-    entry: Entry<'_>,
+    key: &[u8],
+    tid: Tid,
+    included: &[u8],
     out: &mut Patch,
 ) -> bool {
-    let leaf = Leaf::of(Node::of(page));
+    let (leaf, entry) = (Leaf::of(Node::of(page)), Entry { key, tid, included });
     let encoding = &leaf.node.encoding;
     let suits = leaf.groups > 0
         && entry.key.len() > encoding.prefix_len
