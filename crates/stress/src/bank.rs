@@ -79,7 +79,7 @@ impl Bank {
         let tree = |columns| IndexOptions::new(columns).with_layout(layout);
         let hash = HashOptions::new().with_seed(1).with_entries_per_bucket(4);
         db.create_index(NAMES[0], tree("key:text;balance:int8").unique())?;
-        db.create_index(NAMES[1], tree("balance:int8,key:text"))?;
+        db.create_index(NAMES[1], tree("balance:int8,key:text").with_policy("dense"))?;
         db.create_index(NAMES[2], IndexOptions::new("key:text").with_hash(hash))?;
         let bank = Bank::of(rig, &*db.snapshot()?)?;
         let balances: Balances =

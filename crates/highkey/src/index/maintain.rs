@@ -36,7 +36,8 @@ impl Index {
         self.state.settings().1.warning
     }
 
-    /// What the index has done since it was opened or rebuilt: pages visited, and splits by policy.
+    /// What the index has done since it was opened or rebuilt: pages visited, and splits, spreads
+    /// and merges by policy.
     pub fn stats(&self) -> Result<TreeStats> {
         Ok(with_tree!(&self.state.pin()?.structure, tree => tree.stats()))
     }

@@ -7,6 +7,7 @@ mod crashes;
 mod damage;
 mod indexes;
 mod locking;
+mod merges;
 mod moments;
 mod permissions;
 mod recovery;

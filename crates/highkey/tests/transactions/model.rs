@@ -30,7 +30,7 @@ fn create(db: &Database, layout: Layout) -> [Index; 4] {
     };
     let all = [
         ("plain", tree.clone()),
-        ("unique", tree.unique()),
+        ("unique", tree.unique().with_policy("dense")),
         ("hash", hash(false)),
         ("lossy", hash(true)),
     ];
