@@ -85,6 +85,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             (slot < layout.item_count(&family.parent)).then(|| layout.child(&family.parent, slot));
         // A half-dead page may lie between the two.
         let Some(next) = next.filter(|_| next == links.right) else { return Ok(None) };
+        // A page that has missed a write must not be mixed into sound ones.
+        if layout.high_key(last) != layout.pivot(&family.parent, slot) {
+            return Err(self.corrupt(last.id(), "does not end where its parent says"));
+        }
         let sibling = self.right_sibling(next, last.id(), links, &family.ids())?;
         Ok(is_settled(layout.links(&sibling)).then_some(sibling))
     }

@@ -78,12 +78,20 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let (layout, page) = (self.layout(), self.store.read(id, Access::Scan)?);
         let quarters = if level == 0 && occasion == Occasion::Vacuum { 3 } else { 2 };
         let links = layout.links(&page);
-        if links.level != level || links.is_dead() || 4 * self.used(&page) > quarters * L::CAPACITY
-        {
+        if links.level != level || links.is_dead() {
             return Ok(None);
         }
         let is_empty = layout.item_count(&page) == 0;
-        Ok(layout.high_key(&page).map(|high_key| Sparse { id, level, high_key, is_empty }))
+        let is_sparse = is_empty || 4 * self.used(&page) <= quarters * L::CAPACITY;
+        let Some(high_key) = is_sparse.then(|| layout.high_key(&page)).flatten() else {
+            return Ok(None);
+        };
+        drop(page);
+        // Unlinking needs both neighbours, and a page that stays half dead keeps all others from going.
+        for neighbour in links.left.into_iter().chain(links.right.filter(|_| is_empty)) {
+            self.links_on_level(neighbour, &*self.store.read(neighbour, Access::Scan)?, level)?;
+        }
+        Ok(Some(Sparse { id, level, high_key, is_empty }))
     }
 
     /// The page of `level` whose range ends at or after `high_key`, or one that did a moment ago.

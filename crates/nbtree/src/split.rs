@@ -39,7 +39,7 @@ pub(crate) struct PendingSplit {
 pub(crate) enum Placement {
     /// The page was written afresh or spread, with the item.
     Placed,
-    /// Dead entries were dropped, or another writer changed the leaf. The item is still to be added.
+    /// Dead entries were dropped, or a spread was given up. The item is still to be added.
     Again,
     /// The page split, with the item or without.
     Split { split: PendingSplit, placed: bool },

@@ -61,14 +61,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             });
         let leaf = match (siblings.held.into_inner(), drawn) {
             (Held::Family(family), Some(drawn)) => {
-                return self
-                    .install_spread(family, drawn, &view, &decision, note)
-                    .map(|()| Placement::Placed);
+                return self.install_spread(family, drawn, &view, &decision, note);
             }
             (Held::Family(Family { mut children, .. }), None) => children.swap_remove(0),
             (Held::Leaf(leaf) | Held::Orphan(leaf), _) => leaf,
             (Held::Changed, _) => return Ok(Placement::Again),
-            (Held::Failed(error), _) => return Err(error),
+            (Held::Failed(_), _) => return Ok(self.give_up_spread()),
         };
         self.cut(leaf, plan, (&view, &decision), None, note)
     }
@@ -137,11 +135,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         view: &SplitView<'_>,
         decision: &Decision,
         note: Note<'_>,
-    ) -> Result<()> {
+    ) -> Result<Placement> {
         let spread = decision.spread.expect("it was drawn for this decision");
         family.children.truncate(spread.siblings + 1);
-        let mut added =
-            spread.new_page.then(|| self.add_leaf(&family, &mut redrawn)).transpose()?;
+        let added = spread.new_page.then(|| self.add_leaf(&family, &mut redrawn));
+        let Ok(mut added) = added.transpose() else { return Ok(self.give_up_spread()) };
         let new_page = added.as_ref().map(|added| added.allocation.page.id());
         if let Some(id) = new_page {
             let draft = self.parent_after_spread(&family, spread.siblings, &redrawn, id);
@@ -161,7 +159,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.change_noted(Kind::Spread, note, &mut edits)?;
         self.counters.count_faults(&decision.faults);
         self.report_move(&report, decision.decided_by.as_deref(), Some(view), &edits);
-        Ok(())
+        Ok(Placement::Placed)
+    }
+
+    /// After an error on a page that a split may not need. If it does, it reports the error itself.
+    fn give_up_spread(&self) -> Placement {
+        self.counters.count_upkeep_error();
+        Placement::Again
     }
 
     /// Finds a page to follow the family's last child, and links the images to it.

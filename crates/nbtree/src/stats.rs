@@ -38,7 +38,7 @@ pub struct TreeStats {
     pub inner_merges: u64,
     /// Pages put on the free list, whether empty or merged.
     pub pages_freed: u64,
-    /// Deletes that met an error while freeing or merging pages. The entries were still removed.
+    /// Errors that only kept pages from being spread, merged or freed. The write itself was made.
     pub upkeep_errors: u64,
     /// Answers that were set aside because a policy panicked or chose the impossible.
     pub policy_faults: u64,
@@ -203,6 +203,10 @@ impl Counters {
         if !faults.is_empty() {
             add_faults(&mut self.rare.lock(), faults);
         }
+    }
+
+    pub(crate) fn count_upkeep_error(&self) {
+        self.rare.lock().upkeep_errors += 1;
     }
 
     pub(crate) fn count<T>(&self, change: impl FnOnce(&mut TreeStats) -> T) -> T {

@@ -2,7 +2,7 @@
 //!
 //! A leaf is looked at when it empties, and each time that it loses another sixteenth of a page below
 //! half. The delete has let go of it by then, and never waits for another thread's turn: if one is
-//! freeing pages, the leaf is left on a list for the next delete that gets here.
+//! freeing pages, the leaf is left on a list for the next delete or sweep.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,7 +17,7 @@ use crate::merge::Occasion;
 const STEP_BYTES: usize = 512;
 
 /// The leaves on the list that one delete sees to. More than one, so that the list shrinks.
-const LEAVES_AT_ONCE: usize = 3;
+pub(crate) const LEAVES_AT_ONCE: usize = 3;
 
 /// The leaves on a leaf's left that are merged on its account.
 const LEFT_SIBLINGS: usize = 2;
@@ -70,7 +70,7 @@ impl Upkeep {
     }
 
     fn next_waiting(&self) -> Option<PageId> {
-        self.lists.lock().waiting.pop_back()
+        self.lists.lock().waiting.pop_front()
     }
 
     /// The page's number may come back as another leaf's.
@@ -100,12 +100,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[inline(always)]
     pub(crate) fn after_delete<'a>(&'a self, leaf: S::Write<'a>, free_before: usize) {
         let free = self.layout().free_space(&leaf);
-        if free > free_before.max(L::CAPACITY / 2) {
-            let step =
-                if self.layout().item_count(&leaf) == 0 { usize::MAX } else { free / STEP_BYTES };
-            if step != free_before / STEP_BYTES {
-                self.tidy(leaf, step);
-            }
+        if free <= free_before {
+            return;
+        }
+        // A long prefix and high key can take over half of an empty leaf.
+        if self.layout().item_count(&leaf) == 0 {
+            self.tidy(leaf, usize::MAX);
+        } else if free > L::CAPACITY / 2 && free / STEP_BYTES != free_before / STEP_BYTES {
+            self.tidy(leaf, free / STEP_BYTES);
         }
     }
 
@@ -119,21 +121,24 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         // The entry is gone, so the delete has not failed. The tree is sound after any record.
         if !self.log.is_short_of_space() && self.tidy_waiting().is_err() {
-            self.counters.count(|stats| stats.upkeep_errors += 1);
+            self.counters.count_upkeep_error();
         }
     }
 
     fn tidy_waiting(&self) -> Result<()> {
         let Some(_alone) = self.freeing.try_lock() else { return Ok(()) };
         inject!("nbtree.upkeep.begin")?;
-        let mut freed = self.unlink_half_dead()?;
-        for id in std::iter::from_fn(|| self.upkeep.next_waiting()).take(LEAVES_AT_ONCE) {
-            freed += self.merge_around(id)?;
-        }
+        let freed = self.unlink_half_dead()? + self.merge_waiting(LEAVES_AT_ONCE, &|| Ok(()))?;
         if freed > 0 {
             self.lower_fast_root()?;
         }
         inject!("nbtree.upkeep.end")
+    }
+
+    /// Sees to the first `most` leaves on the list, under the lock for freeing pages.
+    pub(crate) fn merge_waiting(&self, most: usize, pace: &dyn Fn() -> Result<()>) -> Result<u64> {
+        let waiting = std::iter::from_fn(|| self.upkeep.next_waiting()).take(most);
+        waiting.map(|id| pace().and_then(|()| self.merge_around(id))).sum()
     }
 
     /// Entries only move right, so the room on a leaf is also a chance for those on its left.

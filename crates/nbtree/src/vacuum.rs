@@ -13,6 +13,7 @@ use highkey_policy::MOST_SIBLINGS;
 use crate::descent::Trip;
 use crate::merge::Occasion;
 use crate::meta::Root;
+use crate::upkeep::LEAVES_AT_ONCE;
 use crate::{KeyRange, Tree};
 
 /// What a vacuum or a range delete did.
@@ -23,6 +24,14 @@ pub struct VacuumReport {
     pub entries_removed: u64,
     /// Pages put on the free list, from which later splits take them.
     pub pages_freed: u64,
+}
+
+/// The part of a sweep that frees pages.
+struct Freeing {
+    /// Whether an error fails the sweep. Otherwise it only ends the freeing.
+    is_required: bool,
+    has_failed: bool,
+    pages: u64,
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
@@ -79,14 +88,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.require_tid_order("vacuum")?;
         inject!("nbtree.vacuum.before-lock")?;
         let _alone = self.freeing.lock();
-        let mut report = VacuumReport { pages_freed: self.unlink_half_dead()?, entries_removed: 0 };
+        let (merges, mut entries_removed) = (self.upkeep.is_on(), 0);
+        let is_required = occasion == Occasion::Vacuum || !merges;
+        let freeing = &mut Freeing { is_required, has_failed: false, pages: 0 };
+        self.try_freeing(freeing, || self.unlink_half_dead())?;
         let (layout, trip) = (self.layout(), &mut Trip::new());
         let (start, end) = (layout.probe(range.start.target())?, layout.probe(range.end.target())?);
         let mut next =
             Some(self.read_leaf(Now, Portable, trip, &start, None, Access::Scan)?.link.page);
         let (mut last_helped, mut seen_to) = (None, None::<Pivot>);
         // A leaf is merged once the siblings that would take its entries have been swept too.
-        let (merges, mut unmerged) = (self.upkeep.is_on(), VecDeque::new());
+        let mut unmerged = VecDeque::new();
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;
             pace()?;
@@ -95,7 +107,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             drop(self.store.read(id, Access::Scan)?);
             let mut leaf = self.store.write(id)?;
             let links = self.links_on_level(id, &leaf, 0)?;
-            if links.is_dead() {
+            if links.is_dead() && freeing.has_failed {
+                next = links.right;
+                continue;
+            } else if links.is_dead() {
                 return Err(self.corrupt(id, "is dead, but is still linked to its siblings"));
             }
             // Neither half could be freed, and no writer may ever come back to finish it.
@@ -106,25 +121,44 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let is_new = |entry: Entry<'_>| layout.admits(seen_to.as_ref(), None, entry);
             let removed =
                 self.prune(&mut leaf, |it| is_new(it) && range.contains(it) && doomed(it))?;
-            report.entries_removed += removed as u64;
+            entries_removed += removed as u64;
             next = links.right.filter(|_| layout.seek(Portable, &leaf, &end).is_none());
             let (high_key, is_empty) = (layout.high_key(&leaf), layout.item_count(&leaf) == 0);
             drop(leaf);
 
-            if merges {
-                unmerged.extend(links.left.filter(|_| seen_to.is_none()));
-                let freed = if is_empty { self.merge_page(id, 0, occasion)? } else { 0 };
-                unmerged.extend((freed == 0).then_some(id));
-                report.pages_freed +=
-                    freed + self.merge_all_but(MOST_SIBLINGS, &mut unmerged, occasion)?;
-            } else if let Some(high_key) = high_key.as_ref().filter(|_| is_empty) {
-                report.pages_freed += self.free_leaf(id, high_key)?;
-            }
+            self.try_freeing(freeing, || match (merges, &high_key) {
+                (true, _) => {
+                    unmerged.extend(links.left.filter(|_| seen_to.is_none()));
+                    let freed = if is_empty { self.merge_page(id, 0, occasion)? } else { 0 };
+                    unmerged.extend((freed == 0).then_some(id));
+                    Ok(freed + self.merge_all_but(MOST_SIBLINGS, &mut unmerged, occasion)?)
+                }
+                (false, Some(high_key)) if is_empty => self.free_leaf(id, high_key),
+                (false, _) => Ok(0),
+            })?;
             seen_to = seen_to.max(high_key);
         }
-        report.pages_freed += self.merge_all_but(0, &mut unmerged, occasion)?;
-        self.lower_fast_root()?;
-        Ok(report)
+        // Deletes have listed their leaves meanwhile. A short sweep sees to few of them.
+        let most_listed = if merges { LEAVES_AT_ONCE * trip.visits as usize } else { 0 };
+        self.try_freeing(freeing, || {
+            let freed = self.merge_all_but(0, &mut unmerged, occasion)?
+                + self.merge_waiting(most_listed, pace)?;
+            self.lower_fast_root().map(|()| freed)
+        })?;
+        Ok(VacuumReport { entries_removed, pages_freed: freeing.pages })
+    }
+
+    /// Nothing more is freed after an error, since a page may have been left half dead.
+    fn try_freeing(&self, freeing: &mut Freeing, free: impl FnOnce() -> Result<u64>) -> Result<()> {
+        match if freeing.has_failed { Ok(0) } else { free() } {
+            Ok(pages) => freeing.pages += pages,
+            Err(error) if freeing.is_required => return Err(error),
+            Err(_) => {
+                freeing.has_failed = true;
+                self.counters.count_upkeep_error();
+            }
+        }
+        Ok(())
     }
 
     fn merge_all_but(

@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Included};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use highkey_core::{Error, LoggedRecord, Lsn, Tid, inject};
 use highkey_nbtree::{Change, KeyRange, MoveKind, TreeOptions, Uniqueness};
-use highkey_page::Entry;
+use highkey_page::{Entry, Links, Position};
 use highkey_plugin_fixtures::Erratic;
 use highkey_policy::{Answer, Chain, LeafView, Merge, SplitPolicy, SplitView, Spread};
 use parking_lot::Mutex;
@@ -25,8 +26,11 @@ on_each_layout!(
     a_move_stops_short_of_an_incomplete_split,
     a_sweep_asks_about_each_entry_once,
     a_crash_after_any_record_loses_nothing,
-    an_error_leaves_the_insert_undone_and_the_delete_done,
+    an_error_in_a_move_fails_no_write,
     the_observer_is_told_what_moved,
+    a_leaf_beside_a_damaged_one_is_kept_and_others_are_freed,
+    a_leaf_that_has_missed_a_spread_is_not_mixed_into_others,
+    leaves_that_empty_during_a_vacuum_are_freed_at_its_end,
 );
 
 type Taped<L> = MemoryTree<L, Tape>;
@@ -351,15 +355,23 @@ fn a_crash_after_any_record_loses_nothing<L: Layout>() {
     }
 }
 
-fn an_error_leaves_the_insert_undone_and_the_delete_done<L: Layout>() {
+fn an_error_in_a_move_fails_no_write<L: Layout>() {
     for point in ["nbtree.before-family", "nbtree.right-sibling"] {
         let tree = start::<L>(Uniqueness::None);
         tree.set_policy(Move::SpreadAndAdd(1).chain());
         let _hook = inject::fail(point, |hit| hit == 0);
-        let refused = (1001..1009).find(|&n| tree.insert(Entry::new(&wide(n), Tid(n))).is_err());
-        fill(&tree, wide, [refused.unwrap()]);
-        assert_eq!((spreads(&tree), tree.stats().policy_faults, assert_sound(&tree)), (1, 0, 0));
+        fill(&tree, wide, (1001..1009).take_while(|_| tree.stats().upkeep_errors == 0));
+        assert_eq!((spreads(&tree), tree.stats().upkeep_errors, assert_sound(&tree)), (0, 1, 0));
     }
+    let tree = start::<L>(Uniqueness::None);
+    let hook = inject::fail("nbtree.vacuum.before-unlink", |_| true);
+    for (from, to) in [(1000, 2000), (500, 2500)] {
+        let range = KeyRange::new(Included(&wide(from)), Excluded(&wide(to)));
+        assert_eq!(tree.delete_range(&range).unwrap().entries_removed, 20);
+    }
+    assert_eq!((tree.stats().upkeep_errors, assert_sound(&tree)), (2, 1));
+    tree.vacuum().unwrap_err();
+    drop(hook);
     for point in ["nbtree.before-family", "nbtree.before-merge", "nbtree.vacuum.before-unlink"] {
         let tree = start::<L>(Uniqueness::None);
         let _hook = inject::fail(point, |hit| hit == 0);
@@ -393,4 +405,57 @@ fn the_observer_is_told_what_moved<L: Layout>() {
         let after: String = pages.iter().map(|page| mark(page.used_after)).collect();
         assert_eq!((*told_kind, &*before, &*after), (kind, existed, remain));
     }
+}
+
+fn a_leaf_beside_a_damaged_one_is_kept_and_others_are_freed<L: Layout>() {
+    let tree = start::<L>(Uniqueness::None);
+    let (leaves, layout) = (level(&tree, 0), tree.layout());
+    let empty = |leaf: usize| {
+        let (page, mut entries) = (page_of(tree.store(), leaves[leaf]), Default::default());
+        layout.read(
+            &page,
+            Position::START..Position::before(layout.item_count(&page)),
+            &mut entries,
+        );
+        drain(&tree, wide, entries.iter().map(|entry| entry.tid.0));
+    };
+    tamper(tree.store(), leaves[2], |page| {
+        layout.set_links(page, Links { level: 7, ..layout.links(page) })
+    });
+    empty(3);
+    assert!(tree.stats().upkeep_errors > 0 && tree.stats().pages_freed == 0);
+    tree.set_policy(chain("merge:below=0"));
+    empty(8);
+    assert_eq!(tree.stats().pages_freed, 1);
+}
+
+fn a_leaf_that_has_missed_a_spread_is_not_mixed_into_others<L: Layout>() {
+    let tree = start::<L>(Uniqueness::None);
+    let before: Vec<_> =
+        level(&tree, 0).into_iter().map(|id| (id, page_of(tree.store(), id))).collect();
+    Move::Spread(1).force(&tree, 1000);
+    let (id, old) = before.iter().find(|(id, old)| page_of(tree.store(), *id) != *old).unwrap();
+    tamper(tree.store(), *id, |page| page.clone_from(old));
+    let mut entries = highkey_page::Entries::default();
+    tree.layout().read(old, Position::START..Position::before(1), &mut entries);
+    // Just above the last entry of the leaf on its left.
+    let last_left = entries.get(0).unwrap().tid.0 - 50;
+    tree.set_policy(Move::Spread(2).chain());
+    fill(&tree, wide, (last_left - 9..last_left).take_while(|_| tree.stats().upkeep_errors == 0));
+    assert_eq!((spreads(&tree), tree.stats().upkeep_errors), (1, 1));
+}
+
+fn leaves_that_empty_during_a_vacuum_are_freed_at_its_end<L: Layout>() {
+    let tree = Rc::new(start::<L>(Uniqueness::None));
+    tree.set_policy(chain("merge:below=0:vacuum-below=0"));
+    let (shared, leaves) = (tree.clone(), level(&tree, 0).len());
+    let _hook = inject::on("nbtree.vacuum.next-leaf", move |hit| {
+        if hit + 1 == leaves {
+            drain(&shared, wide, (100..1900).step_by(50));
+            assert_eq!(shared.stats().pages_freed, 0);
+        }
+        Ok(())
+    });
+    tree.vacuum().unwrap();
+    tree.walk_level(0, |id, leaf| assert!(tree.layout().item_count(leaf) > 0, "{id}")).unwrap();
 }

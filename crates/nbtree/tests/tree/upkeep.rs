@@ -16,6 +16,7 @@ on_each_layout!(
     one_boundary_is_not_split_and_merged_over_and_over,
     dense_fills_leaves_with_random_keys,
     without_upkeep_deletes_free_nothing,
+    a_queue_of_keys_with_a_long_prefix_keeps_its_size,
     dense_fills_leaves_with_groups_of_every_size,
 );
 
@@ -201,4 +202,17 @@ fn dense_fills_leaves_with_groups_of_every_size<L: Layout>() {
         tree.shape().unwrap()
     });
     assert!(dense.leaf_density >= 78.0 && dense.pages < auto.pages, "{auto:?} against {dense:?}");
+}
+
+fn a_queue_of_keys_with_a_long_prefix_keeps_its_size<L: Layout>() {
+    let (tree, prefix) = (automatic::<L>("a:text,id:int8"), "x".repeat(2600));
+    let id = |n: u64| key(tree.layout().schema(), (prefix.as_str(), n));
+    let push = |n: u64| assert!(tree.insert(Entry::new(&id(n), Tid(n))).unwrap());
+    (0..600).for_each(push);
+    let first_size = tree.store().page_count();
+    for n in 600..6000 {
+        push(n);
+        assert!(tree.delete(&id(n - 600), Tid(n - 600)).unwrap());
+    }
+    assert!(tree.store().page_count() <= 2 * first_size, "{first_size}: {:?}", tree.shape());
 }
