@@ -186,7 +186,8 @@ fn a_disk_is_filled_with_entries_and_not_with_log_and_deleting_makes_room() {
         assert!(size > CAPACITY * 3 / 4, "the index has only {size} bytes");
 
         (0..count / 2).for_each(|n| assert!(index.delete(key(n), u64::from(n)).unwrap()));
-        assert!(index.vacuum().unwrap().pages_freed > 100);
+        index.vacuum().unwrap();
+        assert!(index.shape().unwrap().free_pages > 100);
         let removed = index.delete_range(key(count / 2)..key(count - 10)).unwrap().entries_removed;
         assert_eq!(removed, u64::from(count - 10 - count / 2));
         (count..count + 500).for_each(|n| assert!(index.insert(key(n), u64::from(n)).unwrap()));
