@@ -12,6 +12,8 @@ const SET_LINKS: u8 = 0x80;
 const SET_META: u8 = 0x81;
 /// Several of the layout's patches, each after its length as a varint.
 const SEQUENCE: u8 = 0x82;
+/// Followed by a slot (`u16`). The next child of the inner page takes over that one's range.
+const REMOVE_DOWNLINK: u8 = SEQUENCE + 1;
 
 /// Inverting a longer sequence than this would take longer than copying the page.
 const LONGEST_INVERTED: usize = 8;
@@ -128,6 +130,13 @@ impl<L: NodeLayout> TreeFormat<L> {
                     self.layout.patch(page, take_patch(&mut rest).ok_or(MISFIT)?)?;
                 }
             }
+            &[REMOVE_DOWNLINK, low, high] if self.holds_items(id, page) => {
+                let (slot, mut image) = (usize::from(u16::from_le_bytes([low, high])), Page::ZERO);
+                let is_inner = self.layout.links(page).level > 0;
+                Damage::unless(is_inner && slot + 1 < self.layout.item_count(page), MISFIT)?;
+                self.layout.remove_downlink(page, slot, &mut image);
+                page.clone_from(&image);
+            }
             _ => return Err(MISFIT.into()),
         }
         Ok(())
@@ -186,6 +195,7 @@ impl<L: NodeLayout> PageFormat for TreeFormat<L> {
             [SET_LINKS, ..] if id != PageId::META => {
                 undo.extend(links_patch(self.layout.links(page)));
             }
+            [REMOVE_DOWNLINK, ..] => return false,
             _ if !self.holds_items(id, page) => return false,
             [SEQUENCE, rest @ ..] => return self.invert_sequence(page, rest, undo).is_some(),
             _ => return self.layout.invert(page, patch, undo),
@@ -237,4 +247,10 @@ pub(crate) fn meta_patch(meta: Meta) -> [u8; 1 + Meta::SIZE] {
     let mut patch = [SET_META; 1 + Meta::SIZE];
     patch[1..].copy_from_slice(&meta.to_bytes());
     patch
+}
+
+/// The patch that removes a downlink, which is not its page's last.
+pub(crate) fn remove_downlink_patch(slot: usize) -> [u8; 3] {
+    let [low, high] = (slot as u16).to_le_bytes();
+    [REMOVE_DOWNLINK, low, high]
 }

@@ -17,7 +17,7 @@ use highkey_page::{Downlink, Flags, Links, NodeLayout, Pivot};
 
 use crate::Tree;
 use crate::descent::Trip;
-use crate::format::{Kind, links_patch, meta_patch};
+use crate::format::{Kind, links_patch, meta_patch, remove_downlink_patch};
 use crate::meta::Meta;
 
 /// A branch changes in one record with its parent and the metapage.
@@ -56,13 +56,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut metapage = self.store.write(PageId::META)?;
         let meta = Meta { half_dead: Some(top.child), ..Meta::read(&metapage) };
         meta.validate().map_err(|damage| self.corrupt(PageId::META, damage))?;
-        let (meta, mut image) = (meta_patch(meta), Page::boxed());
-        self.layout().remove_downlink(&parent, top.slot, &mut image);
+        let (meta, removal) = (meta_patch(meta), remove_downlink_patch(top.slot));
         let half_dead = |links: Links| Links { flags: links.flags | Flags::HALF_DEAD, ..links };
         let patches: Vec<_> =
             branch.iter().map(|page| links_patch(half_dead(self.layout().links(page)))).collect();
 
-        let mut edits = vec![(&mut parent, Edit::Replace(&image))];
+        let mut edits = vec![(&mut parent, Edit::Patch(&removal))];
         edits.extend(branch.iter_mut().zip(patches.iter().map(|patch| Edit::Patch(patch))));
         edits.push((&mut metapage, Edit::Patch(&meta)));
         self.change(Kind::HalfDead, &mut edits)

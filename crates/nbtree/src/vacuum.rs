@@ -99,6 +99,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let (mut last_helped, mut seen_to) = (None, None::<Pivot>);
         // A leaf is merged once the siblings that would take its entries have been swept too.
         let mut unmerged = VecDeque::new();
+        // An empty one goes once its right sibling has been, which is otherwise logged whole for the
+        // sake of its link, just before it is emptied too.
+        let mut emptied = None;
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;
             pace()?;
@@ -129,8 +132,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             self.try_freeing(freeing, || match (merges, &high_key) {
                 (true, _) => {
                     unmerged.extend(links.left.filter(|_| seen_to.is_none()));
-                    let freed = if is_empty { self.merge_page(id, 0, occasion)? } else { 0 };
-                    unmerged.extend((freed == 0).then_some(id));
+                    let due = std::mem::replace(&mut emptied, is_empty.then_some(id));
+                    let freed = due.map_or(Ok(0), |due| self.merge_page(due, 0, occasion))?;
+                    unmerged.extend(
+                        due.filter(|_| freed == 0).into_iter().chain((!is_empty).then_some(id)),
+                    );
                     Ok(freed + self.merge_all_but(MOST_SIBLINGS, &mut unmerged, occasion)?)
                 }
                 (false, Some(high_key)) if is_empty => self.free_leaf(id, high_key),
@@ -138,6 +144,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             })?;
             seen_to = seen_to.max(high_key);
         }
+        unmerged.extend(emptied);
         // Deletes have listed their leaves meanwhile. A short sweep sees to few of them.
         let most_listed = if merges { LEAVES_AT_ONCE * trip.visits as usize } else { 0 };
         self.try_freeing(freeing, || {

@@ -143,3 +143,16 @@ fn a_transaction_does_not_conflict_with_its_own_chunks() -> Result<()> {
     expect_error(db.snapshot()?.scan(&db.index("files#values")?), "only through their table");
     Ok(())
 }
+
+#[test]
+fn freeing_a_value_logs_little_of_it() -> Result<()> {
+    let db = open();
+    let files: Files = db.table("files")?;
+    files.insert(&1, &pattern(4 * MB, 1)).and(db.checkpoint())?;
+    let before = db.stats().log_bytes;
+    files.remove(&1)?;
+    assert_eq!(expect_sound(&db, "files").unused_values, 0);
+    let logged = (db.stats().log_bytes - before) as usize;
+    assert!(logged < 4 * MB / 10, "a few headers for each page of 8 KB: {logged}");
+    Ok(())
+}
