@@ -123,7 +123,10 @@ impl<S: Subject> World<S> {
         match db {
             // Perhaps in the middle of a commit, which a reader must still see whole.
             Ok(db) => {
-                let seen = db.snapshot().map_err(Into::into).and_then(|it| self.identify(&db, &it));
+                let seen = db
+                    .snapshot()
+                    .map_err(Into::into)
+                    .and_then(|it| self.identify(&db, &it, self.ledger.durable));
                 self.excuse(seen.map(drop))?;
                 self.disk.inject(Fault::FailAlways, 0);
             }
@@ -145,7 +148,8 @@ impl<S: Subject> World<S> {
     fn excuse(&self, outcome: anyhow::Result<()>) -> anyhow::Result<()> {
         match outcome.map_err(anyhow::Error::downcast::<Error>) {
             Err(Ok(Error::SnapshotTooOld { cause }))
-                if cause.contains(".spill") && self.disk.fault_fired() =>
+                if [".spill", "the disk filled up"].iter().any(|it| cause.contains(it))
+                    && self.disk.fault_fired() =>
             {
                 Ok(())
             }
@@ -186,12 +190,19 @@ impl<S: Subject> World<S> {
         Ok(())
     }
 
-    /// The place of the latest state that equals what the snapshot shows.
-    fn identify(&mut self, db: &Database, snapshot: &Snapshot) -> anyhow::Result<usize> {
+    /// The place of the first state from `earliest` on that equals what the snapshot shows. States can
+    /// recur, so a later place would ask too much of what follows.
+    fn identify(
+        &mut self,
+        db: &Database,
+        snapshot: &Snapshot,
+        earliest: usize,
+    ) -> anyhow::Result<usize> {
         let seen = self.subject.read(db, snapshot)?;
         self.tally.scans += 1;
-        let place = self.ledger.states.iter().rposition(|state| *state == seen);
-        place.context("the database is in a state that it never had")
+        ensure!(self.ledger.states.contains(&seen), "the database is in a state that it never had");
+        let later = self.ledger.states[earliest..].iter().position(|state| *state == seen);
+        Ok(earliest + later.context("it has gone back in time, or lost a durable change")?)
     }
 
     /// Brings the standby up to what the crashed primary had synced, and promotes a copy of it. Then
@@ -204,22 +215,23 @@ impl<S: Subject> World<S> {
         let promoted = standby.promote()?;
         let after = promoted.snapshot()?;
         ensure!(
-            self.identify(&promoted, &after)? == shown,
+            self.identify(&promoted, &after, shown)? == shown,
             "promotion changes what the standby showed"
         );
         if self.tally.crashes.is_multiple_of(4) {
             self.subject.destroy(&promoted)?;
         }
         ensure!(
-            self.identify(&promoted, &before)? == shown,
+            self.identify(&promoted, &before, shown)? == shown,
             "a snapshot does not outlast promotion"
         );
 
         let db = options(&self.disk).open(FOLDER)?;
         self.tally.count_replay(&db);
         let snapshot = db.snapshot()?;
-        let recovered = self.identify(&db, &snapshot)?;
-        ensure!(recovered >= self.ledger.durable.max(shown), "recovery has lost a durable change");
+        let recovered = self
+            .identify(&db, &snapshot, self.ledger.durable.max(shown))
+            .context("after recovery")?;
         drop(snapshot);
         self.subject.check(&db)?;
         self.ledger.states.truncate(recovered + 1);
@@ -240,8 +252,7 @@ impl<S: Subject> World<S> {
         })?;
         let mut shown = 0;
         for snapshot in snapshots {
-            let place = self.identify(&db, &snapshot?)?;
-            ensure!(std::mem::replace(&mut shown, place) <= place, "it went back in time");
+            shown = self.identify(&db, &snapshot?, shown)?;
         }
         Ok(shown)
     }
