@@ -120,12 +120,17 @@ fn write(folder: &Path) {
     copy(live.path(), folder);
 }
 
-type Notes = Table<(u64, Option<String>, [u8; 2], i128), Vec<u8>>;
+type NoteKey = (u64, Option<String>, [u8; 2], i128);
+type Notes = Table<NoteKey, Vec<u8>>;
 
 /// Every hundredth value is large.
-fn note(n: u64) -> ((u64, Option<String>, [u8; 2], i128), Vec<u8>) {
-    let key =
-        (n << 55, (n % 3 > 0).then(|| format!("é\0{n}")), [0xFF, n as u8], -i128::from(n) << 99);
+fn note(n: u64) -> (NoteKey, Vec<u8>) {
+    let key = (
+        n << 55,
+        (!n.is_multiple_of(3)).then(|| format!("é\0{n}")),
+        [0xFF, n as u8],
+        -i128::from(n) << 99,
+    );
     (
         key,
         (0..if n.is_multiple_of(100) { 6000 + n } else { n % 9 })
