@@ -1,90 +1,98 @@
-//! highkey's `Database`, through its public interface and with its default settings.
-
-use std::ops::Bound::{Included, Unbounded};
+//! highkey's `Index`, through its ordinary typed calls and with its default settings.
 
 use anyhow::Result;
-use highkey::raw::{Entry, KeyRange};
-use highkey::{Database, Index, Options, Row, Scan, Tid};
+use highkey::{Database, Index, IndexOptions, Options, Scan};
 
-use super::{Contender, Digest, Engine, KeyForm, Keys, Kind, Setup};
+use super::engine::{Change, Contender, Digest, Engine, Entry, HIGHKEY, Setup, Writer};
+use super::key::Key;
 
 struct Highkey {
     db: Database,
     index: Index,
-    /// Whether scans ask for many rows at a time.
-    chunked: bool,
 }
 
-pub(super) fn contenders() -> Vec<Contender> {
-    let contender = |(name, chunked)| {
-        Contender::new("highkey", name, KeyForm::Encoded, Kind::Cached, move |setup: &Setup<'_>| {
-            let options =
-                setup.cache_bytes.into_iter().fold(Options::new(), Options::with_cache_bytes);
-            let db = options.open(setup.folder)?;
-            let index = db.create_index("index", setup.schema.clone())?;
-            setup.chain.map(|chain| index.set_policy(chain)).transpose()?;
-            Ok(Highkey { index, db, chunked })
-        })
-    };
-    [("next_rows", true), ("next_row", false)].map(contender).into()
+pub(super) fn contender<K: Key + ?Sized>() -> Contender<K> {
+    Contender::new(HIGHKEY, "defaults", |setup: Setup<'_>| {
+        let options = setup.cache_bytes.into_iter().fold(Options::new(), Options::with_cache_bytes);
+        let db = options.open(setup.folder)?;
+        let columns = IndexOptions::from(setup.schema.clone());
+        let index = db.ensure_index("index", if K::UNIQUE { columns.unique() } else { columns })?;
+        setup.chain.map(|chain| index.set_policy(chain)).transpose()?;
+        Ok(Highkey { db, index })
+    })
 }
 
-impl Highkey {
+#[inline]
+fn read<K: Key + ?Sized>(mut scan: Scan, length: usize, digest: &mut Digest) -> Result<()> {
+    for _ in 0..length {
+        let Some(row) = scan.next_row()? else { break };
+        K::of_row(row, |key| digest.add(key, row.tid().0))?;
+    }
+    Ok(())
+}
+
+impl<K: Key + ?Sized> Writer<K> for Highkey {
     #[inline]
-    fn read(&self, mut scan: Scan, mut left: usize, digest: &mut Digest) -> Result<()> {
-        let mut take = |row: Row<'_>| digest.add(row.encoded().key, row.tid().0);
-        while left > 0 && self.chunked {
-            let rows = scan.next_rows(left)?;
-            left = if rows.len() == 0 { 0 } else { left - rows.len() };
-            rows.for_each(&mut take);
-        }
-        for _ in 0..left {
-            let Some(row) = scan.next_row()? else { break };
-            take(row);
+    fn get(&mut self, key: &K) -> Result<Option<u64>> {
+        Ok(self.index.get(key)?.map(|row| row.0))
+    }
+
+    #[inline]
+    fn put(&mut self, key: &K, row: u64) -> Result<()> {
+        match K::UNIQUE {
+            true => self.index.put(key, row, ())?,
+            false => _ = self.index.insert(key, row)?,
         }
         Ok(())
+    }
+
+    #[inline]
+    fn delete(&mut self, key: &K, row: u64) -> Result<()> {
+        Ok(self.index.delete(key, row).map(drop)?)
     }
 }
 
-impl Engine for Highkey {
-    fn load(&mut self, keys: &Keys, commit_every: usize) -> Result<()> {
-        for batch in keys.batches(commit_every) {
-            for (key, tid) in batch {
-                self.index.insert_encoded(Entry::new(key, Tid(tid)))?;
-            }
-            self.db.commit()?;
+impl<K: Key + ?Sized> Engine<K> for Highkey {
+    fn insert(&mut self, entries: &[Entry<'_, K>]) -> Result<()> {
+        for &(key, row) in entries {
+            self.index.insert(key, row)?;
+        }
+        Ok(self.db.flush()?)
+    }
+
+    fn insert_atomically(&mut self, entries: &[Entry<'_, K>]) -> Result<()> {
+        let mut transaction = self.db.begin()?;
+        for &(key, row) in entries {
+            transaction.insert(&self.index, key, row)?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn change(&mut self, changes: &[Change<'_, K>], answers: &mut Vec<Option<u64>>) -> Result<()> {
+        self.apply(changes, answers)?;
+        Ok(self.db.flush()?)
+    }
+
+    fn finish_writes(&mut self) -> Result<()> {
+        Ok(self.db.checkpoint()?)
+    }
+
+    fn look_up(&self, keys: &[&K], answers: &mut Vec<Option<u64>>) -> Result<()> {
+        for key in keys {
+            answers.push(self.index.get(key)?.map(|row| row.0));
         }
         Ok(())
     }
 
-    fn settle(&mut self) -> Result<Option<u64>> {
-        self.db.checkpoint()?;
-        let mut bytes = 0;
-        for file in self.db.path().read_dir()? {
-            // The log is in a folder of its own.
-            bytes += Some(file?.metadata()?).filter(|it| it.is_file()).map_or(0, |it| it.len());
-        }
-        Ok(Some(bytes))
-    }
-
-    fn first_matches(&self, keys: &Keys, answers: &mut Vec<Option<u64>>) -> Result<()> {
-        for key in keys.iter() {
-            answers.push(self.index.get_encoded(key)?.map(|tid| tid.0));
-        }
-        Ok(())
-    }
-
-    fn ranges(&self, starts: &Keys, length: usize, digest: &mut Digest) -> Result<()> {
-        starts.iter().try_for_each(|key| {
-            self.read(
-                self.index.scan_encoded(KeyRange::new(Included(key), Unbounded))?,
-                length,
-                digest,
-            )
-        })
+    fn ranges(&self, starts: &[&K], length: usize, digest: &mut Digest) -> Result<()> {
+        starts.iter().try_for_each(|&key| read::<K>(self.index.range(key..)?, length, digest))
     }
 
     fn scan(&self, digest: &mut Digest) -> Result<()> {
-        self.read(self.index.scan()?, usize::MAX, digest)
+        read::<K>(self.index.scan()?, usize::MAX, digest)
+    }
+
+    fn close(self: Box<Self>) -> Result<()> {
+        Ok(self.db.close()?)
     }
 }

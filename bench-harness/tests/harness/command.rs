@@ -33,6 +33,14 @@ fn the_engine_benchmark_runs_and_checks_every_part() {
 }
 
 #[test]
+fn one_measure_of_one_engine_can_be_taken_alone() {
+    let words = "--peers --engine highkey --measure scan --workload urls --rows 500";
+    let (code, text) = bench(tempfile::tempdir().unwrap().path(), words);
+    let rows: Vec<_> = text.lines().filter(|line| line.contains("| highkey |")).collect();
+    assert!(code == 0 && rows.len() == 1 && rows[0].starts_with("| Full scan"), "{text}");
+}
+
+#[test]
 fn shards_are_saved_merged_and_used_as_a_baseline() {
     let folder = tempfile::tempdir().unwrap();
     let small =

@@ -3,16 +3,16 @@
 #[cfg(unix)]
 mod server;
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use highkey_bench_harness::matrix::{
     self, Axis, Binding, Cache, Drift, Event, Filter, Plan, Policies, Results, Shard,
 };
 use highkey_bench_harness::workloads::RowIds;
-use highkey_bench_harness::{Provenance, calibration, peers};
+use highkey_bench_harness::{calibration, peers};
 use highkey_lab::{Layout, Upkeep};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -25,23 +25,23 @@ pub(crate) struct Args {
     /// A generated workload; `cargo xtask workload` lists them [default: the sixteen patterns]
     #[arg(long, value_name = "NAME", conflicts_with_all = ["merge", "calibrate"])]
     workload: Vec<String>,
-    /// Rows in each workload [default: 200000; with --peers, 2000000]
+    /// Rows in each workload [default: 200000; with --peers, 1000000]
     #[arg(long, value_name = "N", conflicts_with = "merge")]
     rows: Option<usize>,
     /// The seed of every random choice [default: 1]
     #[arg(long, value_name = "S", conflicts_with = "merge")]
     seed: Option<u64>,
-    /// Timed rounds; a verdict needs 8, and 0 measures only sizes [default: 12]
+    /// Timed rounds; a verdict needs 8, and 0 measures only sizes [default: 12; with --peers, 7]
     #[arg(long, value_name = "N", conflicts_with = "merge")]
     rounds: Option<usize>,
-    /// Lookups in each round [default: 20000; with --peers, 200000]
+    /// Lookups in each round [default: 20000; with --peers, 100000]
     #[arg(long, value_name = "N", conflicts_with = "merge")]
     lookups: Option<usize>,
     /// Build in the dev profile: quick to compile, right about sizes, wrong about times
     #[arg(long)]
     dev: bool,
     /// Show how often this machine's timings raise a false alarm, or miss a change of 10%
-    #[arg(long, conflicts_with_all = ["matrix", "review", "race", "format", "save"])]
+    #[arg(long, conflicts_with_all = ["matrix", "review", "engines", "format", "save"])]
     calibrate: bool,
     /// What to print
     #[arg(long, default_value = "table")]
@@ -54,7 +54,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     review: ReviewArgs,
     #[command(flatten)]
-    race: RaceArgs,
+    engines: PeerArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -151,27 +151,30 @@ struct ReviewArgs {
 }
 
 #[derive(clap::Args)]
-#[group(id = "race", conflicts_with_all = ["matrix", "review"], requires = "peers")]
+#[group(id = "engines", conflicts_with_all = ["matrix", "review"], requires = "peers")]
 #[command(next_help_heading = "Other engines")]
-struct RaceArgs {
+struct PeerArgs {
     /// Compare highkey with other engines, instead of running the matrix
     #[arg(long)]
     peers: bool,
-    /// Run only this engine beside highkey; repeat it for several [default: all]
+    /// Run only this engine beside highkey, or `highkey` alone; repeat it for several [default: all]
     #[arg(long, value_name = "NAME")]
     engine: Vec<String>,
-    /// Limit every cache to this share of highkey's index
+    /// Take only this measure; repeat it for several [default: all]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    measure: Vec<peers::Measure>,
+    /// Every engine's small cache, as a share of highkey's index [default: 25]
     #[arg(long, value_name = "PERCENT")]
     cache_percent: Option<usize>,
     /// The chain of highkey's index [default: that of a new index]
     #[arg(long, value_name = "CHAIN")]
     chain: Option<String>,
-    /// Inserts between commits
-    #[arg(long, value_name = "N", default_value_t = 100_000)]
-    commit_every: usize,
-    /// How many times to build each index; a verdict on inserts needs 8
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    load_rounds: usize,
+    /// Writes between commits, and inserts in a transaction [default: 100000]
+    #[arg(long, value_name = "N")]
+    commit_every: Option<usize>,
+    /// Rounds of writing, each on a new index [default: 3]
+    #[arg(long, value_name = "N")]
+    write_rounds: Option<usize>,
     /// Where to put the indexes' files [default: the folder for temporary files]
     #[arg(long, value_name = "FOLDER")]
     folder: Option<PathBuf>,
@@ -191,7 +194,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if let Some(plan) = server::plan(args)? {
         return server::run(args, &plan);
     }
-    if args.race.peers {
+    if args.engines.peers {
         run_peers(args)
     } else if args.calibrate {
         calibration::run(&plan(args)?, io::stdout().lock())
@@ -257,7 +260,7 @@ fn run_matrix(args: &Args) -> Result<()> {
 }
 
 fn measure(plan: &Plan, args: &MatrixArgs) -> Result<Results> {
-    let bar = progress_bar(1);
+    let bar = progress_bar();
     bar.set_message("building the plugins");
     let policies = Policies::for_plan(plan, &args.plugin)?;
     matrix::run(plan, &policies, args.shard.unwrap_or(Shard::ALL), &mut |event| show(&bar, event))
@@ -275,55 +278,43 @@ fn show(bar: &ProgressBar, event: Event<'_>) {
 }
 
 fn run_peers(args: &Args) -> Result<()> {
-    ensure!(cfg!(feature = "peers"), "this build has no peers; use `cargo xtask bench --peers`");
+    let (given, usual) = (&args.engines, peers::Settings::default());
+    ensure!(
+        cfg!(feature = "peers") || !given.engine.is_empty(),
+        "this build has no peers; use `cargo xtask bench --peers`"
+    );
     ensure!(args.format != Format::Csv, "--peers prints a table or JSON, not CSV");
-    let usual = plan(args)?;
-    usual.check_sizes()?;
+    plan(args)?.check_sizes()?;
+    let mut measures = usual.measures;
+    measures.retain(|measure| given.measure.is_empty() || given.measure.contains(measure));
     let settings = peers::Settings {
-        rows: args.rows.unwrap_or(2_000_000),
-        seed: usual.seed,
-        rounds: usual.rounds,
-        lookups: args.lookups.unwrap_or(200_000),
-        load_rounds: args.race.load_rounds,
-        commit_every: args.race.commit_every,
-        cache_percent: args.race.cache_percent,
-        chain: args.race.chain.clone(),
-        folder: args.race.folder.clone().unwrap_or_else(env::temp_dir),
+        engines: given.engine.clone(),
+        measures,
+        rows: args.rows.unwrap_or(usual.rows),
+        seed: args.seed.unwrap_or(usual.seed),
+        rounds: args.rounds.unwrap_or(usual.rounds),
+        lookups: args.lookups.unwrap_or(usual.lookups),
+        write_rounds: given.write_rounds.unwrap_or(usual.write_rounds),
+        commit_every: given.commit_every.unwrap_or(usual.commit_every),
+        cache_percent: given.cache_percent.unwrap_or(usual.cache_percent),
+        chain: given.chain.clone(),
+        folder: given.folder.clone().unwrap_or(usual.folder),
     };
-    let mut workloads = usual.workloads;
+    let mut workloads = args.workload.clone();
     if workloads.is_empty() {
         workloads.extend(peers::WORKLOADS.map(String::from));
     }
-    workloads.iter().try_for_each(|name| settings.workload(name).map(drop))?;
-    let (bar, contenders) = (progress_bar(workloads.len()), contenders(&args.race.engine)?);
-    let results = bar.wrap_iter(workloads.into_iter()).map(|name| {
-        bar.set_message(name.clone());
-        peers::race(&name, &contenders, &settings)
-    });
-    let results = results.collect::<Result<_>>()?;
-    let report = peers::Report { settings, provenance: Provenance::current(), results };
+    let style = ProgressStyle::with_template("{elapsed} {wide_msg}")?;
+    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let report = peers::run(&workloads, settings, &move |step| bar.set_message(step.to_owned()))?;
     save(args, &report)?;
     let text = if args.format == Format::Json { json(&report)? } else { report.to_string().into() };
     Ok(io::stdout().write_all(&text)?)
 }
 
-/// highkey and the engines of these names, or all of them.
-fn contenders(names: &[String]) -> Result<Vec<peers::Contender>> {
-    let mut contenders = peers::contenders();
-    let mut known: Vec<_> = contenders.iter().map(|contender| contender.engine).collect();
-    known.dedup();
-    for name in names {
-        let is_known = known.iter().any(|engine| name.eq_ignore_ascii_case(engine));
-        ensure!(is_known, "there is no engine {name:?}; choose from {}", known.join(", "));
-    }
-    let is_named = |engine| names.iter().any(|name| name.eq_ignore_ascii_case(engine));
-    contenders.retain(|it| names.is_empty() || it.engine == known[0] || is_named(it.engine));
-    Ok(contenders)
-}
-
-fn progress_bar(length: usize) -> ProgressBar {
+fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
-    let bar = ProgressBar::new(length as u64).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(1).with_finish(ProgressFinish::AndClear);
     bar.with_style(style.expect("the template is valid"))
 }
 

@@ -34,7 +34,7 @@ pub(super) fn run(args: &Args, plan: &Plan) -> Result<()> {
          and give its prefix with --server",
     )?;
     let results = {
-        let bar = progress_bar(1);
+        let bar = progress_bar();
         server::run(plan, prefix, &args.matrix.plugin, &mut |event| show(&bar, event))?
     };
     save(args, &results)?;
