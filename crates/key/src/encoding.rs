@@ -300,12 +300,23 @@ pub(crate) fn write_string_start(bytes: &[u8], out: &mut KeyBuf) {
     if bytes.first().is_some_and(|&first| first >= HIGH) {
         out.push(HIGH);
     }
-    // The minimum vectorises; a search that stops early does not.
-    if bytes.iter().fold(u8::MAX, |least, &byte| least.min(byte)) > ESCAPE {
-        out.extend_from_slice(bytes);
-    } else {
+    if needs_escapes(bytes) {
         write_escaped(bytes, out);
+    } else {
+        out.extend_from_slice(bytes);
     }
+}
+
+/// Eight bytes a step, with a last step that overlaps the one before.
+#[inline]
+fn needs_escapes(bytes: &[u8]) -> bool {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let Some(last) = bytes.last_chunk() else { return bytes.iter().any(|&byte| byte <= ESCAPE) };
+    let low_bytes = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        word.wrapping_sub(2 * ONES) & !word & (ONES << 7)
+    };
+    bytes.as_chunks().0.iter().fold(low_bytes(last), |found, word| found | low_bytes(word)) != 0
 }
 
 fn write_numeric(number: &Numeric, floats: Floats, out: &mut KeyBuf) {
@@ -326,6 +337,7 @@ fn write_escaped(bytes: &[u8], out: &mut KeyBuf) {
 }
 
 /// The code without its leading `HIGH`, or `None` if that byte had no reason to be there.
+#[inline]
 fn body(code: &[u8], mask: u8) -> Option<&[u8]> {
     match code {
         [first, rest @ ..] if first ^ mask == HIGH => {
@@ -347,6 +359,13 @@ pub(crate) fn read_string(code: &[u8], mask: u8) -> Option<Cow<'_, [u8]>> {
     }
     let mut plain = Vec::with_capacity(escaped.len());
     unescape(escaped, mask, &mut plain).map(|()| plain.into())
+}
+
+/// The string that an ascending code at the front of `bytes` holds, if that is just it and its end.
+#[inline]
+pub(crate) fn unescaped_string(bytes: &[u8]) -> Option<&[u8]> {
+    let string = &bytes[..find(END, bytes)?];
+    (bytes[0] < HIGH && find(ESCAPE, string).is_none()).then_some(string)
 }
 
 /// Moves the string that an ascending code at the front of `bytes` holds to the end of `plain`.

@@ -4,6 +4,7 @@ mod bound;
 mod buffer;
 mod calendar;
 mod column;
+mod direct;
 mod display;
 pub mod encoding;
 mod error;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
+use crate::direct::Kinds;
 use crate::display::DisplayKey;
 use crate::encoding::Floats;
 use crate::{Column, FromValues, KeyBuf, KeyError, ToValues, Value, spec};
@@ -20,13 +21,15 @@ pub struct Schema {
     columns: Arc<[Column]>,
     key_len: usize,
     is_of_table: bool,
+    key_kinds: Kinds,
+    included_kinds: Kinds,
 }
 
 impl Schema {
     /// A schema of 1 to [`MAX_COLUMNS`] key columns.
     pub fn new(key_columns: impl IntoIterator<Item = Column>) -> Result<Self, KeyError> {
         let columns: Arc<[Column]> = key_columns.into_iter().collect();
-        Self { key_len: columns.len(), columns, is_of_table: false }.checked()
+        Self::checked(columns.len(), columns, false)
     }
 
     /// The same key with these included columns, which are stored but never compared.
@@ -35,13 +38,12 @@ impl Schema {
         columns: impl IntoIterator<Item = Column>,
     ) -> Result<Self, KeyError> {
         let columns = self.key_columns().iter().cloned().chain(columns).collect();
-        Self { columns, ..self }.checked()
+        Self::checked(self.key_len, columns, self.is_of_table)
     }
 
     /// The schema of one of a table's trees, whose values are encoded as keys are.
     pub fn for_table(key: Vec<Column>, included: Vec<Column>) -> Result<Self, KeyError> {
-        let (key_len, columns) = (key.len(), [key, included].concat().into());
-        Self { columns, key_len, is_of_table: true }.checked()
+        Self::checked(key.len(), [key, included].concat().into(), true)
     }
 
     /// Whether it was made [for a table](Self::for_table).
@@ -50,16 +52,19 @@ impl Schema {
         self.is_of_table
     }
 
-    fn checked(self) -> Result<Self, KeyError> {
-        let count = self.columns.len();
+    fn checked(
+        key_len: usize,
+        columns: Arc<[Column]>,
+        is_of_table: bool,
+    ) -> Result<Self, KeyError> {
+        let (count, (key, included)) = (columns.len(), columns.split_at(key_len));
+        let (key_kinds, included_kinds) = (Kinds::of(key), Kinds::of(included));
         let problem = if count == 0 {
             "a key needs at least one column".to_owned()
         } else if count > MAX_COLUMNS {
             format!("{count} columns are too many: an index has at most {MAX_COLUMNS}")
-        } else if let Some(column) = self
-            .included_columns()
-            .iter()
-            .find(|c| !c.order_suffix().is_empty() && !self.is_of_table)
+        } else if let Some(column) =
+            included.iter().find(|c| !c.order_suffix().is_empty() && !is_of_table)
         {
             format!(
                 "included column {:?} has no order, so it cannot be {}",
@@ -67,7 +72,7 @@ impl Schema {
                 column.order_suffix()
             )
         } else {
-            return Ok(self);
+            return Ok(Self { columns, key_len, is_of_table, key_kinds, included_kinds });
         };
         Err(KeyError::Schema(problem))
     }
@@ -117,16 +122,24 @@ impl Schema {
     }
 
     /// A whole key as a tuple, a single Rust value or a `Vec<Value>`.
+    #[inline(always)]
     pub fn decode_key_as<'a, T: FromValues<'a>>(&self, bytes: &'a [u8]) -> Result<T, KeyError> {
-        T::from_values(self.decode_key(bytes))
+        match T::read_directly(self.key_kinds, bytes) {
+            Some(value) => Ok(value),
+            None => decode_generally(self.decode_key(bytes)),
+        }
     }
 
     /// The included columns as a tuple, a single Rust value or a `Vec<Value>`.
+    #[inline(always)]
     pub fn decode_included_as<'a, T: FromValues<'a>>(
         &self,
         bytes: &'a [u8],
     ) -> Result<T, KeyError> {
-        T::from_values(self.decode_included(bytes))
+        match T::read_directly(self.included_kinds, bytes) {
+            Some(value) => Ok(value),
+            None => decode_generally(self.decode_included(bytes)),
+        }
     }
 
     /// How many complete key columns `bytes` begin with. Any bytes will do.
@@ -146,6 +159,12 @@ impl Schema {
     pub fn display_key<'a>(&'a self, bytes: &'a [u8]) -> impl fmt::Display + 'a {
         DisplayKey { columns: self.key_columns(), bytes }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn decode_generally<'a, T: FromValues<'a>>(values: Decoder<'_, 'a>) -> Result<T, KeyError> {
+    T::from_values(values)
 }
 
 #[inline]

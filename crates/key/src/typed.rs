@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::borrow::Cow;
 
+use crate::direct::{Kind, Kinds};
 use crate::display::Brief;
 use crate::schema::encoder::Encoder;
 use crate::schema::wrong_count;
@@ -86,6 +87,13 @@ pub trait ToValues {
 pub trait FromValue<'a>: Sized {
     /// Converts `value`, or hands it back if this type cannot hold it.
     fn from_value(value: Value<'a>) -> Result<Self, Value<'a>>;
+
+    /// Its argument cannot be named outside the crate, so only this crate's types have a shortcut.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn take_directly(_kind: Kind, _bytes: &mut &'a [u8]) -> Option<Self> {
+        None
+    }
 }
 
 /// A Rust type that all the columns of a key can be read as: one [`FromValue`], a tuple of up to
@@ -93,6 +101,12 @@ pub trait FromValue<'a>: Sized {
 pub trait FromValues<'a>: Sized {
     /// Reads every value of `values`.
     fn from_values(values: Decoder<'_, 'a>) -> Result<Self, KeyError>;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn read_directly(_kinds: Kinds, _bytes: &'a [u8]) -> Option<Self> {
+        None
+    }
 }
 
 macro_rules! to_value {
@@ -192,17 +206,27 @@ value_lists! {
 }
 
 macro_rules! from_value {
-    ($([$($generics:tt)*] $type:ty, |$value:ident| $convert:expr;)*) => {$(
+    ($([$($generics:tt)*] $type:ty, |$value:ident| $convert:expr $(, |$kind:ident, $bytes:ident| $take:expr)?;)*) => {$(
         impl<'a, $($generics)*> FromValue<'a> for $type {
             #[inline]
             fn from_value($value: Value<'a>) -> Result<Self, Value<'a>> {
                 $convert
             }
+
+            $(#[inline(always)]
+            fn take_directly($kind: Kind, $bytes: &mut &'a [u8]) -> Option<Self> {
+                $take
+            })?
         }
 
         impl<'a, $($generics)*> FromValues<'a> for $type {
             fn from_values(values: Decoder<'_, 'a>) -> Result<Self, KeyError> {
                 <(Self,)>::from_values(values).map(|(value,)| value)
+            }
+
+            #[inline(always)]
+            fn read_directly(kinds: Kinds, bytes: &'a [u8]) -> Option<Self> {
+                <(Self,)>::read_directly(kinds, bytes).map(|(value,)| value)
             }
         }
     )*};
@@ -212,20 +236,25 @@ from_value! {
     [] Value<'a>, |value| Ok(value);
     [] bool, |value| if let Value::Bool(value) = value { Ok(value) } else { Err(value) };
     [] f32, |value| if let Value::Float4(value) = value { Ok(value) } else { Err(value) };
-    [] f64, |value| if let Value::Float8(value) = value { Ok(value) } else { Err(value) };
+    [] f64, |value| if let Value::Float8(value) = value { Ok(value) } else { Err(value) },
+        |kind, bytes| kind.float(bytes);
     [const N: usize] [u8; N], |value| match &value {
         Value::Uuid(bytes) => bytes[..].try_into().map_err(|_| value),
         Value::Bytea(bytes) => bytes[..].try_into().map_err(|_| value),
         _ => Err(value),
-    };
-    [] Cow<'a, str>, |value| if let Value::Text(text) = value { Ok(text) } else { Err(value) };
-    [] Cow<'a, [u8]>, |value| if let Value::Bytea(bytes) = value { Ok(bytes) } else { Err(value) };
+    }, |kind, bytes| kind.array(bytes);
+    [] Cow<'a, str>, |value| if let Value::Text(text) = value { Ok(text) } else { Err(value) },
+        |kind, bytes| kind.text(bytes).map(Cow::Borrowed);
+    [] Cow<'a, [u8]>, |value| if let Value::Bytea(bytes) = value { Ok(bytes) } else { Err(value) },
+        |kind, bytes| kind.bytes(bytes).map(Cow::Borrowed);
     [] Numeric, |value| if let Value::Numeric(number) = value { Ok(number) } else { Err(value) };
-    [] String, |value| Cow::<str>::from_value(value).map(Cow::into_owned);
-    [] Vec<u8>, |value| Cow::<[u8]>::from_value(value).map(Cow::into_owned);
+    [] String, |value| Cow::<str>::from_value(value).map(Cow::into_owned),
+        |kind, bytes| kind.text(bytes).map(str::to_owned);
+    [] Vec<u8>, |value| Cow::<[u8]>::from_value(value).map(Cow::into_owned),
+        |kind, bytes| kind.bytes(bytes).map(<[u8]>::to_vec);
     [T: FromValue<'a>] Option<T>, |value| {
         if value.is_null() { Ok(None) } else { T::from_value(value).map(Some) }
-    };
+    }, |kind, bytes| T::take_directly(kind, bytes).map(Some);
 }
 
 macro_rules! integers {
@@ -234,7 +263,7 @@ macro_rules! integers {
         from_value! { [] $type, |value| match value.datum() {
             Datum::Int(number) => Self::try_from(number).map_err(|_| value),
             _ => Err(value),
-        }; }
+        }, |kind, bytes| kind.integer(bytes)?.try_into().ok(); }
     )*};
 }
 integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
@@ -279,6 +308,13 @@ macro_rules! tuples {
                 }
                 let tuple = ($(take::<$name>(&mut values)?,)*);
                 values.next().transpose().map(|_| tuple)
+            }
+
+            #[inline(always)]
+            #[allow(unused_mut, reason = "the empty tuple reads nothing")]
+            fn read_directly(kinds: Kinds, mut bytes: &'a [u8]) -> Option<Self> {
+                let tuple = ($($name::take_directly(kinds.get($index), &mut bytes)?,)*);
+                (bytes.is_empty() && kinds.has_at_most($count)).then_some(tuple)
             }
         }
     )*};

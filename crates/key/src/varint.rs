@@ -77,6 +77,41 @@ pub(crate) fn read(code: &[u8], mask: u8) -> Option<i64> {
     }
 }
 
+/// Reads the ascending code at the front of `bytes`, and returns what follows it too. It knows only
+/// the commonest codes, each of which it reads with no loop and no shift by a variable.
+#[inline(always)]
+pub(crate) fn split_common(bytes: &[u8]) -> Option<(i64, &[u8])> {
+    let (&first, rest) = bytes.split_first()?;
+    if let 0x28..=0xB7 = first {
+        return Some((i64::from(first) - ONE_BYTE_BIAS, rest));
+    }
+    if let 0xB8..=0xF7 = first {
+        let (code, rest) = bytes.split_first_chunk()?;
+        return Some((i64::from(u16::from_be_bytes(*code)) - POSITIVE_BIAS, rest));
+    }
+    let (value, rest, is_shortest) = match first {
+        0xF8 => {
+            let (code, rest) = rest.split_first_chunk()?;
+            let value = i64::from(u16::from_be_bytes(*code));
+            (value, rest, value > TWO_BYTES_MAX)
+        }
+        0xF9 => {
+            let (code, rest) = bytes.split_first_chunk()?;
+            (i64::from(u32::from_be_bytes(*code) & 0xFF_FFFF), rest, code[1] != 0)
+        }
+        0xFA => {
+            let (code, rest) = rest.split_first_chunk()?;
+            (i64::from(u32::from_be_bytes(*code)), rest, code[0] != 0)
+        }
+        _ => {
+            let (code, rest) = rest.split_first_chunk()?;
+            let value = i64::from_be_bytes(*code);
+            (value, rest, first == EIGHT_BYTES && value >> 56 > 0 || first == 0 && value >> 56 < -1)
+        }
+    };
+    is_shortest.then_some((value, rest))
+}
+
 /// The tag of the longest positive code. With it, `write` never sets the next byte's top bit.
 const EIGHT_BYTES: u8 = 0xFE;
 

@@ -1,9 +1,11 @@
 //! The encoding's invariants, on seeded random schemas, keys and garbage.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::fmt::Debug;
 
-use highkey_key::{Column, ColumnType, KeyBuf, Schema, Value};
-use rand::seq::IndexedRandom;
+use highkey_key::{Column, ColumnType, FromValues, KeyBuf, Schema, Value};
+use rand::seq::{IndexedMutRandom, IndexedRandom};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -139,5 +141,38 @@ fn damaged_bytes_are_refused_unless_they_are_some_keys_only_code() {
                 assert_eq!((&*encode(schema, &values), values.len()), (&garbage[..], whole));
             }
         }
+    });
+}
+
+/// `decode_key_as` has a shortcut for plain Rust types, and `from_values` has none.
+#[test]
+fn the_shortcut_to_rust_values_agrees_with_the_general_decoder() {
+    fn agrees<'a, T: FromValues<'a> + Debug>(schema: &Schema, key: &'a [u8]) {
+        let (short, general) =
+            (schema.decode_key_as::<T>(key), T::from_values(schema.decode_key(key)));
+        assert_eq!(format!("{short:?}"), format!("{general:?}"), "{schema} {key:?}");
+    }
+    cases(|rng, schema| {
+        // Most random columns have an order that the shortcut declines.
+        let plain = schema.key_columns().iter().map(|it| Column::new("c", it.column_type()));
+        let plain = Schema::new(plain.take(2)).unwrap();
+        let schema = if rng.random_ratio(3, 4) { &plain } else { schema };
+        let mut key = encode(schema, &row(rng, schema)).to_vec();
+        match rng.random_range(0..6) {
+            0 => *key.choose_mut(rng).unwrap() = byte(rng),
+            1 => key.push(byte(rng)),
+            2 => key.truncate(rng.random_range(0..key.len())),
+            _ => {}
+        }
+        match schema.key_columns()[0].column_type() {
+            ColumnType::Text => agrees::<Cow<str>>(schema, &key),
+            ColumnType::Bytea => agrees::<Vec<u8>>(schema, &key),
+            ColumnType::Float8 => agrees::<f64>(schema, &key),
+            ColumnType::Uuid => agrees::<[u8; 16]>(schema, &key),
+            _ => agrees::<Option<u16>>(schema, &key),
+        }
+        agrees::<i64>(schema, &key);
+        agrees::<(String, i64)>(schema, &key);
+        agrees::<(i32, Cow<[u8]>)>(schema, &key);
     });
 }
