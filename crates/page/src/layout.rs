@@ -118,6 +118,13 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
         self.read(page, at..self.advance(page, at, 1), out);
     }
 
+    /// The included columns of the entry that a search matched at `at`, if the page has them as they
+    /// are, in one piece.
+    #[inline]
+    fn lend_included<'p>(&self, _page: &'p Page, _at: Position) -> Option<&'p [u8]> {
+        None
+    }
+
     /// The child of an inner page's downlink.
     fn child(&self, page: &Page, slot: usize) -> PageId;
 
@@ -154,6 +161,19 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
 
     /// Describes adding an item, and returns true, if it fits on the page as that is.
     fn insert_patch(&self, page: &Page, at: Position, item: NewItem<'_>, out: &mut Patch) -> bool;
+
+    /// Describes putting `entry` in place of the one with its key that a search matched at `at`, and
+    /// returns true, if nothing else on the page has to move for that.
+    #[inline]
+    fn replace_patch(
+        &self,
+        _page: &Page,
+        _at: Position,
+        _new: Entry<'_>,
+        _out: &mut Patch,
+    ) -> bool {
+        false
+    }
 
     /// Describes removing the entry that a search [matched](Found::matched) at `at`.
     fn remove_patch(&self, page: &Page, at: Position, out: &mut Patch);

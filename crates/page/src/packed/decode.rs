@@ -59,6 +59,9 @@ impl Node<'_> {
 
     pub(super) fn entries(&self) -> Entries {
         let mut entries = Entries::default();
+        // Growing step by step would take as long as the reading.
+        entries.rows.reserve(self.count);
+        Entries::reserve(&mut entries.bytes, PAGE_SIZE + self.count * self.encoding.prefix_len);
         self.read(Position::START..Position::before(self.count), usize::MAX, &mut entries);
         entries
     }

@@ -26,7 +26,7 @@ use highkey_key::{ColumnType, Schema};
 pub(crate) use self::bytes::{common_len, copy_short};
 use self::encode::{Frame, Row};
 use self::grouped::Leaf;
-use self::node::{Encoding, Node, PREFIX_AT};
+use self::node::{Encoding, Node, PREFIX_AT, Shape};
 use self::search::Probe;
 use self::tally::{Grouping, Purpose, Tally};
 use crate::{
@@ -179,6 +179,13 @@ impl NodeLayout for Packed {
         }
     }
 
+    #[inline]
+    fn lend_included<'p>(&self, page: &'p Page, at: Position) -> Option<&'p [u8]> {
+        let node = Node::of(page);
+        matches!(node.encoding.shape, Shape::Dense | Shape::Slotted)
+            .then(|| node.included(at.slot.into()))
+    }
+
     fn child(&self, page: &Page, slot: usize) -> PageId {
         Node::of(page).child(slot)
     }
@@ -234,6 +241,12 @@ impl NodeLayout for Packed {
         patch::describe_insert(Node::of(page), stored_place(at, item), stored(item, &child), out)
     }
 
+    #[inline]
+    fn replace_patch(&self, page: &Page, at: Position, entry: Entry<'_>, out: &mut Patch) -> bool {
+        patch::describe_replace(Node::of(page), at.slot, entry, out)
+    }
+
+    #[inline]
     fn remove_patch(&self, page: &Page, at: Position, out: &mut Patch) {
         patch::describe_remove(Node::of(page), at, out);
     }
@@ -264,20 +277,21 @@ impl NodeLayout for Packed {
             let kept: Vec<_> = (0..Node::of(page).count).map(keep).collect();
             return self.retain_in_groups(page, &kept, out);
         }
-        self.rewrite(page, out, |entries, _| {
-            let mut numbers = 0..;
-            entries.retain(|_| numbers.next().is_some_and(&mut keep));
-        });
+        // The encoding is kept, so the rest fit.
+        let (node, scratch) = (Node::of(page), Bump::new());
+        let all = node.entries();
+        let kept =
+            all.iter().enumerate().filter_map(|(number, entry)| keep(number).then_some(entry));
+        let kept: Vec<_> = kept.collect();
+        let rows = Row::list(kept.len(), &scratch, |row| kept[row]);
+        let encoding = if rows.is_empty() { node.encoding.without_prefix() } else { node.encoding };
+        encode::write(out, rows, encoding, Frame::of(node));
+        self.set_links(out, self.links(page));
     }
 
     fn remove_downlink(&self, page: &Page, slot: usize, out: &mut Page) {
-        self.rewrite(page, out, |pivots, frame| {
-            let heir = pivots.remove(slot).included;
-            match slot.checked_sub(1) {
-                Some(before) => pivots[before].included = heir,
-                None => frame.first_child = Some(child_of(heir)),
-            }
-        });
+        copy_contents(page, out);
+        patch::remove_downlink(out, slot);
     }
 
     fn remove_pivot_patch(&self, page: &Page, slot: usize, out: &mut Patch) {
@@ -313,30 +327,16 @@ impl Packed {
                 return self.set_links(out, self.links(page));
             }
         }
-        out.put(PAGE_HEADER_SIZE, &page.bytes()[PAGE_HEADER_SIZE..]);
-        out.set_tag(page.tag());
-        out.set_hole(page.hole());
-        out.set_special(page.special());
+        copy_contents(page, out);
         grouped::retain(out, kept);
     }
+}
 
-    /// Copies a page with some of its entries taken out. The encoding is kept, so the rest fit.
-    fn rewrite(
-        &self,
-        page: &Page,
-        out: &mut Page,
-        remove: impl FnOnce(&mut Vec<Entry<'_>>, &mut Frame<'_>),
-    ) {
-        let node = Node::of(page);
-        let all = node.entries();
-        let (mut entries, mut frame) = (all.iter().collect::<Vec<_>>(), Frame::of(node));
-        remove(&mut entries, &mut frame);
-        let scratch = Bump::new();
-        let rows = Row::list(entries.len(), &scratch, |row| entries[row]);
-        let encoding = if rows.is_empty() { node.encoding.without_prefix() } else { node.encoding };
-        encode::write(out, rows, encoding, frame);
-        self.set_links(out, self.links(page));
-    }
+/// Copies all but the log position.
+fn copy_contents(page: &Page, out: &mut Page) {
+    let lsn = out.lsn();
+    out.clone_from(page);
+    out.set_lsn(lsn);
 }
 
 /// A stored row id of 0 means none: a real one is above its left neighbour's.

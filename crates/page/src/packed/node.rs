@@ -322,7 +322,18 @@ impl<'a> Node<'a> {
     /// The child of downlink `slot`, which ends the body of the item before that slot.
     #[inline(always)]
     pub(super) fn child(&self, slot: usize) -> PageId {
-        PageId(self.page.u32_at(if slot == 0 { FIRST_CHILD_AT } else { self.top(slot) }))
+        PageId(self.page.u32_at(self.child_at(slot)))
+    }
+
+    #[inline(always)]
+    pub(super) fn child_at(&self, slot: usize) -> usize {
+        if slot == 0 { FIRST_CHILD_AT } else { self.top(slot) }
+    }
+
+    /// The included columns of the item at `slot`, on a page that is not grouped and has no lists.
+    #[inline(always)]
+    pub(super) fn included(&self, slot: usize) -> &'a [u8] {
+        &self.page.bytes()[self.top(slot + 1)..self.body(slot).tids_top - self.encoding.tid_width]
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Adds or removes one entry in place, keeping the page's encoding.
+//! Adds, replaces or removes one entry in place, keeping the page's encoding.
 //!
 //! A patch is an operation (1 byte) and a slot (`u16`), then:
 //!
@@ -8,6 +8,7 @@
 //! | insert a row | the row's number in its list (`u16`) and its id, as stored |
 //! | remove an item | nothing |
 //! | remove a row | the row's number in its list |
+//! | replace a body | the new body, which is as long as the old |
 //!
 //! A [`grouped`] leaf has other operations.
 
@@ -24,6 +25,7 @@ const INSERT_ITEM: u8 = 1;
 const INSERT_ROW: u8 = 2;
 const REMOVE_ITEM: u8 = 3;
 const REMOVE_ROW: u8 = 4;
+const REPLACE_BODY: u8 = 5;
 
 pub(super) const MISFIT: &str = "does not match a change meant for it";
 
@@ -79,6 +81,33 @@ pub(super) fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize
     rest
 }
 
+/// Returns false unless the item at `slot` is its key's only row, and `entry` can take its very bytes.
+#[inline]
+pub(super) fn describe_replace(
+    node: Node<'_>,
+    slot: u16,
+    entry: Entry<'_>,
+    out: &mut Patch,
+) -> bool {
+    let (encoding, [low, high], slot) = (node.encoding, slot.to_le_bytes(), usize::from(slot));
+    let distance = encoding.distance(entry.tid).filter(|_| !encoding.is_grouped());
+    let (Some(distance), Some(suffix)) = (distance, entry.key.get(encoding.prefix_len..)) else {
+        return false;
+    };
+    let size = encoding.body_size(suffix.len(), entry.included.len());
+    let has_twin = |slot: Option<usize>| slot.is_some_and(|it| node.has_suffix(it, suffix));
+    if size != node.top(slot) - node.top(slot + 1)
+        || node.rows(slot) > 1
+        || has_twin(slot.checked_sub(1))
+        || has_twin(Some(slot + 1))
+    {
+        return false;
+    }
+    let body = begin(out, [REPLACE_BODY, low, high], size);
+    write_body(body, &encoding, suffix, distance, entry.included);
+    true
+}
+
 pub(super) fn describe_remove(node: Node<'_>, at: Position, out: &mut Patch) {
     if node.encoding.is_grouped() {
         return Leaf::of(node).describe_remove(at.slot.into(), out);
@@ -106,11 +135,12 @@ pub(super) fn apply(page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
         (INSERT_ROW, &[low, high, ref tid @ ..]) => insert_row(page, slot, number(low, high), tid),
         (REMOVE_ITEM, []) => remove_item(page, slot),
         (REMOVE_ROW, &[low, high]) => remove_row(page, slot, number(low, high)),
+        (REPLACE_BODY, body) => replace_body(page, slot, body),
         _ => Err(MISFIT.into()),
     }
 }
 
-/// The four operations undo one another, byte for byte.
+/// The operations undo one another, byte for byte.
 pub(super) fn invert(node: Node<'_>, patch: &[u8], undo: &mut Vec<u8>) -> bool {
     if node.encoding.is_grouped() {
         return Leaf::of(node).invert(patch, undo);
@@ -125,6 +155,10 @@ pub(super) fn invert(node: Node<'_>, patch: &[u8], undo: &mut Vec<u8>) -> bool {
         (REMOVE_ITEM, []) if slot < node.count => {
             undo.extend_from_slice(&[INSERT_ITEM, low, high]);
             undo.extend_from_slice(&node.head(slot).to_le_bytes());
+            undo.extend_from_slice(&bytes[node.top(slot + 1)..node.top(slot)]);
+        }
+        (REPLACE_BODY, _) if slot < node.count => {
+            undo.extend_from_slice(&[REPLACE_BODY, low, high]);
             undo.extend_from_slice(&bytes[node.top(slot + 1)..node.top(slot)]);
         }
         (REMOVE_ROW, &[row_low, row_high]) if slot < node.count => {
@@ -176,6 +210,22 @@ fn insert_row(page: &mut Page, slot: usize, row: usize, tid: &[u8]) -> Result<()
     insert_body_bytes(page, slot + 1, top, tid);
     page.set_hole(hole.start..hole.end - width);
     Ok(())
+}
+
+fn replace_body(page: &mut Page, slot: usize, body: &[u8]) -> Result<(), Damage> {
+    let node = Node::of(page);
+    Damage::unless(slot < node.count && body.len() == node.top(slot) - node.top(slot + 1), MISFIT)?;
+    check_body(node, body)?;
+    page.put(node.top(slot + 1), body);
+    Ok(())
+}
+
+/// Gives the range of an inner page's downlink `slot`, which is not the last, to the next child.
+pub(super) fn remove_downlink(page: &mut Page, slot: usize) {
+    let node = Node::of(page);
+    let (heir, at) = (node.child(slot + 1), node.child_at(slot));
+    page.set_u32(at, heir.0);
+    remove_item(page, slot).expect("the heir has a pivot");
 }
 
 fn remove_item(page: &mut Page, slot: usize) -> Result<(), Damage> {
@@ -252,6 +302,10 @@ fn adjust_offsets(page: &mut Page, first: usize, by: u16) {
 fn recount(page: &mut Page, slot: usize, old: usize, new: usize) {
     page.set_u16(COUNT_AT, new as u16);
     let run = run_len(new);
+    // Runs are whole vectors, so most appends end none.
+    if slot == old && !new.is_multiple_of(8) {
+        return;
+    }
     let runs_in = |slots: usize| (slots as u32 / run as u32) as usize;
     let moved = if run == run_len(old) { runs_in(slot)..runs_in(old.max(new)) } else { 0..HINTS };
     refresh_hints(page, moved);

@@ -15,6 +15,9 @@ use super::node::{Body, HINTS, HINTS_AT, Node, Separator, Shape, run_len};
 use crate::cpu::CACHE_LINE;
 use crate::{Cpu, Downlink, Found, Position, Target};
 
+/// A run of bodies that are wider than this is too much to fetch on the chance.
+const WIDE: usize = CACHE_LINE;
+
 /// Longer than any key, and so above them all.
 static END: [u8; PAGE_SIZE] = [0xFF; PAGE_SIZE];
 
@@ -147,6 +150,7 @@ impl Node<'_> {
         if low == self.count || self.head(low) != head {
             return (low, None);
         }
+        self.prefetch_wide_body(cpu, low);
         let mut high = self.end_of_ties(cpu, low, head);
         let mut same_key = None;
         while low < high {
@@ -220,9 +224,23 @@ impl Node<'_> {
             }
         };
         let top = self.page.special() - start * size - 1;
-        let lines = ((len * size).div_ceil(CACHE_LINE) + 1).min(8);
+        // Of wide bodies only one is wanted. A line is still worth fetching, for its address translation.
+        let lines = if size > WIDE { 1 } else { ((len * size).div_ceil(CACHE_LINE) + 1).min(8) };
         for line in 0..lines {
             cpu.prefetch(self.page, top.wrapping_sub(line * CACHE_LINE));
+        }
+    }
+
+    /// The included columns lie below the key's tail, and can come while that is compared.
+    #[inline(always)]
+    fn prefetch_wide_body(&self, cpu: impl Cpu, slot: usize) {
+        if self.encoding.shape != Shape::Posting {
+            let (top, bottom) = (self.top(slot), self.top(slot + 1));
+            if top > bottom + WIDE {
+                (0..4).for_each(|line| {
+                    cpu.prefetch(self.page, bottom.max((top - 1).saturating_sub(line * CACHE_LINE)))
+                });
+            }
         }
     }
 
