@@ -6,16 +6,15 @@
 //! Invariant: a delete and an insert of the same key, next to each other, *replace* an entry, and
 //! no record lies between them. So no reader, here or on a standby, finds the key missing.
 
-use bumpalo::Bump;
-use highkey_core::{Edit, KeySpan, Log, PAGE_SIZE, Page, PageStore, Result, Tid, WriteGuard};
-use highkey_page::{
-    Cpu, Entry, Found, NewItem, NodeLayout, Patch, Position, SplitPlan, Target, with_cpu,
-};
+use highkey_core::{Edit, KeySpan, Log, Page, PageStore, Result, Tid, WriteGuard};
+use highkey_page::{Cpu, Entry, Found, NewItem, NodeLayout, Position, SplitPlan, Target, with_cpu};
 
 use crate::Tree;
 use crate::descent::Trip;
-use crate::format::{self, Kind, Note};
-use crate::split::{Hold, SCRATCH_BYTES};
+use crate::draft::Draft;
+use crate::format::{Kind, Note};
+use crate::scratch::with_scratch;
+use crate::split::{Hold, Placement};
 
 /// One of the changes that [`Tree::apply`] makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,31 +75,6 @@ impl<'a> Unit<'a> {
 /// Whether `next` puts back the entry that has just been deleted, and so belongs with that delete.
 fn replaces(next: Option<Change<'_>>, key: &[u8], deleted: Tid) -> bool {
     matches!(next, Some(Change::Insert(new)) if (new.key, new.tid) == (key, deleted))
-}
-
-/// A latched leaf as it will be. The page is copied only once a second change needs to see the first.
-#[derive(Default)]
-struct Draft {
-    copy: Option<Box<Page>>,
-    /// The patches that `copy` has, as a sequence. It stops growing once an image is smaller.
-    applied: Vec<u8>,
-    /// One more patch, or none.
-    last: Patch,
-}
-
-impl Draft {
-    #[inline(always)]
-    fn page<'a>(&'a mut self, layout: &impl NodeLayout, leaf: &'a Page) -> &'a Page {
-        if !self.last.is_empty() {
-            let copy = self.copy.get_or_insert_with(|| Box::new(leaf.clone()));
-            layout.patch(copy, &self.last).expect("the patch was made for this page");
-            if self.applied.len() < PAGE_SIZE {
-                format::extend_sequence(&mut self.applied, &self.last);
-            }
-            self.last.clear();
-        }
-        self.copy.as_deref().unwrap_or(leaf)
-    }
 }
 
 /// What came of trying a unit on a draft.
@@ -231,26 +205,22 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 Tried::Full(at) => {
                     let note = note(made + unit.len());
                     let note = Note::new(note.as_ref(), KeySpan::new(first.key, unit.key));
-                    return self.overflow_draft((leaf, hold), draft, at, unit, made, note);
+                    return self.overflow_draft((leaf, hold), &mut draft, at, unit, made, note);
                 }
             }
             next = Unit::take(&mut changes).filter(|_| made < limit);
         }
         let note = note(made);
         let note = Note::new(note.as_ref(), KeySpan::new(first.key, last.key));
-        if draft.copy.is_some() {
-            draft.page(self.layout(), &leaf);
-        }
-        let (kind, edit) = match &draft.copy {
-            None if draft.last.is_empty() => return Ok(Visit::Made(made)),
-            None => (Kind::Apply, Edit::Patch(&draft.last)),
-            Some(copy) if draft.applied.len() >= PAGE_SIZE - copy.hole().len() => {
-                (Kind::Rewrite, Edit::Replace(copy))
-            }
-            Some(_) => (Kind::Apply, Edit::Patch(&draft.applied)),
+        let Some((edit, outcome)) = draft.finish(self.layout(), &leaf) else {
+            return Ok(Visit::Made(made));
         };
+        let kind = if matches!(edit, Edit::Patch(_)) { Kind::Apply } else { Kind::Rewrite };
         let free_before = self.layout().free_space(&leaf);
-        self.change_noted(kind, note, &mut [(&mut leaf, edit)])?;
+        match outcome {
+            Some(outcome) => self.change_through(&outcome, kind, note, &mut [(&mut leaf, edit)])?,
+            None => self.change_noted(kind, note, &mut [(&mut leaf, edit)])?,
+        }
         self.after_delete(leaf, free_before);
         Ok(Visit::Made(made))
     }
@@ -266,24 +236,31 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let layout = self.layout();
         let probe = |tid| layout.probe(Target::Entry(unit.key, tid));
         // Asked of the leaf itself, so that a lone change is never drafted, nor half of a unit.
-        let must_ask = unit.len() > 1 || draft.copy.is_none() && !draft.last.is_empty();
-        if must_ask && layout.seek(cpu, leaf, &probe(unit.rows().1)?).is_none() {
+        let (lower, higher) = unit.rows();
+        let must_ask = lower != higher || draft.would_copy(unit.add.is_none());
+        if must_ask && layout.seek(cpu, leaf, &probe(higher)?).is_none() {
             return Ok(Tried::Beyond);
         }
+        unit.add.map_or(Ok(()), |entry| layout.accept(entry))?;
         if let Some(old) = unit.remove {
-            let (page, mut patch) = (draft.page(layout, leaf), Patch::new());
-            let Some(found) = layout.seek(cpu, page, &probe(old)?) else {
+            match unit.add {
+                Some(_) => draft.catch_up(layout, leaf),
+                None => draft.apply_last(layout, leaf),
+            }
+            let (page, patch) = draft.page(leaf);
+            let Some(Found { position, matched }) = layout.seek(cpu, page, &probe(old)?) else {
                 return Ok(Tried::Beyond);
             };
-            if found.matched == Some(old) {
-                layout.remove_patch(page, found.position, &mut patch);
-                draft.last = patch;
+            if matched == Some(old) {
+                if unit.add.is_some_and(|new| layout.replace_patch(page, position, new, patch)) {
+                    return Ok(Tried::Done);
+                }
+                draft.remove(position);
             }
         }
         let Some(entry) = unit.add else { return Ok(Tried::Done) };
-        layout.accept(entry)?;
-        draft.page(layout, leaf);
-        let (page, probe) = (draft.copy.as_deref().unwrap_or(leaf), probe(entry.tid)?);
+        draft.catch_up(layout, leaf);
+        let ((page, patch), probe) = (draft.page(leaf), probe(entry.tid)?);
         let found = match layout.links(page).right.is_none() && layout.lies_past_last(page, &probe)
         {
             true => Some(Found { position: self.end_of(page), matched: None }),
@@ -291,9 +268,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         };
         let Some(Found { position, matched }) = found else { return Ok(Tried::Beyond) };
         if matched != Some(entry.tid)
-            && !layout.insert_patch(page, position, NewItem::Entry(entry), &mut draft.last)
+            && !layout.insert_patch(page, position, NewItem::Entry(entry), patch)
         {
-            draft.last.clear();
+            patch.clear();
             return Ok(Tried::Full(position));
         }
         Ok(Tried::Done)
@@ -301,52 +278,60 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// Rewrites, spreads or splits the draft, with the entry of `unit`, which follows `made` other changes.
     #[cold]
+    #[inline(never)]
     fn overflow_draft<'a>(
         &'a self,
         (mut leaf, hold): (S::Write<'a>, Hold),
-        draft: Draft,
+        draft: &mut Draft,
         at: Position,
         unit: Unit<'_>,
         made: usize,
         note: Note<'_>,
     ) -> Result<Visit> {
         let entry = unit.add.expect("only an insert needs room");
-        let drafted = draft.copy.unwrap_or_else(|| Box::new(leaf.clone()));
-        let (scratch, mut rewritten) = (Bump::with_capacity(SCRATCH_BYTES), Page::boxed());
-        let item = NewItem::Entry(entry);
-        let Some(plan) = self.layout().overflow(&drafted, at, item, &scratch, &mut rewritten)
-        else {
-            self.change_noted(Kind::Rewrite, note, &mut [(&mut leaf, Edit::Replace(&rewritten))])?;
-            return Ok(Visit::Made(made + unit.len()));
-        };
-        if self.prune_dead(&mut leaf)? > 0 {
-            return Ok(Visit::Made(0));
-        }
-        match plan.new_item() {
-            Some(_) => {
-                let placement =
-                    self.spread_or_split((leaf, hold), &drafted, (at, entry), &plan, note)?;
-                let placed = self.finish_placement(placement)?;
-                Ok(Visit::Made(if placed { made + unit.len() } else { 0 }))
+        let (drafted, mut rewritten) = (draft.detach(&leaf), Page::ZERO);
+        // The split is finished outside, so that the parent's can use the same scratch space.
+        let placement = with_scratch(|scratch| -> Result<_> {
+            let item = NewItem::Entry(entry);
+            let Some(plan) = self.layout().overflow(drafted, at, item, scratch, &mut rewritten)
+            else {
+                self.change_noted(
+                    Kind::Rewrite,
+                    note,
+                    &mut [(&mut leaf, Edit::Replace(&rewritten))],
+                )?;
+                return Ok(Some(Placement::Placed));
+            };
+            if self.prune_dead(&mut leaf)? > 0 {
+                return Ok(Some(Placement::Again));
             }
-            None if made > 0 => Ok(Visit::Limited(made)),
-            None => self.split_without(leaf, entry).map(|()| Visit::Made(0)),
-        }
+            match plan.new_item() {
+                Some(_) => {
+                    self.spread_or_split((leaf, hold), drafted, (at, entry), &plan, note).map(Some)
+                }
+                None if made > 0 => Ok(None),
+                None => self.split_without(leaf, entry).map(Some),
+            }
+        })?;
+        let Some(placement) = placement else { return Ok(Visit::Limited(made)) };
+        Ok(Visit::Made(if self.finish_placement(placement)? { made + unit.len() } else { 0 }))
     }
 
     /// Splits a leaf, as it is, for an entry that neither half would hold.
-    fn split_without<'a>(&'a self, leaf: S::Write<'a>, entry: Entry<'_>) -> Result<()> {
-        let (layout, old) = (self.layout(), Box::new(leaf.clone()));
-        let (scratch, mut unused) = (Bump::with_capacity(SCRATCH_BYTES), Page::boxed());
+    #[inline(never)]
+    fn split_without<'a>(&'a self, leaf: S::Write<'a>, entry: Entry<'_>) -> Result<Placement> {
+        let (layout, old, mut unused) = (self.layout(), Page::clone(&leaf), Page::ZERO);
         let probe = layout.probe(Target::Entry(entry.key, entry.tid))?;
         let found = layout.seek(highkey_page::Portable, &old, &probe);
         let item = NewItem::Entry(entry);
-        // The draft had no more entries than the leaf, so no cut of the leaf holds this one either.
-        let plan = found
-            .and_then(|found| layout.overflow(&old, found.position, item, &scratch, &mut unused))
-            .filter(|plan| plan.new_item().is_none())
-            .ok_or_else(|| self.corrupt(leaf.id(), "is full, and cannot be split anywhere"))?;
-        self.finish_placement(self.split(leaf, &plan, None, Note::NONE)?).map(drop)
+        with_scratch(|scratch| {
+            // The draft had no more entries than the leaf, so no cut of the leaf holds this one either.
+            let plan = found
+                .and_then(|found| layout.overflow(&old, found.position, item, scratch, &mut unused))
+                .filter(|plan| plan.new_item().is_none())
+                .ok_or_else(|| self.corrupt(leaf.id(), "is full, and cannot be split anywhere"))?;
+            self.split(leaf, &plan, None, Note::NONE)
+        })
     }
 }
 

@@ -47,7 +47,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let mut hold = Hold::Loose;
         loop {
             let (mut leaf, mut found) = self.leaf_for_insert(cpu, trip, &probe)?;
-            if unique && (found.matched.is_some() || self.layout().may_continue(&leaf, entry.key)) {
+            if unique && (found.matched.is_some() || self.may_lie_right(&leaf, found, entry.key)) {
                 match self.claim_key(trip, leaf, entry)? {
                     Claim::Granted(page, place) => (leaf, found, hold) = (page, place, Hold::Firm),
                     Claim::Retry => continue,

@@ -1,7 +1,7 @@
 //! Lookups that need no cursor, and allocate nothing.
 
-use highkey_core::{Access, Epoch, Log, Lsn, Moment, Now, Page, PageStore, Result, Tid};
-use highkey_page::{Cpu, Entries, NodeLayout, Position, Target, with_cpu};
+use highkey_core::{Access, Epoch, Log, Lsn, Moment, Now, PAGE_SIZE, Page, PageStore, Result, Tid};
+use highkey_page::{Cpu, Entries, Found, NodeLayout, Portable, Position, Target, with_cpu};
 
 use crate::Tree;
 use crate::descent::{Link, Trip};
@@ -9,7 +9,9 @@ use crate::descent::{Link, Trip};
 /// The lookups that overlap. A processor has few more cache misses than this under way at once.
 const GROUP: usize = 16;
 /// What a search reads of any leaf before it knows where to look.
-const LEAF_TOP: std::ops::Range<usize> = 0..192;
+pub(crate) const LEAF_TOP: std::ops::Range<usize> = 0..320;
+/// The most lookups that keep writers from a leaf at a stretch.
+const MOST_UNDER_A_LATCH: usize = 256;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// The row id of the first entry with these leading columns, which may be the whole key.
@@ -33,6 +35,49 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         keys.chunks(GROUP).try_for_each(|group| {
             self.travel(|trip| with_cpu!(cpu => self.find_group(cpu, trip, group, out)))
         })
+    }
+
+    /// As [`first_of_each`](Self::first_of_each), for whole keys in ascending order, none of which is
+    /// being written. Where several fall on one leaf, they share a descent and a latch.
+    pub fn first_of_ascending(&self, keys: &[&[u8]], out: &mut Vec<Option<Tid>>) -> Result<()> {
+        let mut rest = keys;
+        while !rest.is_empty() {
+            let mut done =
+                self.travel(|trip| with_cpu!(cpu => self.find_on_leaf(cpu, trip, rest, out)))?;
+            // The keys seem to lie far apart, so overlapping their cache misses gains more.
+            if done <= 1 {
+                let group = &rest[done..rest.len().min(done + GROUP)];
+                self.first_of_each(group, out)?;
+                done += group.len();
+            }
+            rest = &rest[done..];
+        }
+        Ok(())
+    }
+
+    /// Answers for the leading keys that the first one's leaf can answer for, and returns their number.
+    #[inline(always)]
+    fn find_on_leaf(
+        &self,
+        cpu: impl Cpu,
+        trip: &mut Trip,
+        keys: &[&[u8]],
+        out: &mut Vec<Option<Tid>>,
+    ) -> Result<usize> {
+        let (layout, before) = (self.layout(), out.len());
+        let probe = layout.probe(Target::Before(keys[0]))?;
+        let leaf = self.read_leaf(Now, cpu, trip, &probe, None, Access::Normal)?.page;
+        for key in keys.iter().take(MOST_UNDER_A_LATCH) {
+            match layout.seek(cpu, &leaf, &layout.probe(Target::Before(key))?) {
+                Some(found)
+                    if found.matched.is_some() || !self.may_lie_right(&leaf, found, key) =>
+                {
+                    out.push(found.matched);
+                }
+                _ => break,
+            }
+        }
+        Ok(out.len() - before)
     }
 
     #[inline(always)]
@@ -83,6 +128,61 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         })
     }
 
+    /// Shows `read` the included columns of a run of entries, where they lie, given their whole keys in
+    /// order. It stops at the first key that has no entry, and returns how many had. The leaf is latched
+    /// meanwhile, so `read` must be quick, and must not use the tree.
+    #[inline]
+    pub fn read_run<K: AsRef<[u8]>>(
+        &self,
+        keys: impl Iterator<Item = K>,
+        read: impl FnMut(&[u8]),
+    ) -> Result<usize> {
+        self.read_run_at(Now, keys, read)
+    }
+
+    pub(crate) fn read_run_at<K: AsRef<[u8]>>(
+        &self,
+        moment: impl Moment,
+        keys: impl Iterator<Item = K>,
+        mut read: impl FnMut(&[u8]),
+    ) -> Result<usize> {
+        let (layout, mut keys, mut copy) = (self.layout(), keys.peekable(), Entries::default());
+        let (mut start, mut count) = (None, 0);
+        self.travel(|trip| {
+            while let Some(first) = keys.peek() {
+                let probe = layout.probe(Target::Before(first.as_ref()))?;
+                // A long run should leave no mark on the cache.
+                let access = if count < GROUP { Access::Normal } else { Access::Scan };
+                let leaf =
+                    with_cpu!(cpu => self.read_leaf(moment, cpu, trip, &probe, start, access))?;
+                drop(probe);
+                start = layout.links(&leaf.page).right.map(|page| Link { page, ..leaf.link });
+                // The processor cannot foresee the next leaf. All of it is fetched if all will be read.
+                let is_long = keys.size_hint().0 > 2 * layout.item_count(&leaf.page);
+                let ahead = if is_long { 0..PAGE_SIZE } else { LEAF_TOP };
+                start.inspect(|next| self.store.prefetch(next.page, ahead));
+                while let Some(key) = keys.peek().map(AsRef::as_ref) {
+                    let found =
+                        layout.seek(Portable, &leaf.page, &layout.probe(Target::Before(key))?);
+                    let at = match found {
+                        Some(Found { position, matched: Some(_) }) => position,
+                        Some(found) if !self.may_lie_right(&leaf.page, found, key) => {
+                            return Ok(count);
+                        }
+                        _ => break,
+                    };
+                    read(layout.lend_included(&leaf.page, at).unwrap_or_else(|| {
+                        copy.clear();
+                        layout.read_match(&leaf.page, at, key, &mut copy);
+                        copy.get(0).map_or(&[], |entry| entry.included)
+                    }));
+                    (_, count) = (keys.next(), count + 1);
+                }
+            }
+            Ok(count)
+        })
+    }
+
     /// Whether the tree holds this entry.
     pub fn contains(&self, key: &[u8], tid: Tid) -> Result<bool> {
         self.contains_at(Now, key, tid)
@@ -96,6 +196,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 with_cpu!(cpu => self.read_leaf(moment, cpu, trip, &probe, None, Access::Normal))?;
             Ok(leaf.found.matched == Some(tid))
         })
+    }
+
+    /// Whether entries with these leading columns, which a search for their start has not matched, may be
+    /// right of this leaf. A higher entry says no, and spares the cache miss on the high key.
+    #[inline(always)]
+    pub(crate) fn may_lie_right(&self, leaf: &Page, unmatched: Found, leading: &[u8]) -> bool {
+        usize::from(unmatched.position.slot) >= self.layout().item_count(leaf)
+            && self.layout().may_continue(leaf, leading)
     }
 
     #[inline(always)]
@@ -131,7 +239,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 return Ok(Some(tid));
             }
             // Matches that began on this leaf may have been deleted from it.
-            if !self.layout().may_continue(&leaf.page, leading) {
+            if !self.may_lie_right(&leaf.page, leaf.found, leading) {
                 // A replacement inserts first and deletes afterwards, and may have crossed this
                 // walk. It has not if a second walk finds those leaves as they were.
                 if passed == passed_before || !self.may_meet_replacement(moment) {

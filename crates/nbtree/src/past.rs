@@ -57,6 +57,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> PastTree<'_, L, S, G> {
         self.tree.first_entry_at(self.moment, leading, out)
     }
 
+    /// As [`Tree::read_run`].
+    #[inline]
+    pub fn read_run<K: AsRef<[u8]>>(
+        &self,
+        keys: impl Iterator<Item = K>,
+        read: impl FnMut(&[u8]),
+    ) -> Result<usize> {
+        self.tree.read_run_at(self.moment, keys, read)
+    }
+
     /// As [`Tree::contains`].
     pub fn contains(&self, key: &[u8], tid: Tid) -> Result<bool> {
         self.tree.contains_at(self.moment, key, tid)

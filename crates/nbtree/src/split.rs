@@ -10,7 +10,6 @@
 //!
 //! The policy only picks among cuts that are already known to fit.
 
-use bumpalo::Bump;
 use highkey_core::{Edit, Log, Page, PageId, PageStore, Result, WriteGuard, inject};
 use highkey_page::{
     BuildLevel, Downlink, Flags, Links, NewItem, NodeLayout, PageBuilder, Patch, Pivot, Portable,
@@ -23,10 +22,8 @@ use crate::allocate::Allocation;
 use crate::descent::Trip;
 use crate::format::{Kind, Note, links_patch, meta_patch};
 use crate::meta::{MAX_LEVEL, Root};
+use crate::scratch::with_scratch;
 use crate::{SplitEvent, Tree};
-
-/// Enough for most pages, so that a split asks the allocator once.
-pub(crate) const SCRATCH_BYTES: usize = 120 << 10;
 
 /// A split that may still lack its downlink.
 pub(crate) struct PendingSplit {
@@ -59,6 +56,7 @@ type Edits<'e, W> = SmallVec<[(&'e mut W, Edit<'e>); 5]>;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Makes room on `page` for an item. `child` is the page whose split a new downlink completes.
+    #[inline(never)]
     pub(crate) fn overflow<'a>(
         &'a self,
         mut page: S::Write<'a>,
@@ -69,28 +67,31 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         note: Note<'_>,
     ) -> Result<Placement> {
         // The plan reads this copy, which leaves the latched page free to be changed.
-        let old = Box::new(page.clone());
-        let (scratch, mut rewritten) = (Bump::with_capacity(SCRATCH_BYTES), Page::boxed());
-        let Some(plan) = self.layout().overflow(&old, at, item, &scratch, &mut rewritten) else {
-            let complete = child.as_deref().map(|child| self.completion(child));
-            let mut edits = Edits::new();
-            edits.push((&mut page, Edit::Replace(&rewritten)));
-            edits.extend(child.as_mut().zip(complete.as_ref().map(|patch| Edit::Patch(patch))));
-            return self.change_noted(Kind::Rewrite, note, &mut edits).map(|()| Placement::Placed);
-        };
-        if child.is_none() && self.prune_dead(&mut page)? > 0 {
-            return Ok(Placement::Again);
-        }
-        match (plan.new_item(), item) {
-            (Some(_), NewItem::Entry(entry)) => {
-                self.spread_or_split((page, hold), &old, (at, entry), &plan, note)
+        let (old, mut rewritten) = (Page::clone(&page), Page::ZERO);
+        with_scratch(|scratch| {
+            let Some(plan) = self.layout().overflow(&old, at, item, scratch, &mut rewritten) else {
+                let complete = child.as_deref().map(|child| self.completion(child));
+                let mut edits = Edits::new();
+                edits.push((&mut page, Edit::Replace(&rewritten)));
+                edits.extend(child.as_mut().zip(complete.as_ref().map(|patch| Edit::Patch(patch))));
+                return self
+                    .change_noted(Kind::Rewrite, note, &mut edits)
+                    .map(|()| Placement::Placed);
+            };
+            if child.is_none() && self.prune_dead(&mut page)? > 0 {
+                return Ok(Placement::Again);
             }
-            (Some(_), _) => self.split(page, &plan, child, note),
-            (None, _) => {
-                drop(child);
-                self.split(page, &plan, None, Note::NONE)
+            match (plan.new_item(), item) {
+                (Some(_), NewItem::Entry(entry)) => {
+                    self.spread_or_split((page, hold), &old, (at, entry), &plan, note)
+                }
+                (Some(_), _) => self.split(page, &plan, child, note),
+                (None, _) => {
+                    drop(child);
+                    self.split(page, &plan, None, Note::NONE)
+                }
             }
-        }
+        })
     }
 
     pub(crate) fn split<'a>(
@@ -118,6 +119,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     /// Splits a page where the chain has decided.
+    #[inline(never)]
     pub(crate) fn cut<'a>(
         &'a self,
         mut page: S::Write<'a>,
@@ -127,7 +129,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         note: Note<'_>,
     ) -> Result<Placement> {
         let id = page.id();
-        let mut halves = [Page::boxed(), Page::boxed()];
+        let mut halves = [const { Page::ZERO }; 2];
         let [left, right] = &mut halves;
         plan.cut(decision.first_right, left, right);
 
@@ -169,7 +171,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn install_halves<'a>(
         &'a self,
         page: &mut S::Write<'a>,
-        [left, right]: &mut [Box<Page>; 2],
+        [left, right]: &mut [Page; 2],
         mut child: Option<S::Write<'a>>,
         note: Note<'_>,
     ) -> Result<PageId> {

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use highkey_core::{
-    Access, Damage, Edit, Error, Label, Log, LoggedRecord, Lsn, PageId, PageStore, RecordKind,
-    Result, Visibility, change_pages,
+    Access, Damage, Edit, Error, Label, Log, LoggedRecord, Lsn, PageFormat, PageId, PageStore,
+    RecordKind, Result, Visibility, change_pages,
 };
 use highkey_page::NodeLayout;
 use highkey_policy::Chain;
@@ -199,9 +199,21 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         note: Note<'_>,
         edits: &mut [(&mut S::Write<'a>, Edit<'_>)],
     ) -> Result<()> {
+        self.change_through(&self.format, kind, note, edits)
+    }
+
+    /// The same, with `format` to apply the patches.
+    #[inline(always)]
+    pub(crate) fn change_through<'a>(
+        &'a self,
+        format: &impl PageFormat,
+        kind: Kind,
+        note: Note<'_>,
+        edits: &mut [(&mut S::Write<'a>, Edit<'_>)],
+    ) -> Result<()> {
         let label = Label::new(RecordKind(kind as u8), self.store.file());
         let label = label.with_note(note.logged).with_keys(note.keys);
-        change_pages(&self.log, label, &self.format, edits).map(drop)
+        change_pages(&self.log, label, format, edits).map(drop)
     }
 
     #[cold]

@@ -11,6 +11,7 @@ use highkey_page::{Cpu, Flags, NodeLayout, Position, Target, with_cpu};
 use super::range::Side;
 use super::{CHUNK_GROWTH, End, FIRST_CHUNK, LARGEST_CHUNK, Leaves, Next, Scan};
 use crate::descent::{Arrival, Link, Trip};
+use crate::lookup::LEAF_TOP;
 use crate::{Tree, Uniqueness};
 
 /// How often the left sibling may have split before a descent is the quicker way to it.
@@ -166,6 +167,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 None => None,
             };
             let (first, limit) = (leaf.found.position, last.unwrap_or(self.end_of(&leaf.page)));
+            // If the range ends below the high key, the sibling is never read.
+            let right = layout.links(&leaf.page).right.filter(|_| last.is_none());
+            if let Some(right) =
+                right.filter(|_| usize::from(first.slot) + wanted >= limit.slot.into())
+            {
+                self.store.prefetch(right, LEAF_TOP);
+            }
             let stop = match last {
                 // A range that ends on this leaf is wanted whole, and takes one visit.
                 Some(last) => {
@@ -174,9 +182,6 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 }
                 None => layout.read_on(cpu, &leaf.page, first, wanted, &mut front.chunk),
             };
-
-            // If the range ends below the high key, the sibling is never read.
-            let right = layout.links(&leaf.page).right.filter(|_| last.is_none());
             let next = if stop < limit { Some(leaf.link.page) } else { right };
             front.next = next.map(|page| Next::At(Link { page, ..leaf.link }));
             front.source = Some((leaf.link, leaf.page.lsn()));

@@ -89,7 +89,9 @@ fn lists_of_changes_agree_with_a_map_and_every_patch_can_be_taken_back<L: Layout
                 let (tid, mut included) =
                     (Tid(far + random.random_range(0..3)), Default::default());
                 if schema.contains(';') {
-                    let value = "v".repeat(random.random_range(0..200));
+                    // A value that is as long as the one that it replaces takes its very bytes.
+                    let len = if n % 2 == 0 { 40 } else { random.random_range(0..200) };
+                    let value = ["v", "w"].choose(&mut random).unwrap().repeat(len);
                     layout.schema().encode_included(value.as_str(), &mut included).unwrap();
                 }
                 if random.random_ratio(1, 3) {
@@ -121,6 +123,24 @@ fn lists_of_changes_agree_with_a_map_and_every_patch_can_be_taken_back<L: Layout
         }
         assert!(found == model && tree.check(CheckDepth::Entries).unwrap().is_sound());
         assert!(inverted.load(Relaxed) > 1000);
+
+        let first_of = |key: &[u8]| {
+            model.range((key.to_vec(), Tid(0))..).next().filter(|((found, _), _)| found == key)
+        };
+        for step in [1, 3, 100] {
+            let key_of =
+                |n: i32| key(layout.schema(), (n, "p".repeat(n as usize % 7 * 30).as_str()));
+            let keys: Vec<_> = (0..1600).step_by(step).map(key_of).collect();
+            let (keys, mut rows) = (Vec::from_iter(keys.iter().map(|key| &key[..])), Vec::new());
+            tree.first_of_ascending(&keys, &mut rows).unwrap();
+            assert!(rows.into_iter().eq(keys.iter().map(|key| first_of(key).map(|it| it.0.1))));
+            for run in keys.chunks(40) {
+                let mut values = Vec::new();
+                let count = tree.read_run(run.iter(), |value| values.push(value.to_vec())).unwrap();
+                assert!(values.iter().eq(run.iter().map_while(|key| first_of(key)).map(|it| it.1)));
+                assert_eq!(count, values.len());
+            }
+        }
     }
 }
 
