@@ -21,7 +21,7 @@ use crate::protocol::{self, Held, Tag};
 use crate::replacement::{Queue, visit};
 
 /// The start of a page, which nearly every holder reads.
-const TOP_BYTES: usize = 192;
+const TOP_BYTES: usize = 320;
 
 /// The pages of one file, cached in a [`BufferPool`](crate::BufferPool).
 ///

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use highkey_core::{Counter, DiskFile, Error, FileId, Log, Result, SnapshotBudget};
@@ -11,7 +12,7 @@ use crate::PoolFile;
 use crate::arena::{Arena, FRAME_BYTES};
 use crate::backing::{Backing, count_pages};
 use crate::evict::Seekers;
-use crate::protocol::FileKey;
+use crate::protocol::{FileKey, FrameId};
 use crate::replacement::Replacement;
 
 const MIN_FRAMES: usize = 16;
@@ -146,6 +147,24 @@ impl BufferPool {
         files.iter().try_for_each(|file| file.write_dirty_pages(pool))?;
         files.iter().try_for_each(|file| file.sync(pool))?;
         pool.check_running()
+    }
+
+    /// Has the system supply the memory of the next few frames to be used, within the budget. A
+    /// background thread that calls this as the pool grows spares the writers those page faults.
+    pub fn claim_memory_ahead(&self) {
+        const MOST_FRAMES: u32 = 2048;
+        let Pool { frames, replacement, .. } = &*self.0;
+        for id in replacement.next_untouched(MOST_FRAMES) {
+            // A write that changes nothing, even if the frame has come into use meanwhile.
+            let _ = frames[FrameId(id)].header.uses.compare_exchange(0, 0, Relaxed, Relaxed);
+        }
+    }
+
+    /// The size of the pages that a flush would write. This looks at every frame that has been used.
+    pub fn dirty_bytes(&self) -> u64 {
+        let Pool { frames, replacement, .. } = &*self.0;
+        let dirty = replacement.touched().filter(|&id| frames[id].header.is_dirty());
+        (dirty.count() * highkey_core::PAGE_SIZE) as u64
     }
 
     /// The statistics so far. This looks at every frame that has been used.

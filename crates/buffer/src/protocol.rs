@@ -104,6 +104,10 @@ impl Header {
         Some((FileKey::new((word >> 48) as u16)?, PageId((word >> 16) as u32)))
     }
 
+    pub(crate) fn is_dirty(&self) -> bool {
+        self.dirty.load(Acquire)
+    }
+
     pub(crate) fn is_pinned(&self) -> bool {
         self.tag_and_pins.load(Acquire) & PINS != 0
     }

@@ -9,6 +9,7 @@
 //! will put it back. Everything else here is a hint, and a lost update costs at most a miss.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use highkey_core::Access;
@@ -125,6 +126,12 @@ impl Replacement {
     /// The frames that have ever been used.
     pub(crate) fn touched(&self) -> impl Iterator<Item = FrameId> {
         (0..self.touched.load(Relaxed)).map(FrameId)
+    }
+
+    /// The frames that will be used next for the first time: a quarter as many as have been, up to `most`.
+    pub(crate) fn next_untouched(&self, most: u32) -> Range<u32> {
+        let touched = self.touched.load(Relaxed);
+        touched..(touched + most.min(touched / 4)).min(self.frames())
     }
 
     /// The next frame to consider, unless the search has been round them all.

@@ -29,7 +29,8 @@ impl Options {
     /// 16 MiB of log at the latest.
     pub fn open_in_memory(&self) -> Result<Database> {
         let disk = Arc::new(MemoryDisk::new(self.disk.clone()));
-        let options = self.clone().with_checkpoint_bytes(self.checkpoint_bytes.min(16 << 20));
+        let checkpoint_bytes = self.checkpoint_bytes.unwrap_or(u64::MAX).min(16 << 20);
+        let options = self.clone().with_checkpoint_bytes(checkpoint_bytes);
         options.with_disk(disk).with_create(true).open(MemoryDisk::FOLDER)
     }
 

@@ -25,7 +25,7 @@ pub struct Options {
     pub(crate) snapshot_bytes: usize,
     pub(crate) snapshot_spill_bytes: u64,
     pub(crate) transaction_bytes: usize,
-    pub(crate) checkpoint_bytes: u64,
+    pub(crate) checkpoint_bytes: Option<u64>,
     pub(crate) commit_delay: Option<Duration>,
     pub(crate) background: bool,
     pub(crate) create: bool,
@@ -45,7 +45,7 @@ impl Options {
             snapshot_bytes: 64 << 20,
             snapshot_spill_bytes: 16 << 30,
             transaction_bytes: 1 << 30,
-            checkpoint_bytes: 256 << 20,
+            checkpoint_bytes: None,
             commit_delay: None,
             background: true,
             create: true,
@@ -97,11 +97,14 @@ impl Options {
         Options { transaction_bytes, ..self }
     }
 
-    /// How much log starts a checkpoint: 256 MiB by default. Less shortens recovery, and logs more
-    /// page images. Writers wait for the checkpoint if the log reaches three times this.
+    /// How much log starts a checkpoint. Less shortens recovery, and logs more page images. Writers
+    /// wait for the checkpoint if the log reaches three times this.
+    ///
+    /// By default it is 256 MiB. With a larger cache it grows to six times the size of the pages that
+    /// have changed, but not beyond the cache's size.
     #[must_use]
     pub fn with_checkpoint_bytes(self, checkpoint_bytes: u64) -> Options {
-        Options { checkpoint_bytes, ..self }
+        Options { checkpoint_bytes: Some(checkpoint_bytes), ..self }
     }
 
     /// Makes [`Database::flush`](crate::Database::flush) and commits return at once, and syncs the log every
@@ -115,7 +118,7 @@ impl Options {
         Options { commit_delay: Some(delay), ..self }
     }
 
-    /// Whether two threads run checkpoints and prepare the log, as by default. Without them the
+    /// Whether threads run checkpoints, and prepare the log and the cache, as by default. Without them the
     /// write that finds a checkpoint due runs it first, so one thread's I/O is reproducible. Writers
     /// do the same if the system cannot start the threads.
     #[must_use]

@@ -36,7 +36,7 @@ impl<'a> Row<'a> {
     }
 
     /// The key, as one value, a tuple or a `Vec<Value>`.
-    #[inline]
+    #[inline(always)]
     pub fn key<T: FromValues<'a>>(&self) -> Result<T> {
         self.schema.decode_key_as(self.entry.key).map_err(invalid)
     }
@@ -106,29 +106,28 @@ impl Scan {
     /// The lowest entry that has not been returned. After an error the call can be tried again.
     #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        Ok(self.cursor.next()?.map(|entry| Row::new(self.file.structure.schema(), entry)))
+        Ok(self.cursor.next()?.map(|entry| Row::new(&self.file.schema, entry)))
     }
 
     /// What the next calls of [`next_row`](Self::next_row) would give: up to `most` entries, and
     /// none only at the end. It is the fastest way to read, above all for a scan with a limit.
     #[inline]
     pub fn next_rows(&mut self, most: usize) -> Result<impl ExactSizeIterator<Item = Row<'_>>> {
-        let schema = self.file.structure.schema();
+        let schema = &self.file.schema;
         Ok(self.cursor.next_chunk(most)?.map(move |entry| Row::new(schema, entry)))
     }
 
     /// The highest entry that has not been returned.
     #[inline]
     pub fn next_row_back(&mut self) -> Result<Option<Row<'_>>> {
-        Ok(self.cursor.next_back()?.map(|entry| Row::new(self.file.structure.schema(), entry)))
+        Ok(self.cursor.next_back()?.map(|entry| Row::new(&self.file.schema, entry)))
     }
 
     /// Moves the front of the scan, forwards or backwards, to the first entry of its range whose
     /// leading columns are at least these.
     pub fn seek(&mut self, leading: impl ToValues) -> Result<()> {
         let mut encoded = KeyBuf::new();
-        let side =
-            self.file.structure.schema().encode_bound(leading, &mut encoded).map_err(invalid)?;
+        let side = self.file.schema.encode_bound(leading, &mut encoded).map_err(invalid)?;
         // After a seek, where the scan stands no longer tells what it has shown.
         self.cursor.tree().settle_reads(|| None);
         match side {
@@ -159,7 +158,7 @@ impl Scan {
 
     fn resumed(mut self, direction: Direction, key: impl ToValues, row: Tid) -> Result<Scan> {
         let mut encoded = KeyBuf::new();
-        self.file.structure.schema().encode_key(key, &mut encoded).map_err(invalid)?;
+        self.file.schema.encode_key(key, &mut encoded).map_err(invalid)?;
         self.skip_through(direction, Entry::new(&encoded, row)).map(|()| self)
     }
 

@@ -107,13 +107,21 @@ impl ChangeList {
     }
 
     pub(crate) fn into_run(self, kind: Kind) -> Run {
-        let (bytes, items) = self.into_sorted();
+        let Sorted { bytes, items, .. } = self.into_sorted();
         Run::of_changes(bytes, items, kind)
     }
 
-    /// The bytes, and the items by key. Those of one key keep their order.
-    pub(crate) fn into_sorted(mut self) -> (Vec<u8>, Vec<Item>) {
-        sort::by_key(&mut self.items, &mut self.bytes);
-        (self.bytes, self.items)
+    pub(crate) fn into_sorted(self) -> Sorted {
+        let ChangeList { mut bytes, mut items, .. } = self;
+        let may_repeat = sort::by_key(&mut items, &mut bytes);
+        Sorted { bytes, items, may_repeat }
     }
+}
+
+/// Changes by key. Those of one key keep their order.
+pub(crate) struct Sorted {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) items: Vec<Item>,
+    /// If not, every change has a key of its own.
+    pub(crate) may_repeat: bool,
 }

@@ -10,7 +10,7 @@ use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
 use smallvec::SmallVec;
 
 use super::rows::{self, Outcome, TableWrite};
-use crate::changes::list::ChangeList;
+use crate::changes::list::{ChangeList, Sorted};
 use crate::changes::run::Run;
 use crate::changes::{Item, Op};
 use crate::index::file::IndexFile;
@@ -21,8 +21,7 @@ use crate::table::format::Role;
 /// A commit's changes to one index, by key. Changes to different keys commute.
 pub(super) struct Part {
     pub(super) index: Arc<IndexState>,
-    bytes: Vec<u8>,
-    items: Vec<Item>,
+    changes: Sorted,
     table: Option<TableWrite>,
 }
 
@@ -33,10 +32,9 @@ pub(super) fn tables(
 ) -> Result<SmallVec<[Outcome; 1]>> {
     let mut outcomes = SmallVec::new();
     for place in 0..parts.len() {
-        let Part { table: Some(write), bytes, items, .. } = &mut parts[place] else { continue };
-        let outcome = rows::plan(&write.table, files[place], bytes, items)?;
-        let ledger = &mut parts[place + 1];
-        (ledger.bytes, ledger.items) = outcome.ledger_steps(files[place + 1])?.into_sorted();
+        let Part { table: Some(write), changes, .. } = &mut parts[place] else { continue };
+        let outcome = rows::plan(&write.table, files[place], changes)?;
+        parts[place + 1].changes = outcome.ledger_steps(files[place + 1])?.into_sorted();
         outcomes.push(outcome);
     }
     Ok(outcomes)
@@ -51,14 +49,15 @@ pub(super) fn steps(parts: SmallVec<[Part; 2]>, files: &[&Arc<IndexFile>]) -> Re
         if !matches!(part.index.role, Some(Role::Rows | Role::Ledger)) {
             part.plan(file)?;
         }
+        let Sorted { bytes, mut items, .. } = part.changes;
         if part.index.arrivals.is_watched() {
-            let inserts = part.items.iter().filter(|item| item.op == Op::Insert);
-            let key_of = |item: &Item| file.structure.fingerprint(item.key(&part.bytes));
+            let inserts = items.iter().filter(|item| item.op == Op::Insert);
+            let key_of = |item: &Item| file.structure.fingerprint(item.key(&bytes));
             inserts.for_each(|item| part.index.arrivals.note(&key_of(item), item.tid));
         }
-        part.items.iter_mut().zip(&mut numbers).for_each(|(item, number)| item.number = number);
-        if !part.items.is_empty() {
-            runs.push((file.id(), Arc::new(Run::of_steps(part.bytes, part.items))));
+        items.iter_mut().zip(&mut numbers).for_each(|(item, number)| item.number = number);
+        if !items.is_empty() {
+            runs.push((file.id(), Arc::new(Run::of_steps(bytes, items))));
         }
     }
     Ok(runs.into())
@@ -66,8 +65,7 @@ pub(super) fn steps(parts: SmallVec<[Part; 2]>, files: &[&Arc<IndexFile>]) -> Re
 
 impl Part {
     pub(super) fn new(index: Arc<IndexState>, list: ChangeList, table: Option<TableWrite>) -> Part {
-        let (bytes, items) = list.into_sorted();
-        Part { index, bytes, items, table }
+        Part { index, changes: list.into_sorted(), table }
     }
 
     /// The index's file, for one who has passed its gate. It is a conflict if a secondary index has
@@ -89,19 +87,23 @@ impl Part {
     }
 
     pub(super) fn keys(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        self.items.iter().map(|item| item.key(&self.bytes))
+        self.changes.items.iter().map(|item| item.key(&self.changes.bytes))
     }
 
     /// Replaces the changes with inserts and deletes, by key and row id.
     fn plan(&mut self, file: &IndexFile) -> Result<()> {
-        let (structure, bytes) = (&file.structure, &self.bytes[..]);
-        self.items.iter().try_for_each(|item| match item.op {
+        let Sorted { bytes, items, may_repeat } = &mut self.changes;
+        let (structure, bytes) = (&file.structure, &bytes[..]);
+        items.iter().try_for_each(|item| match item.op {
             Op::Delete => structure.accept_key(item.entry(bytes)),
             Op::Insert | Op::Put => structure.accept(item.entry(bytes)),
         })?;
         let is_plain = self.index.uniqueness == Uniqueness::None;
-        let mut steps = Vec::with_capacity(if is_plain { 0 } else { 2 * self.items.len() });
-        for of_key in self.items.chunk_by_mut(|a, b| a.key(bytes) == b.key(bytes)) {
+        if is_plain && !*may_repeat {
+            return Ok(());
+        }
+        let mut steps = Vec::with_capacity(if is_plain { 0 } else { 2 * items.len() });
+        for of_key in items.chunk_by_mut(|a, b| a.key(bytes) == b.key(bytes)) {
             let is_unique = !is_plain && structure.must_be_unique(of_key[0].key(bytes));
             if is_unique || of_key.iter().any(|item| item.op == Op::Put) {
                 let key = Key { index: &self.index, file, bytes, changes: of_key, is_unique };
@@ -117,7 +119,7 @@ impl Part {
             }
         }
         if !is_plain {
-            self.items = steps;
+            *items = steps;
         }
         Ok(())
     }

@@ -10,9 +10,9 @@ use highkey_core::{Lsn, Result, Tid};
 use highkey_key::{AsKey, Key, KeyBuf};
 use highkey_page::{Entries, Entry};
 
-use crate::changes::list::ChangeList;
+use crate::changes::list::{ChangeList, Sorted};
 use crate::changes::{Item, Op};
-use crate::index::file::IndexFile;
+use crate::index::file::{IndexFile, with_tree};
 use crate::locks::thread_number;
 use crate::table::format::{self, LARGE, Reference, ValueId};
 use crate::table::state::TableState;
@@ -46,15 +46,19 @@ pub(super) fn count_to_lock() -> ChangeList {
 pub(super) fn plan(
     table: &Arc<TableState>,
     file: &IndexFile,
-    bytes: &[u8],
-    items: &mut Vec<Item>,
+    Sorted { bytes, items, may_repeat }: &mut Sorted,
 ) -> Result<Outcome> {
     let (stored, replaced) = Default::default();
     let mut outcome = Outcome { table: table.clone(), rows_added: 0, stored, replaced };
+    if *may_repeat {
+        // Only the last change to each key counts.
+        items.dedup_by(|later, earlier| {
+            let is_same = later.key(bytes) == earlier.key(bytes);
+            is_same.then(|| *earlier = *later).is_some()
+        });
+    }
     let (mut steps, mut found) = (Vec::with_capacity(items.len() + 1), Entries::default());
-    for of_key in items.chunk_by(|a, b| a.key(bytes) == b.key(bytes)) {
-        let last = of_key[of_key.len() - 1];
-        let old = file.structure.first(last.key(bytes))?;
+    for (last, old) in items.iter().copied().zip(first_holders(file, bytes, items)?) {
         let new = (last.op != Op::Delete).then(|| last.with_op(Op::Insert));
         if old == Some(LARGE) {
             found.clear();
@@ -73,6 +77,20 @@ pub(super) fn plan(
     }
     *items = steps;
     Ok(outcome)
+}
+
+/// The row id that each item's key has now.
+fn first_holders(file: &IndexFile, bytes: &[u8], items: &[Item]) -> Result<Vec<Option<Tid>>> {
+    if let [only] = items {
+        return Ok(vec![file.structure.first(only.key(bytes))?]);
+    }
+    let (mut holders, mut keys) = (Vec::with_capacity(items.len()), Vec::new());
+    for group in items.chunks(1024) {
+        keys.clear();
+        keys.extend(group.iter().map(|item| item.key(bytes)));
+        with_tree!(&file.structure, tree => tree.first_of_ascending(&keys, &mut holders)?);
+    }
+    Ok(holders)
 }
 
 impl Outcome {

@@ -201,6 +201,7 @@ impl Structure {
     }
 
     /// Refuses what [`insert`](Self::insert) would, uniqueness aside.
+    #[inline]
     pub(crate) fn accept(&self, entry: Entry<'_>) -> Result<()> {
         with_tree!(self, tree => tree.layout().accept(entry), index => {
             index.accept(hash::key_of(entry)?)
@@ -209,6 +210,7 @@ impl Structure {
     }
 
     /// Refuses what [`delete`](Self::delete) would.
+    #[inline]
     pub(crate) fn accept_key(&self, entry: Entry<'_>) -> Result<()> {
         let target = Target::Entry(entry.key, entry.tid);
         with_tree!(self, tree => tree.layout().probe(target).map(drop), _ => Ok(()))
@@ -241,9 +243,15 @@ impl Structure {
 pub(crate) struct IndexFile {
     pub(crate) structure: Structure,
     pub(crate) index: Weak<IndexState>,
+    /// The structure's, where a scan finds it for each row without asking what kind that is.
+    pub(crate) schema: Schema,
 }
 
 impl IndexFile {
+    pub(crate) fn new(structure: Structure, index: Weak<IndexState>) -> IndexFile {
+        IndexFile { schema: structure.schema().clone(), structure, index }
+    }
+
     #[inline]
     pub(crate) fn id(&self) -> FileId {
         self.structure.store().file()

@@ -66,7 +66,7 @@ impl IndexState {
     ) -> Arc<IndexState> {
         structure.set_policy(policy.chain.clone());
         Arc::new_cyclic(|index| {
-            let file = Arc::new(IndexFile { structure, index: index.clone() });
+            let file = Arc::new(IndexFile::new(structure, index.clone()));
             IndexState {
                 name: name.to_owned(),
                 schema: file.structure.schema().clone(),
@@ -141,7 +141,7 @@ impl IndexState {
         policy: Policy,
     ) {
         self.redefine(&structure, options, policy);
-        let file = shut.get().as_ref().map(|old| IndexFile { structure, index: old.index.clone() });
+        let file = shut.get().as_ref().map(|old| IndexFile::new(structure, old.index.clone()));
         self.swap(shut, file.map(Arc::new));
     }
 

@@ -1,4 +1,5 @@
-//! The threads that run unasked: one takes checkpoints, and one prepares and syncs the log.
+//! The threads that run unasked: one takes checkpoints, one prepares and syncs the log, and one
+//! claims memory ahead of a growing cache.
 
 use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
@@ -19,6 +20,7 @@ pub(super) fn spawn(
     let name = match job {
         Job::Checkpoint => "highkey-checkpoint",
         Job::Log => "highkey-log",
+        Job::Memory => "highkey-memory",
     };
     let failed = |cause| Error::io("start a thread for", &files.folder().path, cause);
     let (files, checkpointer) = (files.clone(), checkpointer.clone());
@@ -26,6 +28,7 @@ pub(super) fn spawn(
         let _ = files.journal().stop_on_error(match job {
             Job::Checkpoint => take_checkpoints(&files, &checkpointer),
             Job::Log => tend_log(&files),
+            Job::Memory => return claim_memory(&files),
         });
     };
     inject!("db.start-thread")?;
@@ -38,10 +41,20 @@ fn unless_shortage(outcome: Result<()>) -> Result<()> {
 }
 
 fn take_checkpoints(files: &Files, checkpointer: &Checkpointer) -> Result<()> {
-    while files.journal().pacer.wait_for(Job::Checkpoint, None).is_some() {
-        unless_shortage(checkpointer.checkpoint())?;
+    let journal = files.journal();
+    while journal.pacer.wait_for(Job::Checkpoint, None).is_some() {
+        if !journal.pacer.postpone(journal.end(), || files.pool().dirty_bytes()) {
+            unless_shortage(checkpointer.checkpoint())?;
+        }
     }
     Ok(())
+}
+
+/// A new page is always logged, so the cache grows no faster under writes than the log does.
+fn claim_memory(files: &Files) {
+    while files.journal().pacer.wait_for(Job::Memory, None).is_some() {
+        files.pool().claim_memory_ahead();
+    }
 }
 
 fn tend_log(files: &Files) -> Result<()> {

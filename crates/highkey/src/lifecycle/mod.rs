@@ -63,7 +63,7 @@ impl Lifecycle {
     /// Starts the background threads, and lets writers in.
     pub(crate) fn start_writing(&self) -> Result<()> {
         if self.files.options().background {
-            for job in [Job::Log, Job::Checkpoint] {
+            for job in [Job::Log, Job::Checkpoint, Job::Memory] {
                 let syncs = matches!(job, Job::Log) && self.files.options().commit_delay.is_some();
                 match background::spawn(&self.files, &self.checkpointer, job) {
                     Ok(thread) => self.threads.lock().push(thread),

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use highkey_core::Result;
-use highkey_page::Entries;
+use highkey_core::{Result, Tid};
+use highkey_page::{Entries, Entry};
 use parking_lot::Mutex;
 
 use super::instant::Instant;
@@ -22,23 +22,42 @@ impl View {
     /// Appends the row with this key to `out`, if there is one.
     #[inline]
     pub(crate) fn find_row(&self, rows: &Index, key: &[u8], out: &mut Entries) -> Result<()> {
-        if let Some(pending) = &self.pending
-            && let Some((op, entry)) = pending.writes.lock().latest(&rows.state, key)
-        {
-            (op != Op::Delete).then(|| out.push(entry));
-            return Ok(());
-        }
-        self.find_committed_row(rows, key, out)
+        self.look_for_row(rows, key, Some(out)).map(drop)
+    }
+
+    /// The row id of that row, which tells a small value from a large one.
+    #[inline]
+    pub(crate) fn row_id(&self, rows: &Index, key: &[u8]) -> Result<Option<Tid>> {
+        self.look_for_row(rows, key, None)
     }
 
     /// The same, without a transaction's own writes.
-    #[inline]
-    pub(crate) fn find_committed_row(
+    pub(crate) fn committed_row_id(&self, rows: &Index, key: &[u8]) -> Result<Option<Tid>> {
+        self.look_for_committed_row(rows, key, None)
+    }
+
+    #[inline(always)]
+    fn look_for_row(
         &self,
         rows: &Index,
         key: &[u8],
-        out: &mut Entries,
-    ) -> Result<()> {
+        out: Option<&mut Entries>,
+    ) -> Result<Option<Tid>> {
+        if let Some(pending) = &self.pending
+            && let Some((op, entry)) = pending.writes.lock().latest(&rows.state, key)
+        {
+            return Ok(hand_over((op != Op::Delete).then_some(entry), out));
+        }
+        self.look_for_committed_row(rows, key, out)
+    }
+
+    #[inline(always)]
+    fn look_for_committed_row(
+        &self,
+        rows: &Index,
+        key: &[u8],
+        out: Option<&mut Entries>,
+    ) -> Result<Option<Tid>> {
         let file = self.file_of(rows)?;
         if let Some(pending) = &self.pending {
             let mut reads = pending.reads.lock();
@@ -76,7 +95,7 @@ impl RowFinder {
             reads.check_size()?;
             reads.add_lookup(self.file.id(), key);
         }
-        find(&self.file, &self.instant, self.layers.iter().cloned(), key, out)
+        find(&self.file, &self.instant, self.layers.iter().cloned(), key, Some(out)).map(drop)
     }
 }
 
@@ -87,14 +106,24 @@ fn find(
     instant: &Instant,
     layers: impl DoubleEndedIterator<Item = Layer>,
     key: &[u8],
-    out: &mut Entries,
-) -> Result<()> {
+    out: Option<&mut Entries>,
+) -> Result<Option<Tid>> {
     let moment = instant.pages()?;
     for layer in layers.rev() {
         if let Some(row) = layer.row(key) {
-            row.inspect(|&entry| out.push(entry));
-            return Ok(());
+            return Ok(hand_over(row, out));
         }
     }
-    with_tree!(&file.structure, tree => tree.as_of(moment).first_entry(key, out).map(drop))
+    with_tree!(&file.structure, tree => match out {
+        Some(out) => tree.as_of(moment).first_entry(key, out),
+        None => tree.as_of(moment).first(key),
+    })
+}
+
+#[inline(always)]
+fn hand_over(row: Option<Entry<'_>>, out: Option<&mut Entries>) -> Option<Tid> {
+    if let (Some(row), Some(out)) = (row, out) {
+        out.push(row);
+    }
+    row.map(|row| row.tid)
 }

@@ -2,6 +2,7 @@
 //!
 //! An append only compares its position with one that rarely changes.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Instant;
@@ -14,6 +15,11 @@ use crate::Options;
 /// How many intervals of log writers may add before they wait for a background checkpoint.
 const PATIENCE: u64 = 3;
 
+/// A checkpoint writes each dirty page, and has it logged whole at its next change. That is worth doing
+/// only once the log is this many times as large as those pages.
+const LOG_FOR_EACH_DIRTY_BYTE: u64 = 6;
+const USUAL_INTERVAL_BYTES: u64 = 256 << 20;
+
 /// The reasons for which a checkpoint is overdue, as bits.
 const LOG_TOO_LONG: u8 = 1;
 const LACK_OF_SPACE: u8 = 2;
@@ -24,8 +30,9 @@ pub(crate) struct Pacer {
     /// The position at which there is next something to decide.
     next: AtomicU64,
     overdue: AtomicU8,
-    interval_bytes: u64,
-    limit_bytes: u64,
+    /// The least log between two checkpoints, and the most.
+    interval_bytes: RangeInclusive<u64>,
+    patience: u64,
     /// A quarter of the log's buffer, so that it is written out before an append finds it full.
     stride_bytes: u64,
     state: Mutex<State>,
@@ -35,7 +42,9 @@ pub(crate) struct Pacer {
 #[derive(Debug, Default)]
 struct State {
     redo: Lsn,
-    wanted: [bool; 2],
+    /// How much log after that starts the next checkpoint.
+    interval_bytes: u64,
+    wanted: [bool; 3],
     quit: bool,
 }
 
@@ -43,19 +52,20 @@ struct State {
 pub(crate) enum Job {
     Checkpoint,
     Log,
+    Memory,
 }
 
 impl Pacer {
     pub(crate) fn new(options: &Options) -> Pacer {
-        let interval_bytes = options.checkpoint_bytes.max(1);
-        let patience = if options.background { PATIENCE } else { 1 };
+        let least = options.checkpoint_bytes.unwrap_or(USUAL_INTERVAL_BYTES).max(1);
+        let most = options.checkpoint_bytes.unwrap_or(options.cache_bytes as u64).max(least);
         Pacer {
             next: AtomicU64::new(u64::MAX),
             overdue: AtomicU8::new(0),
-            interval_bytes,
-            limit_bytes: interval_bytes.saturating_mul(patience),
+            interval_bytes: least..=most,
+            patience: if options.background { PATIENCE } else { 1 },
             stride_bytes: options.log.buffer_bytes as u64 / 4,
-            state: Mutex::default(),
+            state: Mutex::new(State { interval_bytes: least, ..State::default() }),
             changed: Condvar::new(),
         }
     }
@@ -71,14 +81,33 @@ impl Pacer {
     fn decide(&self, end: Lsn) {
         let mut state = self.state.lock();
         let grown = end.0.saturating_sub(state.redo.0);
-        state.wanted = [grown >= self.interval_bytes, true];
-        if grown >= self.limit_bytes {
+        let limit_bytes = state.interval_bytes.saturating_mul(self.patience);
+        state.wanted = [grown >= state.interval_bytes, true, true];
+        if grown >= limit_bytes {
             self.overdue.fetch_or(LOG_TOO_LONG, Relaxed);
         }
-        let left = [self.interval_bytes, self.limit_bytes].map(|mark| mark.saturating_sub(grown));
+        let left = [state.interval_bytes, limit_bytes].map(|mark| mark.saturating_sub(grown));
         let step = left.into_iter().filter(|&left| left > 0).fold(self.stride_bytes, u64::min);
         self.next.store(end.0 + step, Relaxed);
         self.changed.notify_all();
+    }
+
+    /// Puts off the checkpoint that is wanted, and says so, if the log up to `end` is still short beside
+    /// the pages that it would write.
+    pub(crate) fn postpone(&self, end: Lsn, dirty_bytes: impl FnOnce() -> u64) -> bool {
+        let (least, most) = self.interval_bytes.clone().into_inner();
+        if least == most || self.is_overdue() {
+            return false;
+        }
+        let interval_bytes = (LOG_FOR_EACH_DIRTY_BYTE * dirty_bytes()).clamp(least, most);
+        let mut state = self.state.lock();
+        // With a margin, so that the pages are not counted over and over as the log draws level.
+        let is_early = end.0.saturating_sub(state.redo.0) + least / 4 < interval_bytes;
+        if is_early {
+            (state.interval_bytes, state.wanted[Job::Checkpoint as usize]) =
+                (interval_bytes, false);
+        }
+        is_early
     }
 
     /// Whether a writer must see a checkpoint through before it adds to the log.
@@ -101,7 +130,8 @@ impl Pacer {
         let mut state = self.state.lock();
         (state.redo, state.wanted[Job::Checkpoint as usize]) = (redo, false);
         self.overdue.fetch_and(!LOG_TOO_LONG, Relaxed);
-        self.next.store(redo.0 + self.interval_bytes.min(self.stride_bytes), Relaxed);
+        state.interval_bytes = *self.interval_bytes.start();
+        self.next.store(redo.0 + state.interval_bytes.min(self.stride_bytes), Relaxed);
     }
 
     /// Waits until the job is wanted or the deadline passes, and says which. `None` means quit.
@@ -118,5 +148,35 @@ impl Pacer {
     pub(crate) fn quit(&self) {
         self.state.lock().quit = true;
         self.changed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    /// The MiB of log at which the first checkpoint starts, while this many MiB of pages are dirty.
+    fn first_checkpoint(options: Options, dirty: u64) -> u64 {
+        let pacer = Pacer::new(&options);
+        pacer.checkpointed(Lsn(0));
+        let starts = |&log: &u64| {
+            pacer.appended(Lsn(log * MIB));
+            assert!(!pacer.is_overdue());
+            pacer.wait_for(Job::Checkpoint, Some(Instant::now())) == Some(true)
+                && !pacer.postpone(Lsn(log * MIB), || dirty * MIB)
+        };
+        (1..5000).find(starts).unwrap()
+    }
+
+    #[test]
+    fn only_a_large_cache_with_many_dirty_pages_puts_checkpoints_off() {
+        let large = || Options::new().with_cache_bytes(2048 << 20);
+        assert_eq!(first_checkpoint(Options::new(), 250), 256);
+        assert_eq!(first_checkpoint(large(), 10), 256);
+        assert_eq!(first_checkpoint(large(), 100), 100 * LOG_FOR_EACH_DIRTY_BYTE);
+        assert_eq!(first_checkpoint(large(), 1000), 2048);
+        assert_eq!(first_checkpoint(large().with_checkpoint_bytes(300 * MIB), 1000), 300);
     }
 }

@@ -137,7 +137,7 @@ impl View {
     pub fn value_of(&self, rows: &Index, row: Row<'_>) -> Result<ValueReader> {
         let table = self.database().engine().table(rows.name())?;
         let table = Handle { rows: rows.clone(), state: table };
-        scope::Access { table: &table, view: Some(self) }.values(self).reader(row.encoded())
+        scope::Access { table: &table, view: Some(self) }.values(self).into_reader(row.encoded())
     }
 }
 

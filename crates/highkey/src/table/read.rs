@@ -48,7 +48,10 @@ impl Access<'_> {
     }
 
     pub(super) fn contains(self, key: &[u8]) -> Result<bool> {
-        with_spare(|found| self.find(key, found).map(|()| !found.is_empty()))
+        match self.view {
+            Some(view) => Ok(view.row_id(&self.table.rows, key)?.is_some()),
+            None => Ok(self.state().rows.pin()?.structure.first(key)?.is_some()),
+        }
     }
 
     /// Lends `read` a copy of the value, so that no page is held while it runs.
@@ -78,18 +81,18 @@ impl Access<'_> {
     }
 
     pub(super) fn reader(self, key: &[u8]) -> Result<Option<ValueReader>> {
-        self.with_row(key, |values, row| values.reader(row))
+        self.with_row(key, |values, row| values.into_reader(row))
     }
 
     fn with_row<T>(
         self,
         key: &[u8],
-        read: impl FnOnce(&Values, Entry<'_>) -> Result<T>,
+        read: impl FnOnce(Values, Entry<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
         self.in_view(|view| {
             with_spare(|found| {
                 view.find_row(&self.table.rows, key, found)?;
-                found.get(0).map(|row| read(&self.values(view), row)).transpose()
+                found.get(0).map(|row| read(self.values(view), row)).transpose()
             })
         })
     }
@@ -131,9 +134,7 @@ impl Access<'_> {
             let (op, key, previous) = list.with_previous(place);
             let was_there = match previous {
                 Some(previous) => previous != Op::Delete,
-                None => with_spare(|found| {
-                    view.find_committed_row(rows, key, found).map(|()| !found.is_empty())
-                })?,
+                None => view.committed_row_id(rows, key)?.is_some(),
             };
             added += i64::from(op != Op::Delete) - i64::from(was_there);
         }
@@ -142,9 +143,8 @@ impl Access<'_> {
     }
 
     pub(super) fn mark(self, writes: &mut WriteSet) -> Mark {
-        let changes = writes.list_of(&self.state().rows).map_or(0, |list| list.len());
-        let (table, rollbacks) =
-            (Arc::as_ptr(self.state()).addr(), writes.progress(&self.state().rows).rollbacks);
-        Mark { table, rollbacks, changes }
+        let list = writes.list_of(&self.state().rows);
+        let (rollbacks, changes) = list.map_or((0, 0), |list| (list.rollbacks(), list.len()));
+        Mark { table: Arc::as_ptr(self.state()).addr(), rollbacks, changes }
     }
 }

@@ -3,19 +3,17 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom};
-use std::ops::Bound::Included;
+use std::ops::Range;
 use std::sync::Arc;
 
 use highkey_core::{Error, Result};
-use highkey_nbtree::{Cursor, KeyRange};
 use highkey_page::Entry;
 
 use super::format::{self, CHUNK_BYTES, LARGE, Reference};
 use super::large::expect_values;
 use super::state::TableState;
-use crate::index::file::{IndexFile, Pinned};
+use crate::index::file::{IndexFile, Pinned, with_tree};
 use crate::snapshot::instant::Instant;
-use crate::snapshot::reader::{Layers, Owned, Reader};
 
 /// The values of a table at one moment, which keeps the large ones from being freed.
 #[derive(Clone)]
@@ -38,32 +36,66 @@ impl Values {
     /// Replaces `bytes` with the large value that a row names.
     #[inline(never)]
     pub(super) fn load_large(&self, row: Entry<'_>, bytes: &mut Vec<u8>) -> Result<()> {
-        let mut chunks = self.chunks(row)?;
+        let (value, file) = (self.table.reference_in(row)?, self.file()?);
         bytes.clear();
-        bytes.try_reserve_exact(chunks.value.len as usize).map_err(|_| {
+        bytes.try_reserve_exact(value.len as usize).map_err(|_| {
             Error::io(
                 "find memory for a value of",
                 self.table.name().as_ref(),
                 ErrorKind::OutOfMemory.into(),
             )
         })?;
-        while (bytes.len() as u64) < chunks.value.len {
-            bytes.extend_from_slice(chunks.from(bytes.len() as u64)?);
-        }
-        Ok(())
+        self.copy_large(&file, value, 0..value.len, |part| bytes.extend_from_slice(part))
     }
 
-    pub(super) fn reader(&self, row: Entry<'_>) -> Result<ValueReader> {
-        let source = match row.tid {
-            LARGE => Source::Large(Box::new(self.chunks(row)?)),
-            _ => Source::Small(row.included.to_vec()),
+    pub(super) fn into_reader(self, row: Entry<'_>) -> Result<ValueReader> {
+        let (large, buffer) = match row.tid {
+            LARGE => {
+                let (value, file) = (self.table.reference_in(row)?, self.file()?.to_shared());
+                (Some(Large { values: self, file, value }), Vec::new())
+            }
+            _ => (None, row.included.to_vec()),
         };
-        Ok(ValueReader { source, position: 0 })
+        Ok(ValueReader { large, buffer, buffer_at: 0, position: 0 })
     }
 
-    fn chunks(&self, row: Entry<'_>) -> Result<Chunks> {
-        let (value, file) = (self.table.reference_in(row)?, self.file()?.to_shared());
-        Ok(Chunks { values: self.clone(), file, value, cursor: None })
+    /// Gives `copy` a range of a large value, in parts, straight from their latched pages.
+    fn copy_large(
+        &self,
+        file: &IndexFile,
+        value: Reference,
+        range: Range<u64>,
+        mut copy: impl FnMut(&[u8]),
+    ) -> Result<()> {
+        const CHUNK: u64 = CHUNK_BYTES as u64;
+        let Values { table, instant } = self;
+        let numbers = (range.start / CHUNK) as u32..range.end.div_ceil(CHUNK) as u32;
+        let keys = numbers.map(|number| format::chunk_key(value.id, number));
+        // After a chunk of the wrong length, `next` stays where it is.
+        let (mut next, mut is_sound) = (range.start, true);
+        let read = |chunk: &[u8]| {
+            let start = next / CHUNK * CHUNK;
+            is_sound &= chunk.len() as u64 == (value.len - start).min(CHUNK);
+            if is_sound {
+                let end = range.end.min(start + CHUNK);
+                copy(&chunk[(next - start) as usize..(end - start) as usize]);
+                next = end;
+            }
+        };
+        file.journal().check_open()?;
+        with_tree!(&file.structure, tree => match instant.reads_old_values {
+            true => tree.as_of(instant.pages()?).read_run(keys, read)?,
+            false => tree.read_run(keys, read)?,
+        });
+        if next == range.end {
+            return Ok(());
+        }
+        // The value of a snapshot that has been given up may have been freed.
+        instant.pages()?;
+        // Nor can a transaction always find its own in a table that has been dropped.
+        table.rows.pin()?;
+        let (number, id) = (next / CHUNK, value.id.0);
+        Err(table.damaged(format_args!("lacks chunk {number} of its large value {id}")))
     }
 
     /// The file that has this moment's large values. A transaction's own may be in a tree that is
@@ -89,85 +121,37 @@ impl Values {
     }
 }
 
-/// The chunks of one large value.
-struct Chunks {
-    values: Values,
-    file: Arc<IndexFile>,
-    value: Reference,
-    /// It stands on the chunk of this number.
-    cursor: Option<(u32, Cursor<Owned>)>,
-}
-
-impl Chunks {
-    /// The rest of the chunk that holds the byte at `position`, which is within the value.
-    fn from(&mut self, position: u64) -> Result<&[u8]> {
-        let (number, skipped) =
-            ((position / CHUNK_BYTES as u64) as u32, position as usize % CHUNK_BYTES);
-        if self.cursor.as_ref().is_none_or(|(current, _)| *current != number) {
-            self.move_to(number).inspect_err(|_| self.cursor = None)?;
-        }
-        let chunk = self.cursor.as_ref().and_then(|(_, cursor)| cursor.current());
-        Ok(&chunk.expect("the cursor was moved to it").included[skipped..])
-    }
-
-    fn move_to(&mut self, number: u32) -> Result<()> {
-        let Chunks { values: Values { table, instant }, file, value, cursor } = self;
-        let (current, cursor) = match cursor {
-            Some(cursor) if cursor.0 + 1 == number => cursor,
-            _ => {
-                let reader = match instant.reads_old_values {
-                    true => Reader::of_past(
-                        file.clone().into(),
-                        instant.clone(),
-                        Layers::new(),
-                        None,
-                        None,
-                    ),
-                    false => Reader::of_present(file.clone().into()),
-                };
-                let range =
-                    KeyRange::new(Included(&format::chunk_key(value.id, number)), Included(&[]));
-                cursor.insert((number, Cursor::new(Owned(reader), range)))
-            }
-        };
-        *current = number;
-        let len = (value.len - u64::from(number) * CHUNK_BYTES as u64).min(CHUNK_BYTES as u64);
-        let is_right = |chunk: Entry<'_>| {
-            format::place_in_chunk_key(chunk.key) == Some((value.id, number))
-                && chunk.included.len() as u64 == len
-        };
-        if cursor.next()?.is_some_and(is_right) {
-            return Ok(());
-        }
-        // The value of a snapshot that has been given up may have been freed.
-        instant.pages()?;
-        // Nor can a transaction always find its own in a table that has been dropped.
-        table.rows.pin()?;
-        Err(table.damaged(format_args!("lacks chunk {number} of its large value {}", value.id.0)))
-    }
-}
-
-/// One value, of any size, as it was when this was made. It holds a few pages of it at a time.
+/// One value, of any size, as it was when this was made. It holds at most a few kilobytes of it.
 ///
 /// It keeps a snapshot open, and may outlive the one that it came from. An [`io::Error`] that it gives
 /// wraps an [`Error`].
 pub struct ValueReader {
-    source: Source,
+    large: Option<Large>,
+    /// All of a small value, or the last chunk of a large one that was read in small parts.
+    buffer: Vec<u8>,
+    buffer_at: u64,
     position: u64,
 }
 
-enum Source {
-    Small(Vec<u8>),
-    Large(Box<Chunks>),
+struct Large {
+    values: Values,
+    file: Arc<IndexFile>,
+    value: Reference,
+}
+
+impl Large {
+    /// Up to `most` bytes from `start`, which is within the value. Returns their number.
+    fn copy(&self, start: u64, most: usize, copy: impl FnMut(&[u8])) -> io::Result<usize> {
+        let end = self.value.len.min(start + most as u64);
+        let copied = self.values.copy_large(&self.file, self.value, start..end, copy);
+        copied.map(|()| (end - start) as usize).map_err(io::Error::other)
+    }
 }
 
 impl ValueReader {
     /// The value's length in bytes.
     pub fn len(&self) -> u64 {
-        match &self.source {
-            Source::Small(bytes) => bytes.len() as u64,
-            Source::Large(chunks) => chunks.value.len,
-        }
+        self.large.as_ref().map_or(self.buffer.len() as u64, |large| large.value.len)
     }
 
     /// Whether it has none.
@@ -182,10 +166,13 @@ impl BufRead for ValueReader {
         if self.position >= self.len() {
             return Ok(&[]);
         }
-        match &mut self.source {
-            Source::Small(bytes) => Ok(&bytes[self.position as usize..]),
-            Source::Large(chunks) => chunks.from(self.position).map_err(io::Error::other),
+        let buffered = self.buffer_at..self.buffer_at + self.buffer.len() as u64;
+        if let Some(large) = self.large.as_ref().filter(|_| !buffered.contains(&self.position)) {
+            self.buffer.clear();
+            self.buffer_at = self.position - self.position % CHUNK_BYTES as u64;
+            large.copy(self.buffer_at, CHUNK_BYTES, |part| self.buffer.extend_from_slice(part))?;
         }
+        Ok(&self.buffer[(self.position - self.buffer_at) as usize..])
     }
 
     #[inline]
@@ -196,8 +183,16 @@ impl BufRead for ValueReader {
 
 impl Read for ValueReader {
     #[inline]
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill_buf()?.read(buffer)?;
+    fn read(&mut self, mut out: &mut [u8]) -> io::Result<usize> {
+        let count = match &self.large {
+            Some(large) if out.len() >= CHUNK_BYTES && self.position < large.value.len => large
+                .copy(self.position, out.len(), |part| {
+                    out.split_off_mut(..part.len())
+                        .expect("no more was asked for")
+                        .copy_from_slice(part);
+                })?,
+            _ => self.fill_buf()?.read(out)?,
+        };
         self.consume(count);
         Ok(count)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use highkey_nbtree::Direction;
 
 use super::large::Staged;
+use super::values::Values;
 use crate::Scan;
 
 #[derive(Default)]
@@ -13,9 +14,17 @@ pub(crate) struct TableWork {
     /// The large values that its writes name, or once named.
     pub(super) staged: Vec<Arc<Staged>>,
     /// The scan from which the last row was popped. A queue is drained without a search for each.
-    pub(super) popping: Option<(Mark, Direction, Box<Scan>)>,
+    pub(super) popping: Option<Box<Popping>>,
     /// For each table that has been counted: when, and what its writes had added by then.
     pub(super) counted: BTreeMap<usize, (Mark, i64)>,
+}
+
+pub(super) struct Popping {
+    /// The scan is good only while the writes are still here.
+    pub(super) mark: Mark,
+    pub(super) direction: Direction,
+    pub(super) scan: Scan,
+    pub(super) values: Values,
 }
 
 /// How far a transaction's writes to one table had come.

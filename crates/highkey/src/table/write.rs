@@ -17,6 +17,7 @@ use super::large::{self, Staged};
 use super::scope::Access;
 use super::state::Indexes;
 use super::values::Values;
+use super::work::Popping;
 use crate::View;
 use crate::changes::Op;
 use crate::commit::writes::WriteSet;
@@ -34,7 +35,7 @@ impl Drop for Undo<'_> {
     }
 }
 
-impl Access<'_> {
+impl<'a> Access<'a> {
     /// Runs `work` so that all of its writes happen or none: in a transaction of its own, again and
     /// again if need be, or in the scope's, which is then as it was after an error.
     #[inline]
@@ -131,7 +132,27 @@ impl Access<'_> {
         })
     }
 
+    /// The scope's transaction and the version of the table's secondary indexes, if there are none. A
+    /// removal is then one write, so it needs neither the old value nor a way to take part of it back.
+    #[inline]
+    fn unindexed_transaction(self) -> Result<Option<(&'a View, u64)>> {
+        let Some(view) = self.view else { return Ok(None) };
+        let indexes = self.indexes_to_keep()?;
+        Ok(indexes.attached.is_empty().then_some((view, indexes.version)))
+    }
+
+    #[inline]
+    fn delete_row(self, view: &View, version: u64, row: Entry<'_>) -> Result<()> {
+        let row = Entry::new(row.key, row.tid);
+        view.pending().writes.lock().add_row(self.state(), version, Op::Delete, row)
+    }
+
     pub(super) fn remove(self, key: &[u8]) -> Result<bool> {
+        if let Some((view, version)) = self.unindexed_transaction()? {
+            let _turn = view.pending().tables.lock();
+            let Some(tid) = view.row_id(&self.table.rows, key)? else { return Ok(false) };
+            return self.delete_row(view, version, Entry::new(key, tid)).map(|()| true);
+        }
         if self.view.is_none()
             && let Some(added) =
                 self.commit_blindly(&*self.indexes_to_keep()?, Op::Delete, Entry::new(key, SMALL))?
@@ -225,20 +246,37 @@ impl Access<'_> {
         direction: Direction,
         read: impl Fn(&Values, Entry<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
+        if let Some((view, version)) = self.unindexed_transaction()? {
+            return self.pop_in(view, direction, &read, |row| self.delete_row(view, version, row));
+        }
         self.atomically(|view| {
-            let (pending, work) = (view.pending(), view.pending().tables.lock());
-            let mut mark = self.mark(&mut pending.writes.lock());
-            let kept = work.borrow_mut().popping.take();
-            let mut scan = match kept.filter(|it| (it.0, it.1) == (mark, direction)) {
-                Some((_, _, scan)) => scan,
-                None => Box::new(self.scan_in(view, KeyRange::all())?),
-            };
-            let Some(row) = scan.next_entry(direction)? else { return Ok(None) };
-            let popped = read(&self.values(view), row)?;
-            self.change(view, Some(row), None)?;
-            mark.changes += 1;
-            work.borrow_mut().popping = Some((mark, direction, scan));
-            Ok(Some(popped))
+            self.pop_in(view, direction, &read, |row| self.change(view, Some(row), None))
         })
+    }
+
+    #[inline]
+    fn pop_in<T>(
+        self,
+        view: &View,
+        direction: Direction,
+        read: &impl Fn(&Values, Entry<'_>) -> Result<T>,
+        remove: impl FnOnce(Entry<'_>) -> Result<()>,
+    ) -> Result<Option<T>> {
+        let (pending, work) = (view.pending(), view.pending().tables.lock());
+        let mark = self.mark(&mut pending.writes.lock());
+        let kept = work.borrow_mut().popping.take();
+        let mut popping = match kept.filter(|it| (it.mark, it.direction) == (mark, direction)) {
+            Some(popping) => popping,
+            None => {
+                let (scan, values) = (self.scan_in(view, KeyRange::all())?, self.values(view));
+                Box::new(Popping { mark, direction, scan, values })
+            }
+        };
+        let Some(row) = popping.scan.next_entry(direction)? else { return Ok(None) };
+        let popped = read(&popping.values, row)?;
+        remove(row)?;
+        popping.mark.changes += 1;
+        work.borrow_mut().popping = Some(popping);
+        Ok(Some(popped))
     }
 }

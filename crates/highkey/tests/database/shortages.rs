@@ -144,7 +144,7 @@ fn a_database_works_without_the_threads_that_cannot_start_unless_commits_rely_on
     let hook = inject::fail("db.start-thread", |_| true);
     let db = options.open(FOLDER).unwrap();
     bench.wide(&db, 0..600);
-    assert!(hook.hits() == 2 && db.stats().checkpoints > 1, "{:?}", db.stats());
+    assert!(hook.hits() == 3 && db.stats().checkpoints > 1, "{:?}", db.stats());
     db.close().unwrap();
     expect_error(
         options.clone().with_commit_delay(Duration::from_millis(1)).open(FOLDER),
