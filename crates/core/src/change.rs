@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::record::PageImage;
 use crate::{
     Damage, Edit, Error, Label, Log, LoggedChange, LoggedRecord, Lsn, Page, PageChange, PageFormat,
-    PageStore, Record, Result, WriteGuard,
+    PageId, PageStore, Record, Result, WriteGuard,
 };
 
 /// Proof that a change is in the log. Only this crate can make one.
@@ -85,13 +85,34 @@ pub fn replay<S: PageStore>(
     }
     for (guard, change) in guards.iter_mut().zip(record.changes()) {
         if change.image.is_some() || guard.lsn() < lsn {
-            redo(guard, format, change, lsn).map_err(|damage| {
-                let damage = format!("cannot take the log record at {lsn}: it {damage}");
-                Error::corrupt(store.path(), change.id, damage)
-            })?;
+            redo(guard, format, change, lsn).map_err(|it| refused(store, change.id, lsn, it))?;
         }
     }
     Ok(())
+}
+
+/// Does what [`replay`] would to one page, for each of its patches in turn, under one latch. Each
+/// comes with the end of its record.
+#[inline]
+pub fn replay_patches<'a, S: PageStore>(
+    store: &S,
+    format: &(impl PageFormat + ?Sized),
+    id: PageId,
+    patches: impl Iterator<Item = (Lsn, &'a [u8])>,
+) -> Result<()> {
+    let mut guard = store.write(id)?;
+    for (lsn, patch) in patches {
+        if guard.lsn() < lsn {
+            redo_patch(&mut guard, format, id, patch, lsn)
+                .map_err(|it| refused(store, id, lsn, it))?;
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn refused(store: &impl PageStore, id: PageId, lsn: Lsn, damage: Damage) -> Error {
+    Error::corrupt(store.path(), id, format!("cannot take the log record at {lsn}: it {damage}"))
 }
 
 fn redo(
@@ -107,12 +128,22 @@ fn redo(
         format.validate(change.id, &restored)?;
         guard.mark_dirty();
         guard.page_mut(&Logged(())).clone_from(&restored);
-    } else {
-        guard.mark_dirty();
     }
+    redo_patch(guard, format, change.id, change.patch, lsn)
+}
+
+#[inline(always)]
+fn redo_patch(
+    guard: &mut impl WriteGuard,
+    format: &(impl PageFormat + ?Sized),
+    id: PageId,
+    patch: &[u8],
+    lsn: Lsn,
+) -> Result<(), Damage> {
+    guard.mark_dirty();
     let page = guard.page_mut(&Logged(()));
-    if !change.patch.is_empty() {
-        format.patch(change.id, page, change.patch)?;
+    if !patch.is_empty() {
+        format.patch(id, page, patch)?;
     }
     page.set_lsn(lsn);
     Ok(())

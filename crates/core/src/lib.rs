@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod change;
+#[doc(hidden)]
+pub mod checksum;
 mod counter;
 mod disk;
 mod error;
@@ -24,6 +26,8 @@ pub mod varint;
 mod version;
 mod visibility;
 
+#[doc(hidden)]
+pub use change::replay_patches;
 pub use change::{Logged, change_pages, replay};
 #[doc(hidden)]
 pub use counter::Counter;

@@ -14,6 +14,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::checksum::{crc32c, crc32c_append};
 use crate::{Damage, Lsn, PageId};
 
 /// Bytes in a page.
@@ -157,9 +158,9 @@ impl Page {
 
     /// Covers the page's number too, which catches a write that landed in the wrong place.
     fn checksum(&self, id: PageId) -> u32 {
-        let crc = crc32c::crc32c(&id.0.to_le_bytes());
-        let crc = crc32c::crc32c_append(crc, &self.0[..CHECKSUM_AT]);
-        crc32c::crc32c_append(crc, &self.0[PAGE_HEADER_SIZE..])
+        let crc = crc32c(&id.0.to_le_bytes());
+        let crc = crc32c_append(crc, &self.0[..CHECKSUM_AT]);
+        crc32c_append(crc, &self.0[PAGE_HEADER_SIZE..])
     }
 }
 

@@ -169,7 +169,17 @@ impl<'a> Record<'a> {
         self.write(checkpoint, out);
     }
 
-    #[inline]
+    /// Puts the wire form at the start of `out` and returns its length. If that is more than `out`
+    /// holds, what it then holds is of no use.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn encode_into(&self, checkpoint: Option<Lsn>, out: &mut [u8]) -> usize {
+        let mut out = Bounded { out, len: 0 };
+        self.write(checkpoint, &mut out);
+        out.len
+    }
+
+    #[inline(always)]
     fn write(&self, checkpoint: Option<Lsn>, out: &mut impl Sink) {
         out.bytes(&[self.label.kind.0]);
         out.number(self.label.file.0 as usize);
@@ -223,6 +233,32 @@ impl Sink for Vec<u8> {
         if !bytes.is_empty() {
             self.extend_from_slice(bytes);
         }
+    }
+}
+
+/// Writes what fits, and measures all.
+struct Bounded<'a> {
+    out: &'a mut [u8],
+    len: usize,
+}
+
+impl Sink for Bounded<'_> {
+    #[inline(always)]
+    fn number(&mut self, number: usize) {
+        match number {
+            ..0x80 => self.bytes(&[number as u8]),
+            0x80..0x4000 => self.bytes(&[number as u8 | 0x80, (number >> 7) as u8]),
+            _ => varint::write(number as u64, |byte| self.bytes(&[byte])),
+        }
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        let end = self.len + bytes.len();
+        if let (Some(place), false) = (self.out.get_mut(self.len..end), bytes.is_empty()) {
+            place.copy_from_slice(bytes);
+        }
+        self.len = end;
     }
 }
 
@@ -285,12 +321,32 @@ impl<'a> LoggedRecord<'a> {
         record.ok_or_else(|| "a page record is malformed".into())
     }
 
+    /// Parses a record that only patches one page and has no note, as most do, and no other.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn decode_sole_patch(mut input: &'a [u8]) -> Option<(FileId, PageId, &'a [u8])> {
+        let rest = &mut input;
+        rest.split_off_first()?;
+        let file = FileId(take_number(rest)?);
+        rest.split_off_first().filter(|&&counts| counts == 0)?;
+        let (id, form): (_, usize) = (PageId(take_number(rest)?), take_number(rest)?);
+        (form == input.len() * 2).then_some((file, id, input))
+    }
+
+    /// Leaves out the parts that have no image, which may be all of them.
+    #[doc(hidden)]
+    pub fn keep_only_images(&mut self) {
+        self.changes.retain(|change| change.image.is_some());
+    }
+
     /// The record's kind, file and note.
+    #[inline]
     pub fn label(&self) -> Label<'a> {
         self.label
     }
 
     /// The pages that it changes, each once.
+    #[inline]
     pub fn changes(&self) -> &[LoggedChange<'a>] {
         &self.changes
     }
@@ -313,6 +369,7 @@ impl<'a> LoggedRecord<'a> {
     }
 }
 
+#[inline(always)]
 fn take_change<'a>(input: &mut &'a [u8]) -> Option<LoggedChange<'a>> {
     let id = PageId(take_number(input)?);
     let form: usize = take_number(input)?;
@@ -326,6 +383,7 @@ fn take_image<'a>(input: &mut &'a [u8]) -> Option<PageImage<'a>> {
     (IMAGE_START + image.size() <= PAGE_SIZE).then_some(image)
 }
 
+#[inline(always)]
 fn take_number<T: TryFrom<u64>>(input: &mut &[u8]) -> Option<T> {
     varint::read(input)?.try_into().ok()
 }

@@ -20,8 +20,19 @@ pub fn len(value: u64) -> usize {
 }
 
 /// Takes a number from the front of `input`; `None` if it is cut short or overflows.
-#[inline]
+#[inline(always)]
 pub fn read(input: &mut &[u8]) -> Option<u64> {
+    let (value, rest) = match **input {
+        [low @ ..0x80, ref rest @ ..] => (u64::from(low), rest),
+        [low, high @ ..0x80, ref rest @ ..] => (u64::from(low & 0x7F) | u64::from(high) << 7, rest),
+        _ => return read_long(input),
+    };
+    *input = rest;
+    Some(value)
+}
+
+#[inline]
+fn read_long(input: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for shift in (0..u64::BITS).step_by(7) {
         let byte = *input.split_off_first()?;

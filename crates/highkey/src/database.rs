@@ -186,6 +186,12 @@ impl Database {
         Source::on_disk(self.engine().files.folder().disk.clone(), self.path())
     }
 
+    /// Whether some thread holds the log's append lock just now. It is for sampling in benchmarks.
+    #[doc(hidden)]
+    pub fn is_log_locked(&self) -> bool {
+        self.engine().files.journal().wal().is_some_and(|wal| wal.is_locked())
+    }
+
     /// The counters so far.
     pub fn stats(&self) -> Stats {
         let engine = self.engine();

@@ -8,6 +8,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use highkey_core::checksum::crc32c;
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use smallvec::SmallVec;
 
@@ -90,7 +91,7 @@ pub(crate) type KeyGuards<'a> = SmallVec<[MutexGuard<'a, ()>; 4]>;
 
 #[inline]
 fn lock_of(key: &[u8]) -> usize {
-    crc32c::crc32c(key) as usize % KEY_LOCKS
+    crc32c(key) as usize % KEY_LOCKS
 }
 
 impl KeyLocks {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
+use highkey_core::checksum::crc32c;
 use highkey_core::{Disk, DiskFile, Error, OpenMode, Result};
 use parking_lot::Mutex;
 
@@ -64,7 +65,7 @@ impl Spill {
         let (offset, room) = place.ok_or_else(|| {
             format!("the old pages that it needs are over the limit of {} bytes", self.limit_bytes)
         })?;
-        let (len, checksum) = (bytes.len() as u32, crc32c::crc32c(bytes));
+        let (len, checksum) = (bytes.len() as u32, crc32c(bytes));
         let extent = Extent { file, offset, len, checksum, room };
         extent.file.file.write_at(offset, bytes).map_err(|error| error.to_string())?;
         Ok(extent)
@@ -102,7 +103,7 @@ impl Extent {
         let (file, start) = (&self.file.file, out.len());
         out.resize(start + self.len as usize, 0);
         file.read_at(self.offset, &mut out[start..])?;
-        if crc32c::crc32c(&out[start..]) == self.checksum {
+        if crc32c(&out[start..]) == self.checksum {
             return Ok(());
         }
         let (path, offset) = (file.path().display(), self.offset);

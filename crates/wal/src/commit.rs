@@ -1,7 +1,8 @@
 //! Concurrent appends and group commit.
 //!
 //! Appends fill one buffer while the thread whose turn it is writes the other. Those who need a
-//! flush meanwhile wait, and the first to wake serves them all with one sync.
+//! flush meanwhile wait, and the first to wake serves them all with one sync. Records are encoded
+//! outside the append lock: a short one before it is taken, and a long one after, into a gap.
 //!
 //! Invariants: no I/O happens under the append lock; a failure is recorded before the turn is given
 //! up, so no later sync can be taken for a success; and the files have room for every record that
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use highkey_core::{CommittedWork, Error, Lsn, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::buffer::Buffer;
 use crate::format::{BlockHeader, Point};
 use crate::writer::Writer;
 
@@ -26,10 +28,8 @@ const SLACK_BYTES: usize = 160 << 10;
 /// Records that have their positions but have not been written.
 #[derive(Debug)]
 pub(crate) struct Pending {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Buffer,
     start: Lsn,
-    /// Where the newest checkpoint began.
-    pub(crate) redo: Lsn,
     /// The files hold at least this many bytes from `start`. Raised only by the thread whose turn it is.
     room: u64,
 }
@@ -52,13 +52,15 @@ struct Hot {
 #[derive(Debug)]
 struct Output {
     writer: Writer,
-    batch: Vec<u8>,
+    batch: Buffer,
 }
 
 #[derive(Debug)]
 pub(crate) struct Committer {
     hot: Hot,
     buffer_bytes: usize,
+    /// Where the newest checkpoint began. It changes under the append lock.
+    redo: AtomicU64,
     synced: AtomicU64,
     failure: OnceLock<String>,
     /// Only committed work may add a record that takes more room than this.
@@ -71,12 +73,12 @@ pub(crate) struct Committer {
 impl Committer {
     pub(crate) fn new(writer: Writer, buffer_bytes: usize) -> Committer {
         let end = writer.stamp().point.lsn;
-        let buffer = || Vec::with_capacity(buffer_bytes + SLACK_BYTES);
-        let pending =
-            Mutex::new(Pending { bytes: buffer(), start: end, redo: end, room: writer.room() });
+        let buffer = || Buffer::new(buffer_bytes + SLACK_BYTES);
+        let pending = Mutex::new(Pending { bytes: buffer(), start: end, room: writer.room() });
         Committer {
             hot: Hot { pending, end: AtomicU64::new(end.0) },
             buffer_bytes,
+            redo: AtomicU64::new(end.0),
             synced: AtomicU64::new(end.0),
             failure: OnceLock::new(),
             ration_bytes: AtomicUsize::new(usize::MAX),
@@ -93,6 +95,21 @@ impl Committer {
     #[inline]
     pub(crate) fn synced(&self) -> Lsn {
         Lsn(self.synced.load(Acquire))
+    }
+
+    /// Outside the append lock this is a guess, to be checked under it.
+    #[inline]
+    pub(crate) fn redo(&self) -> Lsn {
+        Lsn(self.redo.load(Relaxed))
+    }
+
+    /// Has the next record for each page carry its image.
+    pub(crate) fn start_images_afresh(&self, pending: &mut Pending) {
+        self.redo.store(pending.end().0, Relaxed);
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        self.hot.pending.is_locked()
     }
 
     /// Runs `read` under the append lock.
@@ -112,7 +129,7 @@ impl Committer {
             drop(pending);
             pending = self.make_room(most)?;
         }
-        if most > SLACK_BYTES && pending.bytes.try_reserve(most).is_err() {
+        if most > pending.bytes.free_bytes() && pending.bytes.grow(most).is_err() {
             return Err(cannot_add(ErrorKind::OutOfMemory));
         }
         put(&mut pending);
@@ -244,10 +261,8 @@ impl Committer {
             pending.room = pending.room.saturating_sub(taken as u64);
             std::mem::swap(&mut pending.bytes, &mut output.batch);
         }
-        let written = output.writer.write(&output.batch);
-        output.batch.clear();
-        output.batch.shrink_to(self.buffer_bytes + SLACK_BYTES);
-        self.stop_on_error(written)
+        let Output { writer, batch } = output;
+        self.stop_on_error(batch.drain(self.buffer_bytes + SLACK_BYTES, |it| writer.write(it)))
     }
 
     fn take_turn(&self) -> Result<Turn<'_>> {
@@ -327,7 +342,7 @@ impl DerefMut for Turn<'_> {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         // Only a panic in the middle of a write leaves a batch behind.
-        if !self.batch.is_empty() {
+        if self.batch.len() > 0 {
             _ = self.committer.failure.set("a thread panicked while writing the log".into());
         }
         *self.committer.output.lock() = self.output.take();

@@ -13,7 +13,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::time::SystemTime;
 
-use crc32c::{crc32c, crc32c_append};
+use highkey_core::checksum::{crc32c, crc32c_append};
 use highkey_core::{Damage, Error, Format, Lsn, Result};
 
 const VERSION: u32 = Format::LOG.current();

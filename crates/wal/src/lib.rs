@@ -67,6 +67,7 @@
 //! # Ok::<(), highkey_core::Error>(())
 //! ```
 
+mod buffer;
 mod commit;
 mod cursor;
 mod folder;

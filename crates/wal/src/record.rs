@@ -69,31 +69,62 @@ impl<'a> Iterator for Records<'a> {
     }
 }
 
-#[inline]
-pub(crate) fn put_bytes(record_type: RecordType, payload: &[u8], out: &mut Vec<u8>) {
-    varint::write(payload.len() as u64 * 2 + 1, |byte| out.push(byte));
-    out.push(record_type.0);
-    out.extend_from_slice(payload);
+/// A payload of up to this many bytes is copied under the append lock, which costs less than leaving
+/// a gap for it.
+pub(crate) const SHORT_BYTES: usize = 254;
+
+/// What precedes a payload.
+pub(crate) struct Framing {
+    bytes: [u8; 8],
+    len: usize,
 }
 
-/// Encodes in one pass, by guessing that the length will take one byte.
-#[inline]
-pub(crate) fn put_pages(record: &Record<'_>, redo: Option<Lsn>, out: &mut Vec<u8>) {
-    let at = out.len();
-    out.push(0);
-    record.encode(redo, out);
-    match (out.len() - at - 1) * 2 {
-        form @ ..0x80 => out[at] = form as u8,
-        form => widen_length(form as u64, at, out),
+impl Framing {
+    #[inline]
+    pub(crate) fn new(record_type: RecordType, payload_bytes: usize) -> Framing {
+        let (mut bytes, mut len) = ([0; 8], 0);
+        let has_type = record_type != RecordType::PAGES;
+        varint::write(payload_bytes as u64 * 2 + u64::from(has_type), |byte| {
+            bytes[len] = byte;
+            len += 1;
+        });
+        bytes[len] = record_type.0;
+        Framing { bytes, len: len + usize::from(has_type) }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
     }
 }
 
-fn widen_length(form: u64, mut at: usize, out: &mut Vec<u8>) {
-    let (end, width) = (out.len(), varint::len(form));
-    out.resize(end + width - 1, 0);
-    out.copy_within(at + 1..end, at + width);
-    varint::write(form, |byte| {
-        out[at] = byte;
-        at += 1;
-    });
+/// A page record, encoded before the append lock is taken if it is short.
+pub(crate) struct ShortRecord([u8; 2 + SHORT_BYTES]);
+
+impl ShortRecord {
+    #[inline(always)]
+    pub(crate) fn new() -> ShortRecord {
+        ShortRecord([0; _])
+    }
+
+    /// Gives bytes that start with the framed record, and its length. Of a record that is not short,
+    /// it gives the payload's length as the error.
+    #[inline(always)]
+    pub(crate) fn encode(
+        &mut self,
+        record: &Record<'_>,
+        redo: Option<Lsn>,
+    ) -> Result<(&[u8], usize), usize> {
+        let len = record.encode_into(redo, &mut self.0[2..]);
+        let form = len * 2;
+        if form < 0x80 {
+            self.0[1] = form as u8;
+            Ok((&self.0[1..], 1 + len))
+        } else if len <= SHORT_BYTES {
+            (self.0[0], self.0[1]) = (form as u8 | 0x80, (form >> 7) as u8);
+            Ok((&self.0, 2 + len))
+        } else {
+            Err(len)
+        }
+    }
 }

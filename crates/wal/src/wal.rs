@@ -8,16 +8,14 @@ use std::sync::atomic::{
 };
 use std::sync::{Arc, OnceLock};
 
-use highkey_core::{
-    Disk, Edit, Error, FileLock, LockMode, Log, Lsn, OpenMode, PAGE_SIZE, Record, Result,
-};
+use highkey_core::{Disk, Error, FileLock, LockMode, Log, Lsn, OpenMode, Record, Result};
 use parking_lot::Mutex;
 
 use crate::commit::Committer;
 use crate::folder::{Folder, RETENTION_LOCK, WRITER_LOCK};
 use crate::format::{LogId, Point, Stamp};
 use crate::mark::Mark;
-use crate::record::{put_bytes, put_pages};
+use crate::record::{Framing, SHORT_BYTES, ShortRecord};
 use crate::recover::recover;
 use crate::spares::Spares;
 use crate::writer::Writer;
@@ -26,8 +24,10 @@ use crate::{MAX_RECORD_BYTES, Options, Reader, RecordType, Retention};
 /// Room in the files that only small records may take.
 const LAST_ROOM_BYTES: u64 = 4096;
 const SMALL_RECORD_BYTES: usize = 64;
-/// More than the numbers that frame a record, or one page within it.
+/// More than the numbers that frame a record.
 const FRAMING_BYTES: usize = 32;
+/// Most page records are no longer than this, and are copied as this many bytes.
+const USUAL_BYTES: usize = 32;
 
 /// A log that is open for writing, by any number of threads. It locks its folder against other
 /// writers. [`Log::append`] adds a page record, and [`Log::flush`] commits.
@@ -199,27 +199,79 @@ impl Wal {
         check_size(payload)?;
         let kept = if payload.len() > SMALL_RECORD_BYTES { self.last_room_bytes } else { 0 };
         let most = payload.len() + FRAMING_BYTES + kept;
-        self.committer.append(most, |pending| {
+        let (framing, mut gap) = (Framing::new(record_type, payload.len()), None);
+        let end = self.committer.append(most, |pending| {
             if admit() {
-                put_bytes(record_type, payload, &mut pending.bytes);
+                pending.bytes.push_start_of(framing.bytes(), framing.bytes().len());
+                match payload.len() {
+                    len @ ..=SHORT_BYTES => pending.bytes.push_start_of(payload, len),
+                    len => gap = Some(pending.bytes.open_gap(len)),
+                }
             }
-        })
+        })?;
+        if let Some(mut gap) = gap {
+            gap.bytes().copy_from_slice(payload);
+        }
+        Ok(end)
     }
 
     /// As [`Log::append`], and runs `then` before any other record can follow. Every writer waits
     /// for it, so it must be quick, and must not use the log.
     #[inline(always)]
     pub fn append_then(&self, record: &Record<'_>, then: impl FnOnce()) -> Result<Lsn> {
-        check_size(record.label().note)?;
-        let logs_images = self.logs_images.load(Relaxed);
+        let (mut short, mut then) = (ShortRecord::new(), Some(then));
+        loop {
+            // It decides which pages are logged whole, so if a checkpoint moves it, we start again.
+            let redo = self.committer.redo();
+            let images_from = self.logs_images.load(Relaxed).then_some(redo);
+            let mut admit =
+                || self.committer.redo() == redo && then.take().map(|then| then()).is_some();
+            let end = match short.encode(record, images_from) {
+                Ok((bytes, len)) => self.append_short(bytes, len, admit)?,
+                Err(len) => self.append_long(record, images_from, len, &mut admit)?,
+            };
+            if then.is_none() {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// Adds the first `len` of `bytes`, if `admit` agrees.
+    #[inline(always)]
+    fn append_short(&self, bytes: &[u8], len: usize, admit: impl FnOnce() -> bool) -> Result<Lsn> {
         self.committer.append(
-            most_bytes(record) + self.last_room_bytes,
+            len + USUAL_BYTES + self.last_room_bytes,
             #[inline(always)]
-            |pending| {
-                put_pages(record, logs_images.then_some(pending.redo), &mut pending.bytes);
-                then();
+            |pending| match admit() {
+                true if len <= USUAL_BYTES => {
+                    pending.bytes.push_start_of(&bytes[..USUAL_BYTES], len)
+                }
+                true => pending.bytes.push_start_of(&bytes[..len], len),
+                false => {}
             },
         )
+    }
+
+    /// Adds a record whose payload has `len` bytes, if `admit` agrees.
+    #[inline(never)]
+    fn append_long(
+        &self,
+        record: &Record<'_>,
+        images_from: Option<Lsn>,
+        len: usize,
+        admit: &mut dyn FnMut() -> bool,
+    ) -> Result<Lsn> {
+        check_size(record.label().note)?;
+        let (framing, mut gap) = (Framing::new(RecordType::PAGES, len), None);
+        let end = self.committer.append(FRAMING_BYTES + len + self.last_room_bytes, |pending| {
+            gap = admit().then(|| pending.bytes.open_gap(framing.bytes().len() + len));
+        })?;
+        if let Some(mut gap) = gap {
+            let (front, payload) = gap.bytes().split_at_mut(framing.bytes().len());
+            front.copy_from_slice(framing.bytes());
+            assert_eq!(record.encode_into(images_from, payload), len);
+        }
+        Ok(end)
     }
 
     /// Shows `read` the log's end, while no record can be added. It waits for no I/O, and works on a
@@ -229,15 +281,21 @@ impl Wal {
         self.committer.at_end(read)
     }
 
+    /// Whether some thread holds the append lock just now. It is for sampling.
+    #[doc(hidden)]
+    pub fn is_locked(&self) -> bool {
+        self.committer.is_locked()
+    }
+
     /// Adds whole records from another copy of this log, in which they start at `start`.
     pub(crate) fn extend(&self, start: Lsn, records: &[u8]) -> Result<()> {
         let mut found = start;
         self.committer.append(records.len(), |pending| {
             found = pending.end();
             if found == start {
-                pending.bytes.extend_from_slice(records);
+                pending.bytes.push_start_of(records, records.len());
                 // They may hold the start of a checkpoint, which a promoted copy must honour.
-                pending.redo = pending.end();
+                self.committer.start_images_afresh(pending);
             }
         })?;
         if found == start { Ok(()) } else { Err(self.diverged(start)) }
@@ -263,7 +321,7 @@ impl Wal {
     /// Returns the log's end as the position from which a new checkpoint's recovery will start. The
     /// next record for each page carries its whole image. Opening the log has that effect too.
     pub fn begin_checkpoint(&self) -> Result<Lsn> {
-        self.committer.append(0, |pending| pending.redo = pending.end())
+        self.committer.append(0, |pending| self.committer.start_images_afresh(pending))
     }
 
     /// Recycles the segments that hold only synced log before `position` and before every
@@ -402,16 +460,6 @@ impl fmt::Debug for Wal {
         let mut wal = f.debug_struct("Wal");
         wal.field("dir", &self.folder.dir).field("end", &self.end()).finish_non_exhaustive()
     }
-}
-
-/// A bound on a record's size, which holds whichever pages it has to carry whole.
-#[inline]
-fn most_bytes(record: &Record<'_>) -> usize {
-    let pages = record.changes().iter().map(|change| match change.edit {
-        Edit::Replace(_) => FRAMING_BYTES + PAGE_SIZE,
-        Edit::Patch(patch) => FRAMING_BYTES + PAGE_SIZE + patch.len(),
-    });
-    FRAMING_BYTES + record.label().note.len() + pages.sum::<usize>()
 }
 
 fn new_stamp() -> Stamp {

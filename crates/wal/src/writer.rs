@@ -2,6 +2,7 @@
 //!
 //! Invariant: only the newest segment ever holds unsynced bytes.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,8 +37,6 @@ pub(crate) struct Writer {
     synced: Lsn,
     /// Of this segment.
     syncs: u64,
-    /// A header and its bytes, joined so that they take one call to write.
-    block: Vec<u8>,
 }
 
 impl Writer {
@@ -79,7 +78,6 @@ impl Writer {
             written: end,
             synced: end.lsn,
             syncs: 0,
-            block: Vec::new(),
         }
     }
 
@@ -121,11 +119,13 @@ impl Writer {
         self.size > MODEST_SEGMENT_BYTES && self.written.lsn > self.stamp.point.lsn
     }
 
-    /// Writes whole records. One that reaches into the next segment is a batch of its own, so that
-    /// releasing a segment makes no record unreadable but that one.
-    pub(crate) fn write(&mut self, mut records: &[u8]) -> Result<()> {
-        while !records.is_empty() {
-            let room = self.room_for_block() as usize;
+    /// Writes the whole records that follow room for a header in `buffer`. One that reaches into the
+    /// next segment is a batch of its own, so that releasing a segment makes no record unreadable
+    /// but that one.
+    pub(crate) fn write(&mut self, buffer: &mut [u8]) -> Result<()> {
+        let mut start = BlockHeader::SIZE;
+        while start < buffer.len() {
+            let (records, room) = (&buffer[start..], self.room_for_block() as usize);
             let len = if records.len() <= room {
                 records.len()
             } else {
@@ -133,7 +133,8 @@ impl Writer {
                 let first = ends.next().expect("the records are whole");
                 ends.take_while(|&end| end <= room).last().unwrap_or(first)
             };
-            self.write_batch(records.split_off(..len).expect("it is within them"))?;
+            self.write_batch(buffer, start..start + len)?;
+            start += len;
         }
         Ok(())
     }
@@ -142,32 +143,37 @@ impl Writer {
         self.size.saturating_sub(self.offset + BlockHeader::SIZE as u64)
     }
 
-    /// Writes one block in each segment that the batch reaches.
-    fn write_batch(&mut self, batch: &[u8]) -> Result<()> {
-        let mut rest = batch;
-        while !rest.is_empty() {
+    /// Writes one block in each segment that the batch reaches. Each header goes over the bytes
+    /// before its block, which have been written by then, so that a block takes one call and no copy.
+    fn write_batch(&mut self, buffer: &mut [u8], batch: Range<usize>) -> Result<()> {
+        let mut start = batch.start;
+        while start < batch.end {
             let room = self.room_for_block();
             if room == 0 {
                 self.roll_over(self.next_segment_bytes())?;
                 continue;
             }
-            let starts_batch = rest.len() == batch.len();
-            let (bytes, later) = rest.split_at(rest.len().min(room as usize));
-            self.write_block(bytes, starts_batch, later.is_empty())?;
-            rest = later;
+            let end = batch.end.min(start + room as usize);
+            let block = &mut buffer[start - BlockHeader::SIZE..end];
+            self.write_block(block, start == batch.start, end == batch.end)?;
+            start = end;
         }
         Ok(())
     }
 
-    fn write_block(&mut self, bytes: &[u8], starts_batch: bool, ends_batch: bool) -> Result<()> {
+    fn write_block(
+        &mut self,
+        block: &mut [u8],
+        starts_batch: bool,
+        ends_batch: bool,
+    ) -> Result<()> {
+        let (place, bytes) = block.split_at_mut(BlockHeader::SIZE);
         let end = self.written.after(bytes);
         let (len, synced) = (bytes.len() as u32, self.synced);
         let header = BlockHeader { len, starts_batch, ends_batch, synced, digest: end.digest };
-        self.block.clear();
-        self.block.extend_from_slice(&header.encode(self.stamp.salt(self.offset)));
-        self.block.extend_from_slice(bytes);
-        wait_out_shortage(|| self.file().write_at(self.offset, &self.block))?;
-        self.offset += self.block.len() as u64;
+        place.copy_from_slice(&header.encode(self.stamp.salt(self.offset)));
+        wait_out_shortage(|| self.file().write_at(self.offset, block))?;
+        self.offset += block.len() as u64;
         self.written = end;
         Ok(())
     }

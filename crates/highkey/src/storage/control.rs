@@ -16,6 +16,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use highkey_core::checksum::crc32c;
 use highkey_core::{Error, FileId, Format, Lsn, OpenMode, Result};
 
 use super::fingerprint::Fingerprint;
@@ -108,7 +109,7 @@ impl Control {
                 fingerprint.encode(&mut out);
             }
         }
-        out.extend(crc32c::crc32c(&out).to_le_bytes());
+        out.extend(crc32c(&out).to_le_bytes());
         out
     }
 
@@ -120,7 +121,7 @@ impl Control {
         let parts = || {
             let (covered, crc) = bytes.split_last_chunk()?;
             let (version, body) = covered.strip_prefix(MAGIC)?.split_first_chunk()?;
-            let sound = crc32c::crc32c(covered) == u32::from_le_bytes(*crc);
+            let sound = crc32c(covered) == u32::from_le_bytes(*crc);
             Some((u32::from_le_bytes(*version), body, sound))
         };
         match parts() {

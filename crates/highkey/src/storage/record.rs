@@ -19,6 +19,7 @@
 
 use std::path::Path;
 
+use highkey_core::checksum::crc32c;
 use highkey_core::{Error, FileId, LoggedRecord, Lsn, Page, Result, Tid, varint};
 use highkey_nbtree::Change as EntryChange;
 use highkey_page::Entry;
@@ -218,7 +219,7 @@ impl<'a> Note<'a> {
     }
 
     pub(crate) fn checksum(page: &Page) -> [u8; 4] {
-        crc32c::crc32c(&page.bytes()[size_of::<Lsn>()..]).to_le_bytes()
+        crc32c(&page.bytes()[size_of::<Lsn>()..]).to_le_bytes()
     }
 
     fn decode(mut input: &'a [u8]) -> Option<Note<'a>> {

@@ -1,6 +1,7 @@
 //! Files that are not as they were written.
 
 use highkey::{Error, Tid};
+use highkey_core::checksum::crc32c;
 use highkey_core::{PAGE_SIZE, Page, PageId, inject};
 use highkey_sim::Fault;
 use rand::{RngExt, SeedableRng};
@@ -12,7 +13,7 @@ pub(crate) fn edit_control(bench: &Bench, edit: impl FnOnce(&mut Vec<u8>)) {
     let reseal = |bytes: &mut Vec<u8>| {
         bytes.truncate(bytes.len() - 4);
         edit(bytes);
-        bytes.extend(crc32c::crc32c(bytes).to_le_bytes());
+        bytes.extend(crc32c(bytes).to_le_bytes());
     };
     bench.disk.damage("/db/control", reseal).unwrap();
 }

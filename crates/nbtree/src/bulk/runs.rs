@@ -8,6 +8,7 @@ use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::ops::Range;
 use std::path::Path;
 
+use highkey_core::checksum::crc32c;
 use highkey_core::{Disk, DiskFile, Error, OpenMode, Result, Tid};
 use highkey_page::Entry;
 
@@ -105,7 +106,7 @@ impl Run<'_> {
 
     fn write_block(&mut self) -> Result<()> {
         let (header, body) = self.block.split_at_mut(BLOCK_HEADER);
-        let words = [body.len() as u32, crc32c::crc32c(body)].map(u32::to_le_bytes);
+        let words = [body.len() as u32, crc32c(body)].map(u32::to_le_bytes);
         header.copy_from_slice(words.as_flattened());
         self.file.write_at(self.end, &self.block)?;
         self.end += self.block.len() as u64;
@@ -140,7 +141,7 @@ impl Reader {
         self.at = 0;
         self.block.resize((len as usize).min(LARGEST_BLOCK), 0);
         let read = file.read_at(offset + BLOCK_HEADER as u64, &mut self.block)?;
-        if len == 0 || read != len as usize || crc32c::crc32c(&self.block) != crc {
+        if len == 0 || read != len as usize || crc32c(&self.block) != crc {
             let damage = "a sorted run did not read back as it was written".into();
             return Err(Error::CorruptFile { file: file.path().to_owned(), offset, damage });
         }

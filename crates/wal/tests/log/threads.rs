@@ -139,6 +139,34 @@ fn checkpoints_beside_commits_skip_no_record_and_no_image() {
 }
 
 #[test]
+fn records_of_every_size_from_many_threads_are_whole_however_the_buffer_is_written() {
+    let disk = SimDisk::new(test_seed());
+    let wal = &create(&disk);
+    // Around the sizes at which framing widens and copying moves out of the lock, and beyond the buffer.
+    let lengths = || (0..400).chain([8000, 8190, 70_000, 200_000]);
+    let write = |thread: u8| {
+        let mut page = Page::boxed();
+        let both = |len| {
+            let bytes = vec![thread; len];
+            let lsns = [patch(wal, 1, &mut page, &bytes), wal.append_bytes(DATA, &bytes).unwrap()];
+            (lsns, bytes)
+        };
+        lengths().map(both).collect::<Vec<_>>()
+    };
+    let written: Vec<_> = thread::scope(|scope| {
+        let writers: Vec<_> = (1..=4).map(|thread| scope.spawn(move || write(thread))).collect();
+        writers.into_iter().flat_map(|writer| writer.join().unwrap()).collect()
+    });
+    wal.flush_all().unwrap();
+    let found: std::collections::BTreeMap<_, _> = read(wal, Lsn(0)).into_iter().collect();
+    assert_eq!(found.len(), 2 * written.len());
+    for ([pages, own], bytes) in written {
+        assert!(LoggedRecord::decode(&found[&pages]).unwrap().changes()[0].patch == bytes);
+        assert!(found[&own] == bytes);
+    }
+}
+
+#[test]
 fn a_real_disk_takes_large_records_beside_a_tail() {
     let temp = tempfile::tempdir().unwrap();
     let (disk, dir): (Arc<dyn Disk>, _) = (Arc::new(OsDisk), temp.path().join(DIR));
