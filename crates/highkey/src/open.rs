@@ -9,7 +9,7 @@ use highkey_wal::{Reader, Wal};
 
 use crate::agreement::Expected;
 use crate::engine::Engine;
-use crate::replay::Replay;
+use crate::replay::{Order, Replay};
 use crate::salvage::Losses;
 use crate::storage::control::{Control, Role};
 use crate::storage::folder::Folder;
@@ -71,7 +71,8 @@ pub(crate) fn primary_without(
         }
         None => create(&folder, options)?,
     };
-    let (engine, replay) = recover(folder, options, lock, wal, &control, &losses.files)?;
+    let order = order_for(options);
+    let (engine, replay) = recover(folder, options, lock, wal, &control, order, &losses.files)?;
     losses.drop_from(&engine)?;
     let db = Database::new(engine);
     replay.become_primary(db.engine())?;
@@ -91,7 +92,7 @@ fn standby(options: &Options, path: &Path) -> Result<Standby> {
         )));
     }
     let wal = open_log(&folder, options, &control, &[])?;
-    let (engine, mut replay) = recover(folder, options, lock, wal, &control, &[])?;
+    let (engine, mut replay) = recover(folder, options, lock, wal, &control, Order::Log, &[])?;
     engine.checkpointer.assume_role(Role::Standby)?;
     replay.store_restart_point(&engine)?;
     Ok(Standby::new(Database::new(engine), replay))
@@ -111,12 +112,16 @@ fn read_only(options: &Options, path: &Path) -> Result<Database> {
     )?;
     expected.check_history(reader.id())?;
     let engine = Engine::new(folder, options, lock, None, &control)?;
-    let mut replay = Replay::recover(&engine, &control, reader, &[])?;
+    let mut replay = Replay::recover(&engine, &control, reader, order_for(options), &[])?;
     engine.files.journal().pretend_end(replay.position());
     replay.finish_batches(&engine)?;
     *engine.files.journal().timeline.replayed() = Some(engine.files.journal().end());
     engine.files.journal().count_from_here();
     Ok(Database::new(engine))
+}
+
+fn order_for(options: &Options) -> Order {
+    if options.consistency_checks { Order::Log } else { Order::Page }
 }
 
 fn check(options: &Options) -> Result<()> {
@@ -180,11 +185,12 @@ fn recover(
     lock: Box<dyn FileLock>,
     wal: Wal,
     control: &Control,
+    order: Order,
     lost: &[FileId],
 ) -> Result<(Engine, Replay)> {
     let reader = wal.read_from(control.scan_from)?;
     let engine = Engine::new(folder, options, lock, Some(wal), control)?;
-    let replay = Replay::recover(&engine, control, reader, lost)?;
+    let replay = Replay::recover(&engine, control, reader, order, lost)?;
     engine.files.folder().sweep(|file| engine.catalog.lock().listings().get(file).is_some())?;
     Ok((engine, replay))
 }

@@ -170,8 +170,8 @@ impl World {
 }
 
 /// A closed database that is larger than its cache, and a script of every kind of step.
-fn prepare(layout: Layout, seed: u64) -> anyhow::Result<(World, Vec<Op>)> {
-    let (mut world, rng) = (World::new(Rig::SMALL, seed), &mut Pcg64Mcg::seed_from_u64(seed));
+fn prepare(rig: Rig, layout: Layout, seed: u64) -> anyhow::Result<(World, Vec<Op>)> {
+    let (mut world, rng) = (World::new(rig, seed), &mut Pcg64Mcg::seed_from_u64(seed));
     world.run(&script::setup(Share::all(KEYS), layout, 40, rng))?;
     Ok((world, script::tour(Share::all(KEYS), layout, rng)))
 }
@@ -184,7 +184,7 @@ pub fn sweep(
     seed: u64,
     sabotage: impl FnOnce(&SimDisk),
 ) -> anyhow::Result<Tally> {
-    let (world, script) = prepare(layout, seed)?;
+    let (world, script) = prepare(Rig::SMALL, layout, seed)?;
     sabotage(&world.disk);
     world.sweep(&script, fault, seed)
 }
@@ -194,9 +194,16 @@ pub fn sweep_creation(layout: Layout, fault: Fault, seed: u64) -> anyhow::Result
     World::new(Rig::SMALL, seed).sweep(&[Op::Create(Name::Plain, layout)], fault, seed)
 }
 
-/// Cuts the power within a batch, then puts `fault` at each call of the recovery.
+/// Cuts the power within a batch, then puts `fault` at each call of the recovery, in the log's order
+/// and by page.
 pub fn sweep_recovery(layout: Layout, fault: Fault, seed: u64) -> anyhow::Result<Tally> {
-    let (prepared, script) = prepare(layout, seed)?;
+    let mut tally = sweep_recovery_on(Rig::SMALL, layout, fault, seed)?;
+    tally += sweep_recovery_on(Rig { compares_pages: false, ..Rig::SMALL }, layout, fault, seed)?;
+    Ok(tally)
+}
+
+fn sweep_recovery_on(rig: Rig, layout: Layout, fault: Fault, seed: u64) -> anyhow::Result<Tally> {
+    let (prepared, script) = prepare(rig, layout, seed)?;
     for call in 0.. {
         let mut world = prepared.fork(seed);
         ensure!(world.run_with(&script, Fault::PowerCut, call)?, "no cut split a batch");
@@ -219,6 +226,7 @@ pub fn crash_repeatedly(seed: u64, crashes: u64) -> anyhow::Result<Tally> {
         cache_pages: [17, 17, 24, 200][rng.random_range(0..4)],
         checkpoint_bytes: 16 << rng.random_range(10..17),
         segment_bytes: 1 << rng.random_range(13..18),
+        compares_pages: seed.is_multiple_of(2),
     };
     let (mut world, share) = (World::new(rig, seed), Share::all(KEYS));
     world.run(&script::setup(share, *Layout::ALL.choose(rng).expect("there are two"), 40, rng))?;

@@ -25,8 +25,13 @@ const STANDBY: &str = "/standby";
 const KEYS_EACH: u32 = 60;
 /// Far enough apart that whole leaves between them can empty.
 const UNTOUCHED_EVERY: usize = 7;
-const RIG: Rig =
-    Rig { padding: 1500, cache_pages: 96, checkpoint_bytes: 1 << 20, segment_bytes: 256 << 10 };
+const RIG: Rig = Rig {
+    padding: 1500,
+    cache_pages: 96,
+    checkpoint_bytes: 1 << 20,
+    segment_bytes: 256 << 10,
+    ..Rig::SMALL
+};
 
 /// What to run.
 #[derive(Clone, Copy, Debug)]

@@ -31,6 +31,7 @@ pub fn put_back_each_file(seed: u64) -> anyhow::Result<Tally> {
         cache_pages: [17, 24, 200][rng.random_range(0..3)],
         checkpoint_bytes: 64 << rng.random_range(11..18),
         segment_bytes: 1 << rng.random_range(17..20),
+        compares_pages: seed.is_multiple_of(2),
         ..Rig::SMALL
     };
     let (disk, share) = (SimDisk::new(seed), Share::all(KEYS));

@@ -31,6 +31,8 @@ pub struct Rig {
     pub checkpoint_bytes: u64,
     /// The size of a log segment.
     pub segment_bytes: u64,
+    /// Whether replayed pages are compared with the writer's, which has recovery keep the log's order.
+    pub compares_pages: bool,
 }
 
 impl Rig {
@@ -40,9 +42,10 @@ impl Rig {
         cache_pages: 17,
         checkpoint_bytes: 200 << 10,
         segment_bytes: 64 << 10,
+        compares_pages: true,
     };
 
-    /// Options for these sizes, with consistency checks and without background threads.
+    /// Options for these sizes, without background threads.
     pub fn options(&self, disk: &SimDisk) -> Options {
         let registry = Registry::builtin();
         registry.register(Erratic::definition(0)).expect("its name is usable");
@@ -53,7 +56,7 @@ impl Rig {
             .with_checkpoint_bytes(self.checkpoint_bytes)
             .with_log_segment_bytes(self.segment_bytes)
             .with_background_threads(false)
-            .with_consistency_checks(true)
+            .with_consistency_checks(self.compares_pages)
     }
 
     /// Keys sort as their numbers do. Neighbours differ only at the end, which makes long pivots,

@@ -26,6 +26,7 @@ pub fn run_short(seed: u64, shortages: u64) -> anyhow::Result<Tally> {
         cache_pages: [17, 24, 200][rng.random_range(0..3)],
         checkpoint_bytes: 64 << rng.random_range(10..17),
         segment_bytes: 1 << rng.random_range(13..21),
+        compares_pages: seed % 4 < 2,
     };
     let (disk, share) = (SimDisk::new(seed), Share::all(KEYS));
     let options = rig.options(&disk).with_open_files(rng.random_range(1..6));

@@ -11,6 +11,7 @@ mod merges;
 mod moments;
 mod permissions;
 mod recovery;
+mod replay_order;
 mod replication;
 mod scans;
 mod shortages;

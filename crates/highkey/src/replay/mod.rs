@@ -4,20 +4,19 @@
 //! to its pages, and the index is opened at the end. After that they go through the open index,
 //! which keeps readers safe; only files that are still being built stay closed.
 //!
-//! A file that a later record discards may be missing or incomplete already. So trouble with a
-//! closed file is set aside, and is an error only if the file turns out to be needed.
+//! A primary's recovery applies patches a page at a time: see [`backlog`].
 
-use std::collections::BTreeMap;
+mod backlog;
+mod closed;
+
 use std::io::ErrorKind;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use highkey_buffer::PoolFile;
-use highkey_core::{
-    Access, CommittedWork, Error, FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result,
-};
-use highkey_wal::Reader;
+use highkey_core::{Access, CommittedWork, Error, FileId, LoggedRecord, Lsn, PageStore, Result};
+use highkey_wal::{Entry, Reader, RecordType};
 
+use self::closed::ClosedFiles;
 use crate::catalog::Readers;
 use crate::checkpoint::RestartPoint;
 use crate::commit::logged::LoggedCommits;
@@ -36,16 +35,21 @@ pub(crate) struct Replay {
     serving: bool,
     /// Whether anything but checkpoints has followed `redo`.
     changed: bool,
-    closed: BTreeMap<FileId, Result<ClosedFile>>,
+    order: Order,
+    closed: ClosedFiles,
     batches: LoggedCommits,
     /// The newest of the primary's checkpoints that has been passed but not stored.
     restart_point: Option<RestartPoint>,
     log_path: std::path::PathBuf,
 }
 
-struct ClosedFile {
-    store: PoolFile,
-    format: Arc<dyn PageFormat>,
+/// How recovery goes through the log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// A record at a time.
+    Log,
+    /// A page at a time, but for records that carry checksums for consistency checks.
+    Page,
 }
 
 impl Replay {
@@ -54,6 +58,7 @@ impl Replay {
         engine: &Engine,
         from: &Control,
         mut reader: Reader,
+        order: Order,
         lost: &[FileId],
     ) -> Result<Replay> {
         let mut replay = Replay {
@@ -61,14 +66,13 @@ impl Replay {
             position: from.scan_from,
             serving: false,
             changed: false,
-            closed: BTreeMap::new(),
+            order,
+            closed: ClosedFiles::new(engine.files.options().cache_bytes / 2),
             batches: LoggedCommits::default(),
             restart_point: None,
             log_path: engine.files.folder().log(),
         };
-        while let Some(entry) = reader.next_record()? {
-            replay.apply_record(engine, entry)?;
-        }
+        replay.apply_all(engine, &mut reader)?;
         let mut catalog = engine.catalog.lock();
         let published: Vec<_> = catalog
             .listings()
@@ -77,13 +81,13 @@ impl Replay {
             .map(|(file, _)| file)
             .collect();
         for file in published {
-            if let Some(closed) = replay.closed.remove(&file)
+            if let Some(store) = replay.closed.remove(file)
                 && !lost.contains(&file)
             {
-                catalog.open_in(file, closed?.store)?;
+                catalog.open_in(file, store?)?;
             }
         }
-        replay.serving = true;
+        (replay.serving, replay.order) = (true, Order::Log);
         let timeline = &engine.files.journal().timeline;
         replay.batches.publish_from_now(timeline);
         drop(catalog);
@@ -91,12 +95,38 @@ impl Replay {
         Ok(replay)
     }
 
+    fn apply_all(&mut self, engine: &Engine, reader: &mut Reader) -> Result<()> {
+        let mut put_off = 0;
+        while let Some(entry) = reader.next_record()? {
+            if self.put_off_sole_patch(entry)? {
+                (self.position, self.changed, put_off) = (entry.end, true, put_off + 1);
+            } else {
+                self.apply_record(engine, entry)?;
+            }
+        }
+        engine.files.counts().records_replayed.fetch_add(put_off, Relaxed);
+        self.closed.catch_up()
+    }
+
+    /// A short way for most records. Says whether it was open to this one.
+    #[inline(always)]
+    fn put_off_sole_patch(&mut self, entry: Entry<'_>) -> Result<bool> {
+        if self.order == Order::Page
+            && entry.record_type == RecordType::PAGES
+            && entry.end > self.redo
+            && let Some((file, page, patch)) = LoggedRecord::decode_sole_patch(entry.payload)
+        {
+            return self.closed.put_off_patch(file, page, patch, entry.end);
+        }
+        Ok(false)
+    }
+
     pub(crate) fn position(&self) -> Lsn {
         self.position
     }
 
     /// Applies a record on a standby. Snapshots open only between records.
-    pub(crate) fn apply(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
+    pub(crate) fn apply(&mut self, engine: &Engine, entry: Entry<'_>) -> Result<()> {
         engine.files.journal().make_room_for_history();
         let mut replayed = engine.files.journal().timeline.replayed();
         self.apply_record(engine, entry)?;
@@ -104,7 +134,7 @@ impl Replay {
         Ok(())
     }
 
-    fn apply_record(&mut self, engine: &Engine, entry: highkey_wal::Entry<'_>) -> Result<()> {
+    fn apply_record(&mut self, engine: &Engine, entry: Entry<'_>) -> Result<()> {
         // The log before `redo` is read only to learn how far its batches got.
         let fresh = entry.end > self.redo;
         let record = Record::decode(entry, &self.log_path)?;
@@ -116,7 +146,7 @@ impl Replay {
         match record {
             Record::Pages(pages, note) => {
                 if fresh {
-                    self.change_pages(engine, &pages, note, entry.end)?;
+                    self.change_pages(engine, pages, note, entry.end)?;
                 }
                 note.step.inspect(|&(batch, step)| self.batches.advance(timeline, batch, step));
             }
@@ -143,31 +173,26 @@ impl Replay {
     fn change_pages(
         &mut self,
         engine: &Engine,
-        record: &LoggedRecord<'_>,
+        record: LoggedRecord<'_>,
         note: Note<'_>,
         lsn: Lsn,
     ) -> Result<()> {
         let file = record.label().file;
-        if !self.closed.contains_key(&file) {
+        if !self.closed.has(file) {
             if self.serving
                 && let Some(index) = engine.catalog.index_in(file)?
             {
                 let open = index.pin()?;
-                open.structure.replay(record, lsn)?;
-                return compare(engine, open.structure.store(), record, note, lsn);
+                open.structure.replay(&record, lsn)?;
+                return compare(engine, open.structure.store(), &record, note, lsn);
             }
             self.admit(engine, file, Files::open_to_replay)?;
         }
-        let Some(slot) = self.closed.get_mut(&file) else { return Ok(()) };
-        let Ok(ClosedFile { store, format }) = slot else { return Ok(()) };
-        match highkey_core::replay(store, &**format, record, lsn) {
-            Ok(()) => compare(engine, store, record, note, lsn),
-            Err(damage @ Error::Corrupt { .. }) => {
-                *slot = Err(damage);
-                Ok(())
-            }
-            failure => failure,
+        if self.order == Order::Page && note.checksums.is_empty() {
+            return self.closed.put_off(record, lsn);
         }
+        let store = self.closed.apply(&record, lsn)?;
+        store.map_or(Ok(()), |store| compare(engine, store, &record, note, lsn))
     }
 
     /// Gets a file ready for records, if the catalog lists it.
@@ -180,21 +205,21 @@ impl Replay {
         let catalog = engine.catalog.lock();
         let Some(listing) = catalog.listings().get(file) else { return Ok(()) };
         let format = page_format(&listing.options)?;
-        let closed = match open(&engine.files, file) {
+        let store = match open(&engine.files, file) {
             Err(damage @ Error::Corrupt { .. }) => Err(damage),
             Err(error) if error.io_kind() != Some(ErrorKind::NotFound) => return Err(error),
             opened => opened.map(|mut store| {
                 store.set_format(format.clone());
-                ClosedFile { store, format }
+                store
             }),
         };
-        self.closed.insert(file, closed);
+        self.closed.add(file, store, format);
         Ok(())
     }
 
     fn change_catalog(&mut self, engine: &Engine, change: &Change) -> Result<()> {
         if let (true, Change::Publish(file)) = (self.serving, change)
-            && !self.closed.contains_key(file)
+            && !self.closed.has(*file)
         {
             self.admit(engine, *file, Files::open_to_replay)?;
         }
@@ -225,7 +250,7 @@ impl Replay {
                 self.admit(engine, file, |files, file| files.create(file, replaces))?;
             }
             (Change::Publish(_), Some(listing), open) if self.serving => {
-                let store = self.closed.remove(&file).expect("admitted above")?.store;
+                let store = self.closed.remove(file).expect("admitted above")?;
                 let (name, options) = (&listing.name, &listing.options);
                 let structure = Structure::open(&engine.files, name, options, store)?;
                 let policy = options.resolve_policy(registry)?;
@@ -256,7 +281,7 @@ impl Replay {
             _ => {}
         }
         if let Some(file) = unneeded {
-            self.closed.remove(&file);
+            self.closed.remove(file);
             engine.files.remove(file);
         }
         Ok(())
