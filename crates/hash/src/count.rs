@@ -9,7 +9,7 @@
 //! The counts that were pending at the start are of the first sort, which is why they are cancelled.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU32, AtomicU64};
 
 use highkey_core::{Access, Edit, Label, Log, Now, Page, PageId, PageStore, Result, inject};
 
@@ -24,15 +24,24 @@ pub const MAX_PENDING: u32 = 32;
 /// The low bit of [`Tally::state`]; the era is above it.
 const RECOUNTING: u64 = 1;
 
-/// What a session does when it must count an entry and finds the metapage taken.
+/// When a session counts an entry on the metapage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CountRule {
-    /// It waits.
+    /// At once, waiting for the metapage if that is taken.
     Locked,
-    /// It counts the entry later, unless [`MAX_PENDING`] are pending or it adds an overflow page.
-    #[default]
+    /// At once if the metapage is free. Otherwise later, unless [`MAX_PENDING`] are pending or it
+    /// adds an overflow page.
     Deferred,
+    /// Later, with the same exceptions, even if the metapage is free. So most writes leave that page
+    /// alone, and its memory does not move from core to core.
+    #[default]
+    Batched,
+}
+
+impl CountRule {
+    /// The default is first, as it is what a new [`Tally`] has.
+    const ALL: [CountRule; 3] = [CountRule::Batched, CountRule::Deferred, CountRule::Locked];
 }
 
 /// What one session has done to one index and not yet counted.
@@ -86,7 +95,8 @@ impl Growth {
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Tally {
-    locked: AtomicBool,
+    /// A place in [`CountRule::ALL`].
+    rule: AtomicU8,
     /// The era changes only under the metapage's latch.
     state: AtomicU64,
     /// Buckets that the recount has read; raised under the latch of each.
@@ -115,10 +125,10 @@ impl Tally {
 
     /// The era in which this session may defer one more count, if it may.
     #[inline]
-    fn era_to_defer_in(&self, pending: &Pending) -> Option<u64> {
+    fn era_to_defer_in(&self, rule: CountRule, pending: &Pending) -> Option<u64> {
         let state = self.state.load(Acquire);
         let allowed = pending.may_defer
-            && !self.locked.load(Relaxed)
+            && rule != CountRule::Locked
             && state & RECOUNTING == 0
             && pending.in_era(state >> 1).unsigned_abs() < u64::from(MAX_PENDING);
         allowed.then_some(state >> 1)
@@ -128,12 +138,13 @@ impl Tally {
 impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Sets the rule by which sessions count from now on. It is not stored in the file.
     pub fn set_count_rule(&self, rule: CountRule) {
-        self.tally.locked.store(rule == CountRule::Locked, Relaxed);
+        let place = CountRule::ALL.iter().position(|&it| it == rule).expect("all are listed");
+        self.tally.rule.store(place as u8, Relaxed);
     }
 
     /// The rule by which sessions count.
     pub fn count_rule(&self) -> CountRule {
-        if self.tally.locked.load(Relaxed) { CountRule::Locked } else { CountRule::Deferred }
+        CountRule::ALL[usize::from(self.tally.rule.load(Relaxed))]
     }
 
     /// Logs a write to `page`, and counts it in the same record or in `pending`.
@@ -146,7 +157,10 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     ) -> Result<Growth> {
         let mut patch = Patch::new();
         write.op.write(&mut patch);
-        let mut metapage = match (self.try_metapage()?, self.tally.era_to_defer_in(pending)) {
+        let rule = self.count_rule();
+        let era = self.tally.era_to_defer_in(rule, pending);
+        let puts_off = rule == CountRule::Batched && era.is_some();
+        let mut metapage = match (if puts_off { None } else { self.try_metapage()? }, era) {
             (Some(metapage), _) => metapage,
             (None, None) => self.wait_for_metapage()?,
             (None, Some(era)) => {

@@ -25,6 +25,13 @@ pub trait IndexHandle {
     fn admit(&self, hand_in: impl FnOnce() -> Result<()>) -> Result<()> {
         hand_in()
     }
+
+    /// Whether the index is known to be gone for good, so that a session may forget it. It must not
+    /// wait.
+    #[doc(hidden)]
+    fn is_gone(&self) -> bool {
+        false
+    }
 }
 
 impl<S: PageStore, G: Log> IndexHandle for HashIndex<S, G> {
@@ -50,6 +57,10 @@ macro_rules! forward_handle {
             fn admit(&self, hand_in: impl FnOnce() -> Result<()>) -> Result<()> {
                 T::admit(self, hand_in)
             }
+
+            fn is_gone(&self) -> bool {
+                T::is_gone(self)
+            }
         }
     };
 }
@@ -64,12 +75,14 @@ forward_handle!(Arc<T>);
 pub struct Session<H: IndexHandle + Clone> {
     /// The indexes that are owed something, by their place in memory.
     owing: DynaHash<usize, (H, Pending)>,
+    /// When it holds so many and needs another, it forgets those that are gone.
+    crowded_at: usize,
 }
 
 impl<H: IndexHandle + Clone> Session<H> {
     /// A session with nothing pending. It allocates nothing until it defers.
     pub fn new() -> Self {
-        Session { owing: DynaHash::new() }
+        Session { owing: DynaHash::new(), crowded_at: 1 }
     }
 
     /// Adds an entry, as [`HashIndex::insert`] does.
@@ -123,6 +136,11 @@ impl<H: IndexHandle + Clone> Session<H> {
         let mut pending = Pending::none();
         let outcome = write(&mut pending);
         if pending.rows != 0 {
+            // Or a session that lasts would keep the file of every index that has been rebuilt.
+            if self.owing.len() >= self.crowded_at {
+                self.owing.retain(|_, (index, _)| !index.is_gone());
+                self.crowded_at = (2 * self.owing.len()).max(1);
+            }
             self.owing.insert(place(index), (index.clone(), pending));
         }
         outcome

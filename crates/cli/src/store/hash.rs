@@ -19,7 +19,7 @@ pub(super) struct HashSettings {
     /// Store only hashes: keys of any length, and lookups that give candidates
     #[arg(long)]
     lossy: bool,
-    /// Whether this load's threads wait to count their entries in a hash index [default: deferred]
+    /// When this load's threads count their entries in a hash index [default: batched]
     #[arg(long, value_enum, value_name = "RULE")]
     count_rule: Option<Rule>,
 }
@@ -30,6 +30,8 @@ enum Rule {
     Locked,
     /// Count later if it is taken
     Deferred,
+    /// Count up to 33 entries at a time
+    Batched,
 }
 
 impl HashSettings {
@@ -61,6 +63,7 @@ impl HashSettings {
             index.set_count_rule(match rule {
                 Rule::Locked => CountRule::Locked,
                 Rule::Deferred => CountRule::Deferred,
+                Rule::Batched => CountRule::Batched,
             })
         })
     }

@@ -14,9 +14,9 @@ fn create(options: HashOptions) -> Index {
 }
 
 /// Runs `work` under each rule, at PostgreSQL's 307 entries for each bucket.
-fn under_both_rules(work: impl Fn(&Index) + Sync) {
+fn under_each_rule(work: impl Fn(&Index) + Sync) {
     std::thread::scope(|scope| {
-        for rule in [CountRule::Locked, CountRule::Deferred] {
+        for rule in [CountRule::Locked, CountRule::Deferred, CountRule::Batched] {
             let (index, work) = (create(options().with_entries_per_bucket(307)), &work);
             index.set_count_rule(rule);
             scope.spawn(move || work(&index));
@@ -49,7 +49,7 @@ fn the_default_settings_take_fewer_pages_than_postgres_too() {
 
 #[test]
 fn distinct_keys_get_postgres_buckets_in_fewer_pages() {
-    under_both_rules(|index| {
+    under_each_rule(|index| {
         assert_eq!(load(index, 0..200_000, scattered), 652);
         assert_eq!(load(index, 200_000..2_000_000, scattered), 6515);
         assert!(index.store().page_count() < 9369, "{:?}", index.shape());
@@ -61,8 +61,8 @@ fn distinct_keys_get_postgres_buckets_in_fewer_pages() {
 
 #[test]
 fn repeated_keys_get_postgres_buckets() {
-    under_both_rules(|index| assert_eq!(load(index, 0..500_000, |_| 7), 1629));
-    under_both_rules(|index| assert_eq!(load(index, 0..2_000_000, |row| row as i64 % 50), 6515));
+    under_each_rule(|index| assert_eq!(load(index, 0..500_000, |_| 7), 1629));
+    under_each_rule(|index| assert_eq!(load(index, 0..2_000_000, |row| row as i64 % 50), 6515));
 }
 
 #[test]

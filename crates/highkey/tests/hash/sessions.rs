@@ -93,6 +93,19 @@ fn a_vacuum_restores_the_count_that_a_crash_lost() {
 }
 
 #[test]
+fn a_lasting_session_does_not_keep_the_files_of_rebuilt_indexes() {
+    let (disk, db) = new_database();
+    let (index, mut session) = (db.create_index("h", hashed("n:int8", 10)).unwrap(), db.session());
+    let open_files = |row| {
+        insert(&mut session, &index, row..row + 1);
+        index.reindex(index.options()).unwrap();
+        disk.descriptors()
+    };
+    let counts: Vec<_> = (0..20).map(open_files).collect();
+    assert_eq!(counts[19], counts[2], "{counts:?}");
+}
+
+#[test]
 fn nothing_is_handed_in_to_a_file_that_was_rebuilt_dropped_or_closed() {
     let (_, db) = new_database();
     let [a, b] = ["a", "b"].map(|name| db.create_index(name, hashed("n:int8", 10)).unwrap());
