@@ -17,8 +17,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    if args.rest == ["release"] {
-        return beside_release();
+    if args.rest.first().is_some_and(|topic| topic == "release") {
+        return beside_release(&args.rest[1..]);
     }
     let has = |flag: &str| args.rest.iter().any(|arg| arg == flag);
     let profile = if has("--dev") || has("--help") || has("-h") { "dev" } else { "release" };
@@ -31,7 +31,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 
 /// Builds one program with this checkout and the release, in a package of its own under `target`,
 /// since the workspace must not depend on its own history.
-fn beside_release() -> Result<ExitCode> {
+fn beside_release(args: &[OsString]) -> Result<ExitCode> {
     let commit = output(Command::new("git").current_dir(root()).args(["rev-parse", RELEASE]))?;
     let (package, commit) = (root().join("target/beside-release"), commit.trim());
     // A JSON string is also a TOML string.
@@ -50,6 +50,7 @@ default = ["released"]
 
 [dependencies]
 anyhow = "*"
+clap = {{ version = "*", features = ["derive"] }}
 highkey.path = "../../crates/highkey"
 highkey-bench-harness.path = "../../bench-harness"
 highkey-lab.path = "../../crates/lab"
@@ -66,6 +67,7 @@ lto = "thin"
     fs::write(package.join("Cargo.toml"), manifest)?;
     // So that what both sides depend on has the workspace's versions.
     fs::copy(root().join("Cargo.lock"), package.join("Cargo.lock"))?;
-    succeed(cargo().current_dir(package).args(["run", "--release", "--target-dir", ".."]))?;
+    let run = ["run", "--release", "--target-dir", "..", "--"];
+    succeed(cargo().current_dir(package).args(run).args(args))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,13 +12,13 @@ fn bench(folder: &Path, words: &str) -> (i32, String) {
 }
 
 #[test]
-fn the_hash_benchmark_reports_both_rules_and_both_workloads() {
+fn the_hash_benchmark_reports_each_rule_and_both_workloads() {
     let folder = tempfile::tempdir().unwrap();
     let (code, text) = bench(
         folder.path(),
         "hash --threads 1,8 --inserts 3000 --rows 3000 --lookups 50 --rounds 1",
     );
-    let parts = [" cores", "1  locked", "8  deferred", "\nrandom ", "\nurls "];
+    let parts = [" cores", "1  locked", "8  deferred", "8  batched", "\nrandom ", "\nurls "];
     assert!(code == 0 && parts.iter().all(|part| text.contains(part)), "{text}");
     assert_eq!(bench(folder.path(), "hash --threads 0").0, 2);
 }
@@ -27,7 +27,16 @@ fn the_hash_benchmark_reports_both_rules_and_both_workloads() {
 fn the_engine_benchmark_runs_and_checks_every_part() {
     let folder = tempfile::tempdir().unwrap();
     let (code, text) = bench(folder.path(), "engine --rows 2000 --rounds 1");
-    let parts = ["Writers", "Readers", "Bulk build", "Batched", "Growth", "99.9%", "Recovery"];
+    let parts = [
+        "Writers",
+        "Readers",
+        "Bulk build",
+        "Batched",
+        "Growth",
+        "99.9%",
+        "Recovery",
+        "log's lock",
+    ];
     assert!(code == 0 && parts.iter().all(|part| text.contains(part)), "{text}");
     assert_eq!(bench(folder.path(), "engine --rounds 0").0, 2);
 }

@@ -1,4 +1,4 @@
-//! `cargo xtask bench hash`: the hash index's two count rules side by side, and its lookups beside
+//! `cargo xtask bench hash`: the hash index's count rules side by side, and its lookups beside
 //! the tree's. Everything goes through a durable `Database`, and every result is checked.
 //!
 //! The arms of a comparison take turns, and swap places each round, so that drift in the machine
@@ -15,13 +15,18 @@ use highkey::{CountRule, Database, HashOptions, Index, IndexOptions, Options, Ti
 use highkey_bench_harness::Provenance;
 use highkey_bench_harness::peers::Keys;
 use highkey_bench_harness::workloads::Workload;
+use highkey_lab::statistics::turns;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::TempDir;
 
 /// Holds every index of the default run, so that no arm evicts.
 const CACHE_BYTES: usize = 1 << 30;
-const RULES: [CountRule; 2] = [CountRule::Locked, CountRule::Deferred];
+const RULES: [(CountRule, &str); 3] = [
+    (CountRule::Locked, "locked"),
+    (CountRule::Deferred, "deferred"),
+    (CountRule::Batched, "batched"),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,8 +40,8 @@ pub(crate) struct Args {
     /// Entries in the indexes that are looked up
     #[arg(long, value_name = "N", default_value = "2000000", value_parser = positive)]
     rows: usize,
-    /// Lookups in each round
-    #[arg(long, value_name = "N", default_value = "200000", value_parser = positive)]
+    /// Lookups in each round; 0 measures only the writers
+    #[arg(long, value_name = "N", default_value = "200000")]
     lookups: usize,
     /// Timed rounds
     #[arg(long, value_name = "N", default_value = "9", value_parser = positive)]
@@ -58,7 +63,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     writeln!(out, "{}", Provenance::current())?;
     writeln!(out, "Medians of {} rounds, with the lowest and highest.", args.rounds)?;
     compare_rules(args, out)?;
-    compare_lookups(args, out)
+    if args.lookups > 0 { compare_lookups(args, out) } else { Ok(()) }
 }
 
 /// One figure from each round.
@@ -114,20 +119,29 @@ fn compare_rules(args: &Args, out: &mut impl Write) -> Result<()> {
     let keys: Keys = workload.keys().collect();
     let keys: Vec<&[u8]> = keys.iter().collect();
     writeln!(out, "\n{} inserts of `random`, with one commit at the end", keys.len())?;
-    writeln!(
-        out,
-        "threads  rule      {:>20} {:>28}  log bytes each",
-        "thousands a second", "metapage waits"
-    )?;
-    for &threads in &args.threads {
-        let arm = |rule: usize| load(hashed(&workload, args.seed), RULES[rule], &keys, threads);
-        let rounds = in_turns(args.rounds, arm)?;
-        for (rule, name) in ["locked", "deferred"].into_iter().enumerate() {
-            let speed = Samples::of(&rounds, |pair| pair[rule].per_second / 1000.0);
-            let waits = Samples::of(&rounds, |pair| pair[rule].waits);
-            let bytes = Samples::of(&rounds, |pair| pair[rule].log_bytes).median();
-            writeln!(out, "{threads:>7}  {name:<9} {speed:>20} {waits:>28}  {bytes:>14.1}")?;
+    let (gain, waits) = (format!("times {} thread", args.threads[0]), "metapage waits");
+    let speed = "thousands a second";
+    writeln!(out, "threads  rule      {speed:>20} {gain:>18} {waits:>28}  log bytes each")?;
+    let arms: Vec<_> = args.threads.iter().flat_map(|&it| RULES.map(|rule| (it, rule))).collect();
+    let round = |number| {
+        let mut loads = Vec::new();
+        for arm in turns(number, arms.len()) {
+            let (threads, (rule, _)) = arms[arm];
+            loads.push((arm, load(hashed(&workload, args.seed), rule, &keys, threads)?));
         }
+        loads.sort_by_key(|&(arm, _)| arm);
+        Ok(loads.into_iter().map(|(_, load)| load).collect())
+    };
+    let rounds: Vec<Vec<Load>> = (0..args.rounds).map(round).collect::<Result<_>>()?;
+    for (arm, (threads, (_, name))) in arms.into_iter().enumerate() {
+        let speed = Samples::of(&rounds, |it| it[arm].per_second / 1000.0);
+        let gain = Samples::of(&rounds, |it| it[arm].per_second / it[arm % RULES.len()].per_second);
+        let waits = Samples::of(&rounds, |it| it[arm].waits);
+        let bytes = Samples::of(&rounds, |it| it[arm].log_bytes).median();
+        writeln!(
+            out,
+            "{threads:>7}  {name:<9} {speed:>20} {gain:>18.2} {waits:>28}  {bytes:>14.1}"
+        )?;
     }
     Ok(())
 }

@@ -4,10 +4,13 @@
 
 mod batches;
 mod growth;
+mod lines;
+mod lock;
 mod stalls;
 mod threads;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -17,7 +20,7 @@ use highkey_lab::statistics::MAX_ROUNDS;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What to measure [default: everything]
+    /// What to measure [default: everything but lines]
     parts: Vec<Part>,
     /// Entries in each index
     #[arg(long, value_name = "N", default_value = "2000000")]
@@ -33,9 +36,12 @@ pub(crate) struct Args {
     /// Build in the dev profile: quick to compile, wrong about times
     #[arg(long)]
     dev: bool,
+    /// Be the program that `lines` traces, on its database
+    #[arg(long, hide = true, value_name = "FOLDER")]
+    traced: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     /// 1, 2 and 64 threads that insert into one index
     Writers,
@@ -53,13 +59,22 @@ enum Part {
     Latency,
     /// Opening a database that was not closed
     Recovery,
+    /// The share of an insert that is under the log's lock
+    Lock,
+    /// The shared cache lines that each operation writes; needs valgrind
+    Lines,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    if let Some(folder) = &args.traced {
+        return lines::run_traced(folder);
+    }
     let mut out = io::stdout();
     let Args { rows, rounds, seed, .. } = args;
     writeln!(out, "{rows} entries, seed {seed}, {rounds} rounds\n{}", Provenance::current())?;
-    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+    let usual =
+        Vec::from_iter(Part::value_variants().iter().copied().filter(|&it| it != Part::Lines));
+    for part in if args.parts.is_empty() { &usual } else { &args.parts } {
         let section = match part {
             Part::Writers => threads::writers(args),
             Part::Readers => threads::readers(args),
@@ -69,6 +84,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Part::Growth => growth::growth(args),
             Part::Latency => stalls::latency(args),
             Part::Recovery => stalls::recovery(args),
+            Part::Lock => lock::share(args),
+            Part::Lines => lines::count(args),
         };
         write!(out, "\n{}", section?)?;
     }
