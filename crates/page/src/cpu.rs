@@ -1,4 +1,4 @@
-//! Vector code, chosen at run time, and its portable twin.
+//! Vector code, AVX2 if it is found at run time or NEON, and its portable twin.
 //!
 //! An operation asks once which [`Cpu`] it has, through [`with_cpu!`](crate::with_cpu), and is
 //! compiled whole for each. Asking at every node would put a call that cannot be inlined in the
@@ -137,9 +137,16 @@ mod vectorised {
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+#[path = "cpu/neon.rs"]
+mod vectorised;
+
+#[cfg(not(any(
+    target_arch = "x86_64",
+    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")
+)))]
 mod vectorised {
-    use super::{Cpu, Page};
+    use super::{Cpu, Lanes, Page};
 
     /// There is no vector code for this architecture.
     #[derive(Clone, Copy, Debug)]
@@ -157,6 +164,8 @@ mod vectorised {
         }
     }
 
+    impl Lanes for Vectorised {}
+
     impl Cpu for Vectorised {
         fn count_below(self, _page: &Page, _at: usize, _count: usize, _limit: u32) -> usize {
             match self {}
@@ -166,7 +175,7 @@ mod vectorised {
     }
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(test)]
 mod tests {
     use highkey_core::{PAGE_SIZE, test_seed};
     use rand::prelude::*;
@@ -176,7 +185,7 @@ mod tests {
     #[test]
     fn vector_code_counts_as_its_portable_twin_does() {
         let Some(vectorised) = Vectorised::detect() else {
-            return println!("this processor has no AVX2, so there is nothing to compare");
+            return println!("this processor has no vector code, so there is nothing to compare");
         };
         let mut rng = rand_pcg::Pcg64::seed_from_u64(test_seed());
         let mut page = Page::boxed();

@@ -1,11 +1,12 @@
-//! Steps on 32 bytes at once, for front-coded leaves: portable, and in AVX2.
+//! Steps on 32 bytes at once, for front-coded leaves: portable, and in AVX2. Those in NEON are in
+//! `cpu/neon.rs`.
 
 #![allow(unsafe_code)]
 
 /// The bytes of a vector.
 pub(crate) const LANES: usize = 32;
 
-type Bytes = [u8; LANES];
+pub(crate) type Bytes = [u8; LANES];
 
 /// The part of [`Cpu`](crate::Cpu) that only this crate uses.
 pub trait Lanes: Copy {
@@ -64,9 +65,6 @@ pub trait Lanes: Copy {
 }
 
 impl Lanes for crate::Portable {}
-
-#[cfg(not(target_arch = "x86_64"))]
-impl Lanes for crate::Vectorised {}
 
 #[cfg(target_arch = "x86_64")]
 mod vectorised {
@@ -166,7 +164,7 @@ mod vectorised {
     }
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(test)]
 mod tests {
     use highkey_core::test_seed;
     use rand::prelude::*;
@@ -177,7 +175,7 @@ mod tests {
     #[test]
     fn vector_steps_answer_as_their_portable_twins_do() {
         let Some(cpu) = Vectorised::detect() else {
-            return println!("this processor has no AVX2, so there is nothing to compare");
+            return println!("this processor has no vector code, so there is nothing to compare");
         };
         let mut rng = rand_pcg::Pcg64::seed_from_u64(test_seed());
         for _ in 0..20_000 {
