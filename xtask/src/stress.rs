@@ -14,6 +14,9 @@ pub(crate) struct Args {
     /// The first seed; the others follow it [default: from the clock]
     #[arg(long)]
     seed: Option<u64>,
+    /// Give the disk Windows' rules for names, locks and syncs
+    #[arg(long)]
+    windows: bool,
     /// Faults at random calls of random scripts, ten for each seed [default: 10000]
     #[arg(long, value_name = "FAULTS")]
     crashes: Option<u64>,
@@ -58,7 +61,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let program = Run { package: "highkey-stress", profile: "dev", features: &[] };
     for (part, given, default) in parts {
         let Some(amount) = given.or(all.then_some(default)) else { continue };
-        let code = program.with([part, &seed, &amount.to_string()])?;
+        let (amount, rules) = (amount.to_string(), args.windows.then_some("--windows"));
+        let code = program.with([part, &seed, &amount].into_iter().chain(rules))?;
         if code != ExitCode::SUCCESS {
             return Ok(code);
         }

@@ -29,6 +29,7 @@ pub(crate) struct Arena {
 
 impl Arena {
     /// `len` frames, of which the first `budget` are likely to be used.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     pub(crate) fn new(len: u32, budget: u32) -> io::Result<Arena> {
         let map = MmapMut::map_anon(len as usize * FRAME_BYTES)?;
         // Only a hint: a kernel without huge pages refuses it and the pool works the same.
@@ -75,6 +76,14 @@ fn prefetch_line(address: *const i8) {
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+fn prefetch_line(address: *const i8) {
+    use std::arch::asm;
+    // SAFETY: a prefetch neither faults nor changes anything, whatever the address.
+    unsafe { asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack)) }
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[inline(always)]
 fn prefetch_line(_address: *const i8) {}

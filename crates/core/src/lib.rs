@@ -41,6 +41,8 @@ pub use log::{CountingLog, Log};
 pub use memory::MemoryStore;
 pub use moment::{AsOf, Moment, Now, PageAsOf, PageVersions};
 pub use os::OsDisk;
+#[doc(hidden)]
+pub use os::windows_names;
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 pub use record::{
     Edit, KeySpan, Label, LoggedChange, LoggedRecord, PageChange, PageImage, Record, RecordKind,

@@ -7,8 +7,6 @@ use std::cell::Cell;
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use rustix::io::Errno;
-
 use crate::{Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
@@ -31,8 +29,7 @@ impl Error {
     /// Whether the process or the system may open no more files.
     #[doc(hidden)]
     pub fn is_out_of_descriptors(&self) -> bool {
-        let Error::Io { cause, .. } = self else { return false };
-        matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE))
+        matches!(self, Error::Io { cause, .. } if crate::os::is_out_of_descriptors(cause))
     }
 
     /// Whether it is a shortage that other threads end in the course of their work.

@@ -17,7 +17,7 @@ pub struct SimDisk(pub(crate) Arc<Mutex<Machine>>);
 impl SimDisk {
     /// An empty disk.
     pub fn new(seed: u64) -> SimDisk {
-        SimDisk::holding(Tree::default(), seed)
+        SimDisk::holding(Tree::new(crate::windows::is_chosen()), seed)
     }
 
     fn holding(tree: Tree, seed: u64) -> SimDisk {
@@ -111,14 +111,14 @@ impl SimDisk {
     pub fn kill(&self) {
         let mut machine = self.0.lock();
         machine.fault = None;
-        machine.handles.clear();
+        machine.close(..);
     }
 
     /// Ends the process and the fault, and loses any part of what was not synced.
     pub fn power_cut(&self) {
         let machine = &mut *self.0.lock();
         machine.fault = None;
-        machine.handles.clear();
+        machine.close(..);
         machine.tree.power_cut(&mut machine.rng);
     }
 
@@ -137,6 +137,12 @@ impl SimDisk {
     /// Does the same for the files that `chosen` picks, by the path that they were opened with.
     pub fn skip_file_syncs(&self, chosen: impl Fn(&Path) -> bool + Send + Sync + 'static) {
         self.0.lock().skips_syncs_of = Some(Arc::new(chosen));
+    }
+
+    /// The names in a folder, with the scratch files that [`Disk::list`] leaves out on Windows.
+    pub fn all_names(&self, dir: impl AsRef<Path>) -> Result<Vec<String>> {
+        let (dir, tree) = (dir.as_ref(), &self.0.lock().tree);
+        Ok(tree.list(tree.find_dir(dir).map_err(|cause| Error::io("list", dir, cause))?))
     }
 
     /// A file's bytes, as a read would see them.

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use highkey_core::windows_names;
 use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
 use rand::RngExt;
 
@@ -11,12 +12,13 @@ use crate::SimDisk;
 use crate::luck::Luck;
 use crate::machine::{Call, Machine, Refusal};
 use crate::tree::Node;
+use crate::windows::Windows;
 
 /// Files are held in memory, so a wild offset must fail as it would on a real file system.
 const MAX_FILE_BYTES: u64 = 1 << 34;
 
 impl SimDisk {
-    fn call<T>(
+    pub(crate) fn call<T>(
         &self,
         call: Call,
         action: &'static str,
@@ -26,6 +28,11 @@ impl SimDisk {
         let machine = &mut *self.0.lock();
         let outcome = machine.admit(call).map_err(io::Error::from).and_then(|()| work(machine));
         outcome.map_err(|cause| Error::io(action, path, cause))
+    }
+
+    /// The system's own calls, if it is Windows.
+    fn windows(&self) -> Option<Windows<'_>> {
+        self.0.lock().tree.is_windows.then_some(Windows(self))
     }
 
     fn handle(&self, id: u64, path: &Path, writable: bool) -> Box<Handle> {
@@ -59,24 +66,39 @@ impl Disk for SimDisk {
     }
 
     fn remove_dir(&self, path: &Path) -> Result<()> {
+        if let Some(windows) = self.windows() {
+            windows_names::remove_scratch(&windows, path);
+        }
         self.call(Call::Other, "remove the folder", path, |machine| machine.tree.remove_dir(path))
     }
 
     fn list(&self, dir: &Path) -> Result<Vec<String>> {
+        if let Some(windows) = self.windows() {
+            return windows_names::list(&windows, dir);
+        }
         self.call(Call::Open, "list", dir, |machine| {
             Ok(machine.tree.list(machine.tree.find_dir(dir)?))
         })
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        if let Some(windows) = self.windows() {
+            return windows_names::rename(&windows, from, to);
+        }
         self.call(Call::Grow, "rename", from, |machine| machine.tree.rename(from, to))
     }
 
     fn remove(&self, path: &Path) -> Result<()> {
+        if let Some(windows) = self.windows() {
+            return windows_names::remove(&windows, path);
+        }
         self.call(Call::Other, "remove", path, |machine| machine.tree.remove(path))
     }
 
     fn sync_dir(&self, dir: &Path) -> Result<()> {
+        if let Some(windows) = self.windows().filter(|_| !self.0.lock().skips_dir_syncs) {
+            return windows_names::sync_dir(&windows, dir);
+        }
         self.call(Call::SyncDir, "sync the folder", dir, |machine| {
             // The operating system takes "" as a file's folder, but cannot open it.
             if dir.as_os_str().is_empty() {
@@ -101,7 +123,11 @@ impl Disk for SimDisk {
             let free = held.all(|held| (held, mode) == (LockMode::Shared, LockMode::Shared));
             Ok(free.then(|| machine.new_handle(node, Some(mode))))
         })?;
-        Ok(self.handle(id.ok_or_else(|| Error::Locked { path: path.to_owned() })?, path, false))
+        let id = id.ok_or_else(|| Error::Locked { path: path.to_owned() })?;
+        if let Some(windows) = self.windows().filter(|_| mode == LockMode::Exclusive) {
+            windows_names::remove_scratch(&windows, windows_names::folder_of(path));
+        }
+        Ok(self.handle(id, path, false))
     }
 }
 
@@ -125,6 +151,9 @@ impl Handle {
         let machine = &mut *self.disk.0.lock();
         let outcome = match machine.handles.get(&self.id) {
             None => Err(io::Error::other("the process that opened it has ended")),
+            Some(&(node, _)) if machine.tree.is_windows && is_locked_out(machine, node, call) => {
+                Err(io::Error::other("another handle has locked the file"))
+            }
             Some(&(node, _)) => match machine.admit(call) {
                 Ok(()) => work(machine, node, false),
                 Err(Refusal::Midway(cause)) => work(machine, node, true).and(Err(cause)),
@@ -141,6 +170,12 @@ impl Handle {
             _ => Ok(()),
         }
     }
+}
+
+/// Windows enforces its locks, where Unix only tells those who ask.
+fn is_locked_out(machine: &Machine, file: Node, call: Call) -> bool {
+    let mut locks = machine.handles.values().filter_map(|it| it.1.filter(|_| it.0 == file));
+    locks.any(|lock| call == Call::Write || call == Call::Read && lock == LockMode::Exclusive)
 }
 
 impl DiskFile for Handle {
@@ -202,6 +237,10 @@ impl DiskFile for Handle {
                 machine.tree.file_mut(node).fail_sync(&mut Luck::draw(&mut machine.rng));
             } else if !machine.skips_syncs_of.as_ref().is_some_and(|skips| skips(&self.path)) {
                 machine.tree.file_mut(node).sync();
+                if machine.tree.is_windows {
+                    machine.tree.commit_journal_through(node);
+                    machine.tree.collect(machine.handles.values().map(|(node, _)| *node));
+                }
             }
             Ok(())
         })
@@ -212,6 +251,6 @@ impl FileLock for Handle {}
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.disk.0.lock().handles.remove(&self.id);
+        self.disk.0.lock().close(self.id..=self.id);
     }
 }

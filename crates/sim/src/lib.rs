@@ -46,6 +46,8 @@
 //!
 //! [`SimDisk::record`] does the same for power cuts in a single run of the workload.
 //!
+//! Its rules are those of Linux, unless it is made within [`as_on_windows`].
+//!
 //! Relative paths start at the root, which always exists.
 
 mod control;
@@ -54,9 +56,11 @@ mod file;
 mod luck;
 mod machine;
 mod tree;
+mod windows;
 
 pub use control::SimDisk;
 pub use machine::{Calls, Fault};
+pub use windows::as_on_windows;
 
 /// The unit that reaches the platter whole or not at all, in bytes.
 pub const SECTOR_SIZE: usize = 512;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::ops::RangeBounds;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -80,7 +81,8 @@ impl Call {
 
 /// How many calls a passing shortage fails.
 const SHORTAGE_CALLS: u32 = 5;
-const EMFILE: i32 = 24;
+/// The system's code for having too many files open.
+const EMFILE: i32 = if cfg!(windows) { 4 } else { 24 };
 
 pub(crate) enum Refusal {
     /// The call fails, perhaps after doing part of its work.
@@ -118,7 +120,8 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn new(tree: Tree, seed: u64) -> Machine {
+    pub(crate) fn new(mut tree: Tree, seed: u64) -> Machine {
+        tree.finish_deletions(|_| false);
         Machine {
             tree,
             rng: Pcg64Mcg::seed_from_u64(seed),
@@ -140,6 +143,16 @@ impl Machine {
         self.last_handle += 1;
         self.handles.insert(self.last_handle, (node, lock));
         self.last_handle
+    }
+
+    pub(crate) fn is_open(&self, file: Node) -> bool {
+        self.handles.values().any(|(node, _)| *node == file)
+    }
+
+    /// Closes the handles that `chosen` picks by their numbers.
+    pub(crate) fn close(&mut self, chosen: impl RangeBounds<u64>) {
+        self.handles.extract_if(chosen, |_, _| true).for_each(drop);
+        self.tree.finish_deletions(|file| self.handles.values().any(|(node, _)| *node == file));
     }
 
     /// Counts a call and decides whether it works.

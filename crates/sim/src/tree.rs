@@ -32,9 +32,16 @@ pub(crate) struct Tree {
     /// A fork shares each file until one side changes it.
     files: BTreeMap<Node, Arc<File>>,
     last_id: u64,
+    pub(crate) is_windows: bool,
+    /// On Windows, the files that have been deleted but are still open, and so still have names.
+    deleted: BTreeMap<Node, Name>,
 }
 
 impl Tree {
+    pub(crate) fn new(is_windows: bool) -> Tree {
+        Tree { is_windows, ..Tree::default() }
+    }
+
     pub(crate) fn file(&self, node: Node) -> &File {
         &self.files[&node]
     }
@@ -49,7 +56,7 @@ impl Tree {
         live.iter().filter_map(|node| self.files.get(node)).map(|file| file.used_bytes()).sum()
     }
 
-    fn find(&self, path: &Path) -> io::Result<Node> {
+    pub(crate) fn find(&self, path: &Path) -> io::Result<Node> {
         path.components().try_fold(ROOT, |dir, part| match part {
             Component::Normal(name) => {
                 let name = (dir, name.to_string_lossy().into_owned());
@@ -70,6 +77,7 @@ impl Tree {
     pub(crate) fn find_file(&self, path: &Path) -> io::Result<Node> {
         match self.find(path)? {
             Node::Dir(_) => Err(ErrorKind::IsADirectory.into()),
+            file if self.deleted.contains_key(&file) => Err(ErrorKind::PermissionDenied.into()),
             file => Ok(file),
         }
     }
@@ -110,6 +118,7 @@ impl Tree {
     pub(crate) fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
         let node = self.find(from)?;
         match (node, self.find(to)) {
+            _ if self.deleted.contains_key(&node) => return Err(ErrorKind::PermissionDenied.into()),
             (Node::File(_), Ok(Node::Dir(_))) => return Err(ErrorKind::IsADirectory.into()),
             (Node::Dir(_), Ok(Node::File(_))) => return Err(ErrorKind::NotADirectory.into()),
             (_, Ok(dir)) if !self.list(dir).is_empty() => {
@@ -125,6 +134,17 @@ impl Tree {
         self.find_file(path)?;
         self.perform(vec![(self.name(path)?, None)]);
         Ok(())
+    }
+
+    /// Has a file lose its name once it is closed, and refuses that name until then.
+    pub(crate) fn delete_on_close(&mut self, path: &Path) -> io::Result<()> {
+        self.deleted.insert(self.find_file(path)?, self.name(path)?);
+        Ok(())
+    }
+
+    pub(crate) fn finish_deletions(&mut self, is_open: impl Fn(Node) -> bool) {
+        let closed: Vec<_> = self.deleted.extract_if(.., |&file, _| !is_open(file)).collect();
+        closed.into_iter().for_each(|(_, name)| self.perform(vec![(name, None)]));
     }
 
     pub(crate) fn remove_dir(&mut self, path: &Path) -> io::Result<()> {
@@ -171,6 +191,13 @@ impl Tree {
                 earlier.retain(|(name, _)| operation.iter().all(|(newer, _)| newer != name));
             }
         }
+    }
+
+    /// Makes a file's name durable, and every change to a name that came before it.
+    pub(crate) fn commit_journal_through(&mut self, file: Node) {
+        let names_it = |operation: &Operation| operation.iter().any(|(_, it)| *it == Some(file));
+        let count = self.unsynced.iter().rposition(names_it).map_or(0, |last| last + 1);
+        self.unsynced.drain(..count).for_each(|operation| apply(&mut self.durable, &operation));
     }
 
     /// Frees the files that are not `open` and that no name leads to, or could after a power cut.

@@ -149,3 +149,80 @@ fn a_recording_holds_the_disk_before_each_call() {
     assert_eq!(copies.iter().map(sectors).collect::<Vec<_>>(), [[1, 1], [2, 1], [3, 1]]);
     assert_eq!(disk.calls().writes - before, 3);
 }
+
+mod windows {
+    use highkey_sim::as_on_windows;
+
+    use super::*;
+
+    fn kind<T: std::fmt::Debug>(outcome: highkey_core::Result<T>) -> Option<ErrorKind> {
+        outcome.unwrap_err().io_kind()
+    }
+
+    #[test]
+    fn a_removed_file_frees_its_name_at_once_and_its_folder_when_it_is_closed() {
+        let disk = as_on_windows(|| SimDisk::new(test_seed()));
+        let (folder, path) = (Path::new("folder"), Path::new("folder/a"));
+        disk.create_dir(folder).unwrap();
+        let old = disk.open(path, OpenMode::Create).unwrap();
+        old.write_at(0, &[1]).unwrap();
+        disk.remove(path).unwrap();
+        assert!(disk.list(folder).unwrap().is_empty());
+        assert_eq!(kind(disk.remove(path)), Some(ErrorKind::NotFound));
+
+        let scratch = folder.join(&disk.all_names(folder).unwrap()[0]);
+        assert_eq!(kind(disk.open(&scratch, OpenMode::Create)), Some(ErrorKind::PermissionDenied));
+        assert_eq!(disk.open(path, OpenMode::Create).unwrap().size().unwrap(), 0);
+        assert_eq!(old.size().unwrap(), 1);
+        disk.remove(path).unwrap();
+        assert_eq!(kind(disk.remove_dir(folder)), Some(ErrorKind::DirectoryNotEmpty));
+        drop(old);
+        assert_eq!(kind(disk.remove(folder)), Some(ErrorKind::IsADirectory));
+        disk.remove_dir(folder).unwrap();
+    }
+
+    #[test]
+    fn a_rename_waits_for_its_target_to_be_closed() {
+        let (disk, file) = as_on_windows(prepared);
+        disk.open(Path::new("b"), OpenMode::Create).unwrap();
+        let before = disk.calls().total;
+        std::thread::scope(|scope| {
+            let rename = scope.spawn(|| disk.rename(Path::new("b"), Path::new("a")));
+            while disk.calls().total < before + 2 && !rename.is_finished() {
+                std::thread::yield_now();
+            }
+            assert_eq!(names(&disk), "ab");
+            drop(file);
+            rename.join().unwrap().unwrap();
+        });
+        assert_eq!(names(&disk), "a");
+    }
+
+    #[test]
+    fn names_become_durable_with_no_sync_of_a_folder_and_scratch_files_go() {
+        let (disk, _file) = as_on_windows(prepared);
+        disk.rename(Path::new("a"), Path::new("b")).unwrap();
+        assert_eq!(outcomes(&disk, names), ["a", "b"]);
+        disk.sync_dir(Path::new("/")).unwrap();
+        assert_eq!(outcomes(&disk, names), ["b"]);
+        assert_eq!(disk.calls().dir_syncs, 0);
+
+        let count = |disk: &SimDisk| disk.all_names("/").unwrap().len();
+        assert_eq!(outcomes(&disk, count), [1, 2]);
+        let after_lock = |disk: &SimDisk| {
+            disk.lock(Path::new("b"), LockMode::Exclusive).unwrap();
+            count(disk)
+        };
+        assert_eq!(outcomes(&disk, after_lock), [1]);
+    }
+
+    #[test]
+    fn locks_are_enforced() {
+        let (disk, file) = as_on_windows(prepared);
+        let shared = disk.lock(Path::new("a"), LockMode::Shared).unwrap();
+        assert!(file.read_at(0, &mut [0]).is_ok() && file.write_at(0, &[2]).is_err());
+        drop(shared);
+        let _exclusive = disk.lock(Path::new("a"), LockMode::Exclusive).unwrap();
+        file.read_at(0, &mut [0]).unwrap_err();
+    }
+}

@@ -1,4 +1,4 @@
-//! The program behind `cargo xtask stress`, which gives it `PART FIRST_SEED AMOUNT`.
+//! The program behind `cargo xtask stress`, which gives it `PART FIRST_SEED AMOUNT [--windows]`.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
@@ -7,7 +7,7 @@ use std::thread;
 
 use anyhow::{Context, anyhow, bail};
 use highkey::Layout;
-use highkey_sim::Fault;
+use highkey_sim::{Fault, as_on_windows};
 use highkey_stress::{
     Race, Tally, append_to_lists, change_table_concurrently, change_table_through_faults,
     change_table_with_fault_at_every_call, crash_repeatedly, put_back_each_file, race, run_short,
@@ -18,7 +18,9 @@ use highkey_stress::{
 const CRASHES_FOR_EACH_SEED: u64 = 10;
 
 fn main() -> anyhow::Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    let windows = arguments.pop_if(|last| last == "--windows").is_some();
+    let flag = if windows { " --windows" } else { "" };
     let [part, seed, amount] = &arguments[..] else { bail!("run `cargo xtask stress`") };
     let (first, amount): (u64, u64) = (seed.parse()?, amount.parse()?);
     let (seeds, trial): (_, fn(u64) -> anyhow::Result<Tally>) = match &part[..] {
@@ -34,10 +36,12 @@ fn main() -> anyhow::Result<()> {
     };
     let tally = for_each_seed(seeds, |number| {
         let seed = first.wrapping_add(number);
-        let outcome = catch_unwind(AssertUnwindSafe(|| trial(seed)));
+        let trial = || if windows { as_on_windows(|| trial(seed)) } else { trial(seed) };
+        let outcome = catch_unwind(AssertUnwindSafe(trial));
         let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("it panicked")));
-        outcome
-            .with_context(|| format!("replay with `cargo xtask stress --seed {seed} --{part} 1`"))
+        outcome.with_context(|| {
+            format!("replay with `cargo xtask stress --seed {seed} --{part} 1{flag}`")
+        })
     })?;
     println!(
         "{part}: {seeds} seeds from {first} passed: {} faults ({} while opening), {} records \

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use highkey::raw::Disk;
 use highkey::{
     CheckDepth, Database, Error, HashOptions, Index, IndexOptions, Layout, Options, Registry,
     Result, Row,
 };
+use highkey_core::windows_names::SCRATCH;
 use highkey_plugin_fixtures::Erratic;
 use highkey_sim::{Fault, SimDisk};
 
@@ -218,8 +218,8 @@ pub(crate) fn audit(db: &Database) -> anyhow::Result<Model> {
 
 /// Fails if a recovered folder has a file that belongs to no index.
 pub(crate) fn expect_no_strays(disk: &SimDisk, db: &Database) -> anyhow::Result<()> {
-    let mut names = disk.list(db.path()).context("listing the folder")?;
-    names.retain(|name| name.starts_with(|first: char| first.is_ascii_digit()));
+    let mut names = disk.all_names(db.path()).context("listing the folder")?;
+    names.retain(|it| it.starts_with(|c: char| c.is_ascii_digit()) || it.starts_with(SCRATCH));
     let indexes = db.index_names();
     ensure!(names.len() == indexes.len(), "files {names:?} are left for indexes {indexes:?}");
     Ok(())

@@ -65,7 +65,7 @@ pub(super) struct Target {
     folder: Folder,
     /// The folders that were made for it, innermost first.
     made: Vec<PathBuf>,
-    _lock: Box<dyn FileLock>,
+    lock: Box<dyn FileLock>,
 }
 
 impl Target {
@@ -91,7 +91,7 @@ impl Target {
                 let _ = remove_folders(&to, &made);
             }
         })?;
-        Ok(Target { folder: to, made, _lock: lock })
+        Ok(Target { folder: to, made, lock })
     }
 
     /// Copies the database. The caller has set a marker that keeps all of the log, if it can.
@@ -112,6 +112,8 @@ impl Target {
         paths.retain(|path| *path != to.log());
         paths.sort_by_key(|path| *path == to.index(UNFINISHED));
         paths.iter().try_for_each(|path| disk.remove(path))?;
+        // Windows removes no folder while a file that was in it is open.
+        drop(self.lock);
         remove_folders(to, &self.made)
     }
 }

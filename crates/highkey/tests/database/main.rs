@@ -17,6 +17,7 @@ mod scans;
 mod shortages;
 mod stored;
 mod upkeep;
+mod windows;
 
 use highkey::raw::Disk;
 use highkey::{CheckDepth, Database, Index, IndexOptions, Layout, Options};
