@@ -11,7 +11,7 @@ use highkey_core::{
     Access, CountingLog, Edit, Label, Log, MemoryStore, Page, PageFormat, PageId, PageStore,
     RecordKind, Result, Tid, WholePages, change_pages,
 };
-use highkey_hash::{HashFormat, HashIndex, HashOptions};
+use highkey_hash::{BucketCopy, HashFormat, HashIndex, HashOptions};
 use highkey_key::{KeyBuf, Schema};
 
 use crate::take_page;
@@ -62,25 +62,44 @@ pub fn run(mut input: &[u8]) {
     if HashFormat.validate(id, &page).is_err() {
         return;
     }
+    let mut undo = Vec::new();
+    let is_inverted = HashFormat.invert(id, &page, input, &mut undo);
     // A patch is a list of changes, and those before a refused one stay.
-    let _ = HashFormat.patch(id, &mut page, input);
+    let is_applied = HashFormat.patch(id, &mut page, input).is_ok();
     assert_eq!(HashFormat.validate(id, &page), Ok(()), "after the patch");
+    let mut earlier = page.clone();
+    if HashFormat
+        .revert(id, &mut earlier, if is_inverted && is_applied { &undo } else { input })
+        .is_ok()
+    {
+        assert_eq!(HashFormat.validate(id, &earlier), Ok(()), "after taking a patch back");
+    }
 
     let Ok(index) = open_with(id, &page) else { return };
     let sound = index.check().is_ok_and(|report| report.is_sound());
     let mut outcomes = vec![index.shape().map(drop), index.for_each_entry(|_, _| Ok(()))];
+    outcomes.extend([index.rebuilt_pages(|_| true).map(drop), copy_buckets(&index)]);
     for row in (0..ROWS).step_by(3) {
         let key = key(row);
         outcomes.push(index.get(&key).map(drop));
+        outcomes.push(index.contains(&key, Tid(row)).map(drop));
         outcomes.push(index.insert(&key, Tid(ROWS + row)));
         if row.is_multiple_of(2) {
             outcomes.push(index.delete(&key, Tid(row)).map(drop));
         }
     }
     outcomes.push(index.delete_where(|_, tid| tid.0 % 3 == 1).map(drop));
+    // An index that is nearly empty merges its buckets.
+    outcomes.push(index.delete_where(|_, tid| tid.0 > 4).map(drop));
     if let Some(error) = outcomes.into_iter().find_map(Result::err) {
         assert!(!sound, "the check passed an index that then failed: {error}");
     }
+}
+
+fn copy_buckets(index: &HashIndex<MemoryStore, CountingLog>) -> Result<()> {
+    let mut copy = BucketCopy::new();
+    while index.copy_next_bucket(&mut copy)? {}
+    Ok(())
 }
 
 fn open_with(replaced: PageId, page: &Page) -> Result<HashIndex<MemoryStore, CountingLog>> {

@@ -1,14 +1,21 @@
-//! Fuzz targets for everything that highkey parses from disk.
+//! Fuzz targets for everything that highkey parses.
 //!
 //! Each module has `seeds`, which makes inputs from what the real writer wrote, and `run`, which
 //! panics if an input gets anything but an answer or an error.
 
+pub mod codecs;
+pub mod control_files;
+mod database;
 pub mod hash_page;
+pub mod input;
 pub mod log_files;
 pub mod log_records;
+pub mod page_history;
 pub mod postgres_file;
 mod rows;
 mod seal;
+pub mod survey;
+pub mod table_rows;
 mod tape;
 pub mod tree_page;
 

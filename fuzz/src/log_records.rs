@@ -6,62 +6,22 @@
 //! ```
 
 use std::iter;
-use std::sync::LazyLock;
 
-use highkey::{
-    CheckDepth, Database, HashOptions, IndexOptions, Layout, Lsn, Options, Result, Source,
-};
+use highkey::{Database, Lsn, Result, Source};
 use highkey_core::varint;
 use highkey_sim::SimDisk;
 use highkey_wal::{Receiver, Wal};
 
+use crate::database::{INDEXES, PRIMARY, STANDBY, START, exercise, name, options, table};
 use crate::seal::{self, FRAME_HEADER_SIZE, STAMP_SIZE};
 
-const PRIMARY: &str = "primary";
-const STANDBY: &str = "standby";
-const INDEXES: [&str; 3] = ["packed", "postgres", "hash"];
-
-/// A primary with an index of each kind, its backup, and the stamp of a stream that continues that.
-struct Start {
-    disk: SimDisk,
-    stamp: Vec<u8>,
-}
-
-static START: LazyLock<Start> = LazyLock::new(|| start().expect("the disk does not fail"));
-
-fn options(disk: &SimDisk) -> Options {
-    let options = Options::new().with_disk(disk.shared()).with_background_threads(false);
-    options.with_cache_bytes(1 << 20).with_log_segment_bytes(16 << 10)
-}
-
-fn name(row: u64) -> String {
-    format!("{row:03}").repeat(if row < 100 { 1 } else { 600 })
-}
-
-fn start() -> Result<Start> {
-    let disk = SimDisk::new(1);
-    let (db, plain) = (options(&disk).open(PRIMARY)?, IndexOptions::new("name:text"));
-    let hash = HashOptions::new().with_seed(1).with_entries_per_bucket(6);
-    let kinds = [
-        plain.clone().unique(),
-        plain.clone().with_layout(Layout::Postgres),
-        plain.with_hash(hash),
-    ];
-    for (index, kind) in INDEXES.into_iter().zip(kinds) {
-        let index = db.create_index(index, kind)?;
-        (0..5).try_for_each(|row| index.insert(name(row).as_str(), row).map(drop))?;
-    }
-    db.close()?;
-    let (source, mut stamp) = (Source::on_disk(disk.shared(), PRIMARY), Vec::new());
-    let end = source.backup_for_standby(STANDBY, STANDBY)?;
-    source.ship(STANDBY, Some(end), &mut stamp)?;
-    Ok(Start { disk, stamp })
-}
+pub(crate) const INTENT: u8 = 6;
+const STEPS: u8 = 8;
 
 type Script = fn(&Database, &str) -> Result<()>;
 
 /// Between them they write every kind of record.
-const SCRIPTS: [Script; 6] = [
+const SCRIPTS: [Script; 9] = [
     |db, index| {
         let index = db.index(index)?;
         index.insert("new", 9)?;
@@ -83,6 +43,14 @@ const SCRIPTS: [Script; 6] = [
         db.create_index(index, "id:int4;note:text")?.insert_with(1, 1, "note").map(drop)
     },
     |db, _| db.index("packed")?.set_policy("single-value:fill=99"),
+    |db, index| {
+        let (mut transaction, (rows, _)) = (db.begin()?, table(db)?);
+        transaction.insert(&db.index(index)?, "new", 9)?;
+        transaction.table(&rows).insert(&(1, "key"), b"other")?;
+        transaction.commit()
+    },
+    |db, _| table(db)?.0.insert(&(4, "key"), &[1; 2800]),
+    |db, _| db.table::<u8, ()>("set")?.insert(&1, &()),
 ];
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -96,17 +64,33 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (script, index) in SCRIPTS.into_iter().flat_map(|it| INDEXES.map(|index| (it, index))) {
         let records = records_of(script, index).expect("the script is sound");
-        for running in [false, true] {
-            replay(running, &records).expect("real records replay");
-            seeds.push([&[u8::from(running)][..], &records].concat());
+        for (running, records) in [(false, &records), (true, &records), (true, &chunked(&records))]
+        {
+            replay(running, records).and_then(exercise).expect("real records replay");
+            seeds.push([&[u8::from(running)][..], records].concat());
         }
     }
     seeds
 }
 
+/// Moves each intent's steps to a record before it, as a commit too large for a seed would have them.
+fn chunked(mut records: &[u8]) -> Vec<u8> {
+    let mut output = Vec::new();
+    while let Some((has_type, mut bytes)) = take_record(&mut records) {
+        if has_type && bytes[0] == INTENT {
+            put_record(&mut output, true, &[&[STEPS][..], &bytes[1..]].concat());
+            let mut steps = &bytes[1..];
+            varint::read(&mut steps).expect("the batch has a number");
+            bytes.truncate(bytes.len() - steps.len());
+        }
+        put_record(&mut output, has_type, &bytes);
+    }
+    output
+}
+
 pub fn run(input: &[u8]) {
     if let Some((running, records)) = input.split_first() {
-        let _ = replay(running % 2 == 1, records);
+        let _ = replay(running % 2 == 1, records).and_then(exercise);
     }
 }
 
@@ -128,10 +112,14 @@ pub fn mutate(input: &[u8], seed: u32, mutate_bytes: impl FnOnce(&mut Vec<u8>)) 
     }
     let mut output = vec![running];
     for (has_type, bytes) in records.iter().filter(|(_, bytes)| !bytes.is_empty()) {
-        varint::write((bytes.len() * 2 - usize::from(*has_type)) as u64, |byte| output.push(byte));
-        output.extend(bytes);
+        put_record(&mut output, *has_type, bytes);
     }
     output
+}
+
+pub(crate) fn put_record(output: &mut Vec<u8>, has_type: bool, bytes: &[u8]) {
+    varint::write((bytes.len() * 2 - usize::from(has_type)) as u64, |byte| output.push(byte));
+    output.extend(bytes);
 }
 
 /// Whether the next record has a type, and its bytes from the type on.
@@ -140,7 +128,8 @@ fn take_record(input: &mut &[u8]) -> Option<(bool, Vec<u8>)> {
     Some((form % 2 == 1, input.split_off(..form.div_ceil(2))?.to_vec()))
 }
 
-fn replay(running: bool, records: &[u8]) -> Result<()> {
+/// The standby, promoted after these records.
+pub(crate) fn replay(running: bool, records: &[u8]) -> Result<Database> {
     let (disk, len) = (START.disk.fork(1), records.len() as u32);
     let mut stream = [&START.stamp[..], &len.to_le_bytes(), &[0; 8], records].concat();
     seal::stream(&mut stream);
@@ -154,14 +143,7 @@ fn replay(running: bool, records: &[u8]) -> Result<()> {
         records.flatten().for_each(|record| drop(record.to_string()));
         options(&disk).open_standby(STANDBY)?
     };
-    let db = standby.promote()?;
-    for index in db.index_names() {
-        let index = db.index(&index)?;
-        index.check(CheckDepth::Entries)?;
-        index.for_each(|_| Ok(()))?;
-        index.vacuum()?;
-    }
-    db.close()
+    standby.promote()
 }
 
 /// Puts a stream's records in the standby's log, without replaying them.

@@ -1,5 +1,5 @@
-//! A PostgreSQL index file: one that opens can be checked, and one that passes can be read whole and
-//! rebuilt.
+//! A PostgreSQL index file: one that opens, with its columns or without, can be checked, and one that
+//! passes can be read whole and rebuilt.
 //!
 //! ```text
 //! input = variant (1), file
@@ -13,7 +13,7 @@ use flate2::read::GzDecoder;
 use highkey_core::{CountingLog, Disk, MemoryStore, OpenMode, PAGE_SIZE, PageId, Result};
 use highkey_nbtree::{CheckDepth, KeyRange, Sorter, Tree, TreeOptions};
 use highkey_page::{NodeLayout, Postgres};
-use highkey_pgfile::{IndexFile, export, set_checksum};
+use highkey_pgfile::{Checksums, IndexFile, export, set_checksum};
 use highkey_sim::SimDisk;
 
 use crate::rows::{Layout, Variant};
@@ -58,7 +58,7 @@ fn written_by_servers() -> Vec<Vec<u8>> {
         if path.extension().is_some_and(|extension| extension == "gz") {
             let read = File::open(path).and_then(|it| GzDecoder::new(it).read_to_end(&mut file));
             read.expect("a fixture can be read");
-            seeds.extend((0..3).map(|variant| [&[variant][..], &file].concat()));
+            seeds.extend([0, 1, 2, 5].map(|variant| [&[variant][..], &file].concat()));
         }
     }
     seeds
@@ -68,6 +68,11 @@ pub fn run(mut input: &[u8]) {
     let Some(&variant) = input.split_off_first() else { return };
     let (schema, disk) = (Variant(variant).schema(), SimDisk::new(1));
     store(&disk, input).expect("the disk does not fail");
+    for columns in [None, Some(schema.clone())] {
+        if let Ok(file) = IndexFile::open_any(&disk, PATH.as_ref(), columns, Checksums::On) {
+            survey(&file, &disk);
+        }
+    }
     let Ok(file) = IndexFile::open(&disk, PATH.as_ref(), schema.clone()) else { return };
     let sound = file.tree().check(CheckDepth::Entries).is_ok_and(|report| report.is_sound());
 
@@ -78,6 +83,18 @@ pub fn run(mut input: &[u8]) {
         [file.tree().shape().map(drop), scan(&file), file.entries_by_tid(sorter(), |_| Ok(()))];
     if let Some(error) = outcomes.into_iter().find_map(Result::err) {
         assert!(!sound, "the check passed a file that then failed: {error}");
+    }
+}
+
+/// What is done with a file whose columns or order may not be known.
+fn survey(file: &IndexFile, disk: &SimDisk) {
+    let is_sound = file.check(CheckDepth::Entries).is_ok_and(|report| report.is_sound());
+    let shape = file.tree().shape();
+    assert!(shape.is_ok() || !is_sound, "the check passed a file that has no shape: {shape:?}");
+    if is_sound && file.require_columns().is_ok() {
+        file.rebuilt_pages(90, true).expect("the check passed it");
+        let comparison = file.compare_rows(Sorter::new(1 << 20, disk.shared(), "spill"), true);
+        comparison.finish().expect("the check passed it");
     }
 }
 

@@ -1,16 +1,18 @@
 //! The rows that seeds are made of, and that damaged pages are then searched for and given.
 
 use highkey_core::Tid;
-use highkey_key::{KeyBuf, Schema};
+use highkey_key::{KeyBuf, Schema, Value};
 use highkey_page::{Entry, NodeLayout, Packed, Postgres};
 
-/// Between them they give dense, slotted, posting and grouped pages, NULLs and included columns.
-const SCHEMAS: [&str; 5] = [
+/// Between them they give dense, slotted, posting and grouped pages, NULLs, decimals and included
+/// columns.
+const SCHEMAS: [&str; 6] = [
     "id:int8",
     "name:text",
     "a:int4,b:text:desc",
     "id:int2,at:float8;note:text",
     "url:text;n:int2",
+    "price:numeric:nulls first",
 ];
 
 /// A schema and a layout's settings, as one byte of the input chooses them.
@@ -50,6 +52,11 @@ impl Variant {
                     &mut key,
                 )
                 .and_then(|()| schema.encode_included(small, &mut included)),
+            5 => {
+                let price = small.map(|small| format!("{}.{n}", i32::from(small) - 20));
+                let price = price.map(|text| text.parse().expect("it is a number"));
+                schema.encode_key(price.map_or(Value::Null, Value::Numeric), &mut key)
+            }
             _ => schema
                 .encode_key((small, f64::from(n % 9) / 4.0), &mut key)
                 .and_then(|()| schema.encode_included(text.as_str(), &mut included)),

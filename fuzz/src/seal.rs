@@ -28,6 +28,11 @@ fn header(header: &mut [u8], salt: u32, digest: u32) {
     header[end..].copy_from_slice(&checksum.to_le_bytes());
 }
 
+/// Seals a stamp that stands alone, as a mark or a marker does.
+pub(crate) fn stamp(stamp: &mut [u8]) {
+    header(stamp, 0, word(stamp, DIGEST_AT));
+}
+
 fn salt(file: &[u8], position: u64, offset: u64) -> u32 {
     crc32c(&[&file[ID_AT..POSITION_AT], &position.to_le_bytes(), &offset.to_le_bytes()].concat())
 }

@@ -52,10 +52,15 @@ pub fn run<L: Layout>(mut input: &[u8]) {
     if format.validate(id, &page).is_err() {
         return;
     }
-    format.invert(id, &page, input, &mut Vec::new());
+    let mut undo = Vec::new();
+    let is_inverted = format.invert(id, &page, input, &mut undo);
     if format.patch(id, &mut page.clone(), input).is_ok() {
         format.patch(id, &mut page, input).expect("it applied to a copy");
         assert_eq!(format.validate(id, &page), Ok(()), "after the patch");
+        let mut earlier = page.clone();
+        if is_inverted && format.revert(id, &mut earlier, &undo).is_ok() {
+            assert_eq!(format.validate(id, &earlier), Ok(()), "after taking the patch back");
+        }
     }
     if id != PageId::META && !layout.links(&page).flags.has(Flags::DELETED) {
         Subject { layout: &layout, page: &page, variant }.exercise();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use crate::cargo::{cargo, root, succeed};
-use crate::{installs, semver, server};
+use crate::{installs, platforms, semver, server};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,6 +28,8 @@ enum Step {
     Docs,
     /// Formatting and lints of the fuzz targets, which are a workspace of their own
     Fuzz,
+    /// Type-check for Windows and macOS, and run the platform and vector tests for aarch64 in qemu
+    Platforms,
     /// Package the published crates, then install and use them outside the checkout
     Installs,
     /// cargo-semver-checks against the release, which it installs if need be
@@ -64,6 +66,7 @@ impl Step {
                 succeed(cargo().current_dir(&fuzz).args(["fmt", "--check"]))?;
                 succeed(cargo().current_dir(&fuzz).args(["clippy", "--", "-D", "warnings"]))
             }
+            Step::Platforms => platforms::run(),
             Step::Installs => installs::run(),
             Step::Semver => semver::run(&semver::Args::default()).map(drop),
             Step::Server => args.source.iter().try_for_each(|source| {

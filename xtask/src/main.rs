@@ -6,8 +6,10 @@
 mod bench;
 mod cargo;
 mod ci;
+mod fuzz;
 mod installs;
 mod new_policy;
+mod platforms;
 mod postgres;
 #[cfg(test)]
 mod rules;
@@ -27,6 +29,8 @@ enum Task {
     Bench(bench::Args),
     /// Run every check: lints, tests, documentation, packaging and installs
     Ci(ci::Args),
+    /// Run the fuzz targets, or some of them, for a given time each
+    Fuzz(fuzz::Args),
     /// Start a split policy of your own
     NewPolicy(new_policy::Args),
     /// Run the same rows through highkey and a throw-away PostgreSQL server
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => bench::run(args),
         Task::Ci(args) => ci::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::NewPolicy(args) => new_policy::run(&args),
         Task::Postgres(args) => postgres::run(args),
         Task::Semver(args) => semver::run(&args),

@@ -59,7 +59,7 @@ impl Schema {
     ) -> Result<Self, KeyError> {
         let (count, (key, included)) = (columns.len(), columns.split_at(key_len));
         let (key_kinds, included_kinds) = (Kinds::of(key), Kinds::of(included));
-        let problem = if count == 0 {
+        let problem = if key_len == 0 {
             "a key needs at least one column".to_owned()
         } else if count > MAX_COLUMNS {
             format!("{count} columns are too many: an index has at most {MAX_COLUMNS}")

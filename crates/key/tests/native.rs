@@ -170,3 +170,9 @@ fn an_array_is_read_back_from_bytes_of_its_length() {
     assert_eq!(schema.decode_key_as(&out), Ok([0_u8, 1, 2]));
     assert!(schema.decode_key_as::<[u8; 4]>(&out).is_err());
 }
+
+#[test]
+fn a_stored_schema_with_no_key_column_is_refused() {
+    let error = Schema::parse_for_table(";value:text").unwrap_err();
+    assert!(error.to_string().contains("a key needs at least one column"), "{error}");
+}

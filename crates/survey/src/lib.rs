@@ -11,6 +11,13 @@ mod report;
 mod run;
 mod server;
 
+/// For the fuzz targets.
+#[cfg(feature = "fuzz")]
+pub mod fuzz {
+    pub use crate::connect::fuzz::connection;
+    pub use crate::server::fuzz::pages;
+}
+
 pub use connect::Connection;
 pub use error::Error;
 pub use finding::{Advice, Alternative, Cause, Causes, Finding, Replay, Skipped, Survey};

@@ -1,6 +1,7 @@
 //! libpq's password file and service file.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -10,8 +11,9 @@ use crate::Error;
 /// the file was ignored.
 pub(super) fn password(file: &Path, wanted: [&str; 4]) -> Result<Option<String>, String> {
     let ignored = |why: &dyn std::fmt::Display| format!("{} was ignored: {why}", file.display());
-    let mode = fs::metadata(file).map_err(|cause| ignored(&cause))?.permissions().mode();
-    if mode & 0o077 != 0 {
+    // On Windows, libpq trusts the folder to be private.
+    #[cfg(unix)]
+    if fs::metadata(file).map_err(|cause| ignored(&cause))?.permissions().mode() & 0o077 != 0 {
         return Err(ignored(&"others can read it, so run chmod 600 on it"));
     }
     let text = fs::read_to_string(file).map_err(|cause| ignored(&cause))?;
@@ -59,11 +61,13 @@ pub(super) mod tests {
     pub(in crate::connect) fn private(folder: &Path, text: &str) -> std::path::PathBuf {
         let file = folder.join("pgpass");
         fs::write(&file, text).unwrap();
+        #[cfg(unix)]
         fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
         file
     }
 
     #[test]
+    #[cfg(unix)]
     fn the_first_matching_line_of_a_private_file_counts() {
         let folder = tempfile::tempdir().unwrap();
         let file =

@@ -1,6 +1,8 @@
 //! Connects as libpq would. The client crate speaks the protocol, but reads no variable or file.
 
 mod files;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod settings;
 
 use std::{env, fmt, fs};
@@ -15,6 +17,7 @@ use crate::error::describe;
 
 /// Where builds of libpq look for a socket: distributions' builds, then PostgreSQL's own.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
+const DEFAULT_HOSTS: &[&str] = if cfg!(windows) { &["localhost"] } else { &SOCKET_FOLDERS };
 
 /// The settings that the client crate takes as they are, with ours where libpq would wait for ever.
 const PASSED_ON: [(&str, Option<&str>); 12] = [
@@ -99,7 +102,7 @@ impl Connection {
         let list = |key| self.0.get(key).map_or(Vec::new(), |text| text.split(',').collect());
         let (mut names, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
         if names.is_empty() && addresses.is_empty() {
-            names.extend(SOCKET_FOLDERS);
+            names.extend(DEFAULT_HOSTS);
         }
         let count = names.len().max(addresses.len());
         if ports.len() > 1 && ports.len() != count {
@@ -111,7 +114,7 @@ impl Connection {
         let host = |at: usize| {
             let address = addresses.get(at).copied().unwrap_or_default();
             let name = match names.get(at).copied().unwrap_or_default() {
-                "" if address.is_empty() => SOCKET_FOLDERS[0],
+                "" if address.is_empty() => DEFAULT_HOSTS[0],
                 name => name,
             };
             let port = ports.get(at).or(ports.first()).copied().filter(|port| !port.is_empty());

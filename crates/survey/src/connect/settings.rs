@@ -47,13 +47,18 @@ const IGNORED: [&str; 6] = [
     "sslsni",
 ];
 
-/// Files in the home folder that count if they exist.
-const HOME_FILES: [(&str, &str); 4] = [
-    ("passfile", ".pgpass"),
-    ("sslcert", ".postgresql/postgresql.crt"),
-    ("sslkey", ".postgresql/postgresql.key"),
-    ("sslrootcert", ".postgresql/root.crt"),
+/// The variables that name the user's home folder and the user.
+const HOME: &str = if cfg!(windows) { "APPDATA" } else { "HOME" };
+const USER: &str = if cfg!(windows) { "USERNAME" } else { "USER" };
+
+/// Files in the home folder that count if they exist: on Unix, and on Windows.
+const HOME_FILES: [(&str, [&str; 2]); 4] = [
+    ("passfile", [".pgpass", "postgresql/pgpass.conf"]),
+    ("sslcert", [".postgresql/postgresql.crt", "postgresql/postgresql.crt"]),
+    ("sslkey", [".postgresql/postgresql.key", "postgresql/postgresql.key"]),
+    ("sslrootcert", [".postgresql/root.crt", "postgresql/root.crt"]),
 ];
+const SERVICE_FILE: [&str; 2] = [".pg_service.conf", "postgresql/.pg_service.conf"];
 
 type Pairs = Vec<(String, String)>;
 
@@ -65,11 +70,13 @@ impl Settings {
         text: &str,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Settings, Error> {
-        let (mut settings, home) = (Settings::default(), variable("HOME"));
-        let in_home = |file| home.as_ref().map(|home| format!("{home}/{file}"));
+        let (mut settings, home) = (Settings::default(), variable(HOME));
+        let in_home = |[unix, windows]: [&str; 2]| {
+            Some(format!("{}/{}", home.as_ref()?, if cfg!(windows) { windows } else { unix }))
+        };
         settings.fill(parse(text)?)?;
         if let Some(name) = settings.get("service").map(String::from).or(variable("PGSERVICE")) {
-            let own = variable("PGSERVICEFILE").or(in_home(".pg_service.conf"));
+            let own = variable("PGSERVICEFILE").or(in_home(SERVICE_FILE));
             let shared = variable("PGSYSCONFDIR").map(|folder| folder + "/pg_service.conf");
             settings.fill(files::service(own.iter().chain(&shared), &name)?)?;
         }
@@ -79,7 +86,7 @@ impl Settings {
 
         let files = HOME_FILES.iter().filter_map(|&(key, file)| Some((key.into(), in_home(file)?)));
         let mut defaults: Pairs = files.filter(|(_, path)| Path::new(path).exists()).collect();
-        defaults.extend(variable("USER").map(|user| ("user".into(), user)));
+        defaults.extend(variable(USER).map(|user| ("user".into(), user)));
         if settings.get("sslrootcert") == Some("system") {
             defaults.push(("sslmode".into(), "verify-full".into()));
         }
@@ -209,7 +216,7 @@ mod tests {
             ("PGSERVICEFILE", file.to_str().unwrap()),
             ("PGPORT", "3"),
             ("PGDATABASE", "d"),
-            ("USER", "me"),
+            (USER, "me"),
         ];
         check("service=b host=x", &variables, "dbname=d|host=x|port=2|service=b|user=me");
     }

@@ -6,6 +6,8 @@
 
 mod catalog;
 mod definition;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod long_values;
 mod pages;
 mod rows;

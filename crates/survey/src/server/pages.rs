@@ -74,7 +74,13 @@ impl Pages {
         fills
     }
 
-    fn add(&mut self, layout: &mut Postgres, id: PageId, page: &Page, columns: &[Storage]) {
+    pub(super) fn add(
+        &mut self,
+        layout: &mut Postgres,
+        id: PageId,
+        page: &Page,
+        columns: &[Storage],
+    ) {
         let links = layout.links(page);
         if id == PageId::META {
             let is_version4 = page.u32_at(VERSION_AT) == 4;
