@@ -7,10 +7,10 @@ use std::io::Write;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use highkey_lab::report::Table;
 use highkey_lab::statistics::{CONFIDENCE, Ratio, Verdict, turns};
 use highkey_lab::{Arm, Index, Layout, Rows};
 use highkey_plugin::Registry;
+use highkey_print::Table;
 
 use crate::Provenance;
 use crate::matrix::Plan;

@@ -7,7 +7,7 @@ use crate::cargo::{Member, cargo, output, root};
 
 /// The parts that each part may depend on. `policies` stands for the crates under `policies/`.
 /// `nbtree`, `hash`, `buffer` and `wal` meet only in `core`, and only `highkey` joins them all.
-const MAY_USE: [(&str, &str); 19] = [
+const MAY_USE: [(&str, &str); 20] = [
     ("core", ""),
     ("key", ""),
     ("policy", ""),
@@ -21,18 +21,19 @@ const MAY_USE: [(&str, &str); 19] = [
     ("page", "core key policy"),
     ("nbtree", "core key page policy"),
     ("hash", "core dynahash key"),
+    ("print", "core"),
     ("input", "key"),
     ("pgfile", "core key nbtree page"),
-    ("lab", "buffer core key nbtree page pgfile plugin policy"),
-    ("survey", "core lab page plugin policy"),
+    ("lab", "buffer core key nbtree page pgfile plugin policy print"),
+    ("survey", "core lab page plugin policy print"),
     ("highkey", "buffer conflict core hash history key nbtree page plugin policy wal"),
-    ("cli", "core highkey input key lab nbtree page pgfile plugin survey"),
+    ("cli", "core highkey input key lab nbtree page pgfile plugin print survey"),
 ];
 
 /// Crates for the command line, tables, reports and benchmarks.
-const NOT_FOR_THE_LIBRARY: &str = "anyhow clap criterion csv encoding_rs fjall flate2 heed \
+const NOT_FOR_THE_LIBRARY: &str = "anyhow canopydb clap criterion csv encoding_rs fjall flate2 heed \
     indicatif rand redb rusqlite serde serde_json toml highkey-cli highkey-input highkey-lab \
-    highkey-survey native-tls postgres tokio chardetng jiff parquet zstd";
+    highkey-print highkey-survey native-tls postgres tokio chardetng jiff parquet zstd";
 
 /// A package's name in [`MAY_USE`], if it is one of ours.
 fn part(package: &str) -> Option<&str> {

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use highkey_lab::report::Table;
+use highkey_print::Table;
 
 use super::text::{change, summary_line};
 use super::{Measurement, Results};

@@ -7,12 +7,12 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result};
 use highkey_lab::statistics::{median, turns};
-use highkey_lab::{Arm, Outcome, Rows, RunOptions};
+use highkey_lab::{Arm, Layout, Outcome, Rows, RunOptions};
 
 use super::plan::Case;
 use super::{Comparison, Measurement, Plan, Policies, Results, Shard, source};
 use crate::Provenance;
-use crate::workloads::RowIds;
+use crate::workloads::{RowIds, Workload};
 
 /// What a run tells of while it works.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +53,8 @@ pub fn run(
     Ok(Results { plan: plan.clone(), shard, provenance: vec![Provenance::current()], results })
 }
 
+/// Measures one case. A cache that is given as a share is a share of the first arm's index, so
+/// that all arms have the same memory.
 fn measure(
     plan: &Plan,
     number: usize,
@@ -63,7 +65,7 @@ fn measure(
     let cells: Vec<_> = case.arms.iter().map(|(_, cell)| cell).collect();
     let mut layouts: Vec<_> = cells.iter().map(|cell| cell.layout).collect();
     layouts.dedup();
-    let original = source::rows(plan, &cells[0].workload, &layouts, tell)?;
+    let original = rows_of(plan, &cells[0].workload, &layouts, tell)?;
     let rows = cells.iter().map(|cell| match cell.row_ids {
         RowIds::Ascending => Cow::Borrowed(&original),
         order => Cow::Owned(source::renumber(&original, order, plan.seed)),
@@ -121,5 +123,18 @@ fn conclude(arms: &mut [Measurement]) {
     }
     if let [first, others @ ..] = arms {
         others.iter_mut().for_each(|arm| arm.against = Some(Comparison::of(arm, first)));
+    }
+}
+
+/// The rows of a workload or table, which must suit each of `layouts`.
+fn rows_of(
+    plan: &Plan,
+    name: &str,
+    layouts: &[Layout],
+    tell: &mut dyn FnMut(Event<'_>),
+) -> Result<Rows> {
+    match plan.table(name) {
+        Some(table) => table.read(&plan.folder, layouts, |note| tell(Event::Note(note))),
+        None => Ok(name.parse::<Workload>()?.with_rows(plan.rows).with_seed(plan.seed).lab_rows()),
     }
 }

@@ -137,6 +137,8 @@ impl Plan {
         Ok(cases)
     }
 
+    /// Every combination of the axes that the filters leave. Each axis overwrites its field of the
+    /// first cell, whose values therefore mean nothing.
     fn cells(&self) -> Result<Vec<Cell>> {
         let mut workloads = self.workloads.clone();
         workloads.extend(self.tables.iter().map(TableSource::name));

@@ -1,4 +1,4 @@
-//! The rows of a case: generated, or read from the user's table.
+//! Reads the user's table, and hands out a case's row ids in another order.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -11,8 +11,7 @@ use highkey_lab::{Admission, Layout, Rows, Step};
 use highkey_page::Entry;
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Plan};
-use crate::workloads::{RowIds, Workload};
+use crate::workloads::RowIds;
 
 /// A `[[table]]` of a plan. The fields mean what the options of `highkey compare` do.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -67,14 +66,15 @@ impl TableSource {
         text.parse().map_err(|error| anyhow!("table {}: {error}", self.name()))
     }
 
-    fn read(
+    /// Its rows, which must suit each of `layouts`. The file's path starts from `folder`.
+    pub(super) fn read(
         &self,
-        plan: &Plan,
+        folder: &Path,
         layouts: &[Layout],
-        tell: &mut dyn FnMut(Event<'_>),
+        mut tell: impl FnMut(&str),
     ) -> Result<Rows> {
         let (key, options) = self.settings()?;
-        let mut table = Table::open(plan.folder.join(&self.file), &[key], &options)?;
+        let mut table = Table::open(folder.join(&self.file), &[key], &options)?;
         let (name, mut rows) = (table.name().to_owned(), Rows::new(table.schemas()[0].clone()));
         let admissions: Vec<_> =
             layouts.iter().map(|&layout| Admission::new(layout, rows.schema())).collect();
@@ -85,21 +85,8 @@ impl TableSource {
             rows.push(entry);
         }
         ensure!(!rows.is_empty(), "{name} has no rows");
-        table.notes().iter().for_each(|note| tell(Event::Note(&format!("{name}: {note}"))));
+        table.notes().iter().for_each(|note| tell(&format!("{name}: {note}")));
         Ok(rows)
-    }
-}
-
-/// The rows of a workload or table, which must suit each of `layouts`.
-pub(super) fn rows(
-    plan: &Plan,
-    name: &str,
-    layouts: &[Layout],
-    tell: &mut dyn FnMut(Event<'_>),
-) -> Result<Rows> {
-    match plan.table(name) {
-        Some(table) => table.read(plan, layouts, tell),
-        None => Ok(name.parse::<Workload>()?.with_rows(plan.rows).with_seed(plan.seed).lab_rows()),
     }
 }
 

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use clap::ValueEnum;
-use highkey_lab::report::CsvWriter;
 use highkey_lab::statistics::Ratio;
+use highkey_print::CsvWriter;
 
 use super::cell::name;
 use super::{Axis, Measurement, Results};

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use highkey_lab::report::Table;
 use highkey_lab::statistics::{CONFIDENCE, Ratio, Summary, Verdict};
+use highkey_print::Table;
 
 use super::{Comparison, Measurement, Results, Shard};
 

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use highkey_lab::report::thousands;
 use highkey_lab::statistics::Summary;
+use highkey_print::thousands;
 use serde::Serialize;
 
 use super::measure::{Figures, Measure, RANGE, SMALL_COMMIT, Settings, best};

@@ -50,9 +50,11 @@ pub fn compare_with<K: Key + ?Sized>(
     progress: &dyn Fn(&str),
 ) -> Result<Comparison> {
     let mut entrants: Vec<_> = contenders.iter().map(|it| Entrant::new(it, settings)).collect();
-    for rivals in entrants.chunk_by_mut(|a, b| a.contender.engine == b.contender.engine) {
-        if rivals.len() > 1 {
-            hold_trial(rivals, workload, settings, &|step| progress(&format!("trial, {step}")))?;
+    for configurations in entrants.chunk_by_mut(|a, b| a.contender.engine == b.contender.engine) {
+        if configurations.len() > 1 {
+            hold_trial(configurations, workload, settings, &|step| {
+                progress(&format!("trial, {step}"))
+            })?;
         }
     }
     measure(&mut entrants, workload, settings, progress)?;
@@ -62,7 +64,7 @@ pub fn compare_with<K: Key + ?Sized>(
 
 /// Leaves each measure to whichever of an engine's configurations does best on a smaller index.
 fn hold_trial<K: Key + ?Sized>(
-    rivals: &mut [Entrant<'_, K>],
+    configurations: &mut [Entrant<'_, K>],
     workload: &str,
     settings: &Settings,
     progress: &dyn Fn(&str),
@@ -74,12 +76,13 @@ fn hold_trial<K: Key + ?Sized>(
         write_rounds: 1,
         ..settings.clone()
     };
-    let mut tried: Vec<_> = rivals.iter().map(|it| Entrant::new(it.contender, &trial)).collect();
+    let mut tried: Vec<_> =
+        configurations.iter().map(|it| Entrant::new(it.contender, &trial)).collect();
     measure(&mut tried, workload, &trial, progress)?;
-    for rival in rivals {
-        rival.measures.retain(|&measure| {
+    for entrant in configurations {
+        entrant.measures.retain(|&measure| {
             let winner = best(tried.iter().map(|it| &it.figures), measure);
-            winner.is_some_and(|(it, _)| it.configuration == rival.figures.configuration)
+            winner.is_some_and(|(it, _)| it.configuration == entrant.figures.configuration)
         });
     }
     Ok(())

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use highkey_lab::report::{Case, CsvWriter, Report, Table};
+use highkey_lab::report::{Case, Report};
 use highkey_lab::statistics::{CONFIDENCE, Verdict};
 use highkey_lab::{Layout, Outcome};
+use highkey_print::{CsvWriter, Table};
 
 use super::{IndexResult, Measurement, Results};
 use crate::matrix::{change, summary_line};

@@ -5,7 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Row;
+use highkey_key::Value;
+
+/// A value for each key column.
+pub type Row = Vec<Value<'static>>;
 
 /// One insert or delete.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,6 +8,7 @@ mod history;
 mod patterns;
 mod reuse;
 mod row_ids;
+mod scale;
 mod tpcc;
 
 use std::io::{self, Write};
@@ -16,20 +17,18 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 use highkey_core::Tid;
-use highkey_key::{KeyBuf, Schema, Value};
+use highkey_key::{KeyBuf, Schema};
 use highkey_lab::Step::{Delete, Insert};
 use highkey_page::Entry;
 
 pub(crate) use draw::Draw;
-pub use history::Step;
+pub use history::{Row, Step};
 use patterns::{Generator, MORE_PATTERNS, PATTERNS, Pattern};
 pub use row_ids::RowIds;
+use scale::Scale;
 
 /// The patterns that take the setting `values`.
 const WITH_VALUES: [&str; 5] = ["low-cardinality", "churn", "retention", "queues", "scores"];
-
-/// A value for each key column.
-pub type Row = Vec<Value<'static>>;
 
 /// A pattern with its length and seed: 200,000 rows and seed 1 unless changed.
 ///
@@ -37,11 +36,8 @@ pub type Row = Vec<Value<'static>>;
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
     pattern: &'static Pattern,
-    rows: usize,
+    scale: Scale,
     seed: u64,
-    cardinality: u32,
-    /// How long a pattern with deletes goes on after its load, in percent of the load.
-    churn: u16,
 }
 
 impl Workload {
@@ -56,7 +52,7 @@ impl Workload {
     }
 
     fn new(pattern: &'static Pattern) -> Self {
-        Self { pattern, rows: 200_000, seed: 1, cardinality: 50, churn: 100 }
+        Self { pattern, scale: Scale { rows: 200_000, cardinality: 50, churn: 100 }, seed: 1 }
     }
 
     /// The pattern of this name.
@@ -70,7 +66,7 @@ impl Workload {
     /// The same pattern with this many rows.
     #[must_use]
     pub fn with_rows(self, rows: usize) -> Self {
-        Self { rows, ..self }
+        Self { scale: Scale { rows, ..self.scale }, ..self }
     }
 
     /// The same pattern with other random choices.
@@ -82,7 +78,7 @@ impl Workload {
     /// Sets how many values or groups there are, in the patterns that take `values`: at least 1; normally 50.
     #[must_use]
     pub fn with_cardinality(self, values: u32) -> Self {
-        Self { cardinality: values.max(1), ..self }
+        Self { scale: Scale { cardinality: values.max(1), ..self.scale }, ..self }
     }
 
     /// The pattern's name.
@@ -116,21 +112,16 @@ impl Workload {
         let draw = Draw::new(self.seed);
         match self.pattern.generate {
             Generator::Rows(rows) => {
-                let rows = rows(draw, self).take(self.rows).zip(0..);
+                let rows = rows(draw, &self.scale).take(self.scale.rows).zip(0..);
                 Box::new(rows.map(|(row, tid)| Step { row, tid, deletes: false }))
             }
-            Generator::History(history) => Box::new(history(draw, self).into_steps()),
+            Generator::History(history) => Box::new(history(draw, &self.scale).into_steps()),
         }
     }
 
     /// The inserted rows in arrival order. Unless ids are reused, a row's id is its position.
     pub fn rows(&self) -> impl Iterator<Item = Row> + use<> {
         self.steps().filter(|step| !step.deletes).map(|step| step.row)
-    }
-
-    /// How many changes follow a load of `loaded`.
-    fn churn_after(&self, loaded: usize) -> usize {
-        loaded * usize::from(self.churn) / 100
     }
 
     /// The rows as encoded keys.
@@ -181,10 +172,10 @@ impl FromStr for Workload {
             match setting.split_once('=') {
                 Some(("values", count)) if has_cardinality => {
                     let count: NonZeroU32 = count.parse().with_context(bad_number)?;
-                    workload.cardinality = count.get();
+                    workload.scale.cardinality = count.get();
                 }
                 Some(("churn", percent)) if workload.deletes() => {
-                    workload.churn = percent.parse().with_context(bad_number)?;
+                    workload.scale.churn = percent.parse().with_context(bad_number)?;
                 }
                 _ => bail!(
                     "workload {text}: no setting {setting:?}; {} take values=N, and workloads that \

@@ -5,8 +5,9 @@ use std::iter::{repeat, repeat_n, repeat_with};
 use highkey_key::Value::{self, Int4, Int8, Null, Uuid};
 
 use super::draw::{Draw, Zipf};
-use super::history::History;
-use super::{Row, Workload, churn, reuse};
+use super::history::{History, Row};
+use super::scale::Scale;
+use super::{churn, reuse};
 
 type Rows = Box<dyn Iterator<Item = Row>>;
 
@@ -21,9 +22,9 @@ pub(super) struct Pattern {
 #[derive(Debug)]
 pub(super) enum Generator {
     /// Yields rows without end, and the caller takes as many as it wants.
-    Rows(fn(Draw, &Workload) -> Rows),
+    Rows(fn(Draw, &Scale) -> Rows),
     /// Loads a table and then changes it.
-    History(fn(Draw, &Workload) -> History),
+    History(fn(Draw, &Scale) -> History),
 }
 
 pub(super) static PATTERNS: [Pattern; 16] = [
@@ -37,7 +38,7 @@ pub(super) static PATTERNS: [Pattern; 16] = [
         name: "descending",
         key: "id:int8",
         about: "a sequence that counts down",
-        generate: Generator::Rows(|_, workload| Box::new(countdown(workload))),
+        generate: Generator::Rows(|_, scale| Box::new(countdown(scale))),
     },
     Pattern {
         name: "random",
@@ -75,13 +76,13 @@ pub(super) static PATTERNS: [Pattern; 16] = [
         name: "low-cardinality",
         key: "status:int4",
         about: "50 values, equally likely",
-        generate: Generator::Rows(|draw, workload| uniform(draw, workload.cardinality as usize)),
+        generate: Generator::Rows(|draw, scale| uniform(draw, scale.cardinality as usize)),
     },
     Pattern {
         name: "mid-cardinality",
         key: "parent:int4",
         about: "a foreign key with about 150 rows a value",
-        generate: Generator::Rows(|draw, workload| uniform(draw, workload.rows / 150)),
+        generate: Generator::Rows(|draw, scale| uniform(draw, scale.rows / 150)),
     },
     Pattern {
         name: "single-value",
@@ -119,8 +120,8 @@ pub(super) static PATTERNS: [Pattern; 16] = [
         name: "descending-by-duplicates",
         key: "id:int8",
         about: "300 zeros, then a countdown towards them",
-        generate: Generator::Rows(|_, workload| {
-            Box::new(repeat_n(vec![Int8(0)], 300).chain(countdown(workload)))
+        generate: Generator::Rows(|_, scale| {
+            Box::new(repeat_n(vec![Int8(0)], 300).chain(countdown(scale)))
         }),
     },
     Pattern {
@@ -187,8 +188,8 @@ pub(super) fn text(text: impl Into<String>) -> Value<'static> {
     Value::Text(text.into().into())
 }
 
-fn countdown(workload: &Workload) -> impl Iterator<Item = Row> + use<> {
-    let first = workload.rows as i64;
+fn countdown(scale: &Scale) -> impl Iterator<Item = Row> + use<> {
+    let first = scale.rows as i64;
     (0..).map(move |row| vec![Int8(first - row)])
 }
 
@@ -197,7 +198,7 @@ fn uniform(mut draw: Draw, values: usize) -> Rows {
     each(move || vec![Int4(draw.within(0..values))])
 }
 
-fn uuid(mut draw: Draw, _: &Workload) -> Rows {
+fn uuid(mut draw: Draw, _: &Scale) -> Rows {
     each(move || {
         let mut bytes = draw.within(0..=u128::MAX).to_be_bytes();
         bytes[6] = 0x40 | (bytes[6] & 0x0f);
@@ -206,7 +207,7 @@ fn uuid(mut draw: Draw, _: &Workload) -> Rows {
     })
 }
 
-fn order_line(mut draw: Draw, _: &Workload) -> Rows {
+fn order_line(mut draw: Draw, _: &Scale) -> Rows {
     let mut latest = [0; 40];
     let orders = repeat_with(move || {
         let district = draw.within(0..40);
@@ -218,7 +219,7 @@ fn order_line(mut draw: Draw, _: &Workload) -> Rows {
     Box::new(orders.flatten())
 }
 
-fn stock(_: Draw, _: &Workload) -> Rows {
+fn stock(_: Draw, _: &Scale) -> Rows {
     Box::new((0..).map(|row: i32| {
         let (turn, offset) = (row / 128, row % 128);
         vec![Int4(turn % 8 + 1), Int4(turn / 8 * 128 + offset + 1)]
@@ -232,7 +233,7 @@ pub(super) fn surname(number: usize) -> String {
     [100, 10, 1].map(|place| SYLLABLES[number / place % 10]).concat()
 }
 
-fn customer_name(mut draw: Draw, _: &Workload) -> Rows {
+fn customer_name(mut draw: Draw, _: &Scale) -> Rows {
     Box::new((0..).map(move |row: i32| {
         let district = row / 3000;
         let (surname, forename) = (surname(draw.within(0..1000)), draw.word(8..=16));
@@ -240,7 +241,7 @@ fn customer_name(mut draw: Draw, _: &Workload) -> Rows {
     }))
 }
 
-fn places(mut draw: Draw, _: &Workload) -> Rows {
+fn places(mut draw: Draw, _: &Scale) -> Rows {
     let mut places = Vec::new();
     for county in draw.words(40, 5..=18) {
         let cities = draw.within(2..=14);
@@ -256,18 +257,18 @@ fn places(mut draw: Draw, _: &Workload) -> Rows {
     each(move || places.pick(&mut draw).clone())
 }
 
-fn sensors(mut draw: Draw, _: &Workload) -> Rows {
+fn sensors(mut draw: Draw, _: &Scale) -> Rows {
     let devices = draw.words(60, 4..=20);
     let ticks = (1_700_000_000_000..).step_by(250);
     Box::new(ticks.map(move |tick| vec![text(draw.one_of(&devices)), Int8(tick)]))
 }
 
-fn tenants(mut draw: Draw, _: &Workload) -> Rows {
+fn tenants(mut draw: Draw, _: &Scale) -> Rows {
     let tenants = Zipf::new((1..=500).collect());
     Box::new((1..).map(move |id| vec![Int4(*tenants.pick(&mut draw)), Int8(id)]))
 }
 
-fn urls(mut draw: Draw, _: &Workload) -> Rows {
+fn urls(mut draw: Draw, _: &Scale) -> Rows {
     let sites = Zipf::new(draw.words(300, 5..=12));
     let folders = Zipf::new(draw.words(200, 4..=10));
     each(move || {

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use highkey_key::Value::{Int4, Int8, Text};
 
+use super::draw::Draw;
 use super::history::History;
-use super::{Draw, Workload};
+use super::scale::Scale;
 
 /// A table is vacuumed this many times while as many rows arrive as it keeps.
 const VACUUMS: usize = 15;
@@ -13,16 +14,16 @@ const VACUUMS: usize = 15;
 /// A reading may outlive the others by up to this many vacuums.
 const GRACE: usize = 6;
 
-fn period(workload: &Workload) -> usize {
-    workload.rows.div_ceil(VACUUMS).max(1)
+fn period(scale: &Scale) -> usize {
+    scale.rows.div_ceil(VACUUMS).max(1)
 }
 
-pub(super) fn retention(mut draw: Draw, workload: &Workload) -> History {
-    let (mut history, period) = (History::default(), period(workload));
-    let devices = draw.words(workload.cardinality as usize, 8..=20);
+pub(super) fn retention(mut draw: Draw, scale: &Scale) -> History {
+    let (mut history, period) = (History::default(), period(scale));
+    let devices = draw.words(scale.cardinality as usize, 8..=20);
     // The rows that each vacuum to come will find expired.
     let mut expiring = VecDeque::from(vec![Vec::new(); VACUUMS + GRACE]);
-    for tick in 0..workload.rows + workload.churn_after(workload.rows) {
+    for tick in 0..scale.rows + scale.churn_after(scale.rows) {
         if tick % period == 0 {
             expiring.rotate_left(1);
             expiring[VACUUMS + GRACE - 1].drain(..).for_each(|row| history.delete(row));
@@ -34,15 +35,15 @@ pub(super) fn retention(mut draw: Draw, workload: &Workload) -> History {
     history
 }
 
-pub(super) fn queues(mut draw: Draw, workload: &Workload) -> History {
-    let (mut history, period) = (History::default(), period(workload));
-    let mut queues = vec![VecDeque::new(); workload.cardinality as usize];
-    for id in 0..workload.rows + workload.churn_after(workload.rows) {
+pub(super) fn queues(mut draw: Draw, scale: &Scale) -> History {
+    let (mut history, period) = (History::default(), period(scale));
+    let mut queues = vec![VecDeque::new(); scale.cardinality as usize];
+    for id in 0..scale.rows + scale.churn_after(scale.rows) {
         if id % period == 0 {
             history.vacuum();
         }
         let (from, to) = (draw.within(0..queues.len()), draw.within(0..queues.len()));
-        if id >= workload.rows
+        if id >= scale.rows
             && let Some(job) = queues[from].pop_front()
         {
             history.delete(job);
@@ -52,18 +53,18 @@ pub(super) fn queues(mut draw: Draw, workload: &Workload) -> History {
     history
 }
 
-pub(super) fn scores(mut draw: Draw, workload: &Workload) -> History {
-    let (mut history, period) = (History::default(), period(workload));
+pub(super) fn scores(mut draw: Draw, scale: &Scale) -> History {
+    let (mut history, period) = (History::default(), period(scale));
     let score = |draw: &mut Draw| {
-        let game = draw.within(0..workload.cardinality).cast_signed();
+        let game = draw.within(0..scale.cardinality).cast_signed();
         vec![Int4(game), Int8(draw.within(0..1 << 40))]
     };
-    let mut rows: Vec<_> = (0..workload.rows).map(|_| history.insert(score(&mut draw))).collect();
-    for update in 0..workload.churn_after(workload.rows) {
+    let mut rows: Vec<_> = (0..scale.rows).map(|_| history.insert(score(&mut draw))).collect();
+    for update in 0..scale.churn_after(scale.rows) {
         if update % period == 0 {
             history.vacuum();
         }
-        history.replace(&mut rows[draw.within(0..workload.rows)], score(&mut draw));
+        history.replace(&mut rows[draw.within(0..scale.rows)], score(&mut draw));
     }
     history
 }

@@ -8,9 +8,10 @@ use std::collections::VecDeque;
 
 use highkey_key::Value::{Int4, Null};
 
-use super::history::{History, Version};
+use super::draw::Draw;
+use super::history::{History, Row, Version};
 use super::patterns::{Generator, Pattern, surname, text};
-use super::{Draw, Row, Workload};
+use super::scale::Scale;
 
 const WAREHOUSES: usize = 4;
 const DISTRICTS: usize = 10 * WAREHOUSES;
@@ -38,7 +39,7 @@ macro_rules! patterns {
             name: $name,
             key: $key,
             about: $about,
-            generate: Generator::History(|draw, workload| simulate(Index::$index, draw, workload)),
+            generate: Generator::History(|draw, scale| simulate(Index::$index, draw, scale)),
         }),*]
     };
 }
@@ -56,8 +57,8 @@ pub(super) static PATTERNS: [Pattern; 10] = patterns! {
     OrderLine "tpcc-order-line" "w:int4,d:int4,o:int4,line:int4" "appended, updated on delivery"
 };
 
-fn simulate(index: Index, draw: Draw, workload: &Workload) -> History {
-    let customers = workload.rows.div_ceil(10 * DISTRICTS).max(1);
+fn simulate(index: Index, draw: Draw, scale: &Scale) -> History {
+    let customers = scale.rows.div_ceil(10 * DISTRICTS).max(1);
     let mut shop = Shop {
         draw,
         tables: Tables { index, history: History::default() },
@@ -65,7 +66,7 @@ fn simulate(index: Index, draw: Draw, workload: &Workload) -> History {
         districts: Vec::new(),
     };
     shop.load(customers, customers * 100 / 3);
-    let mut orders_left = workload.churn_after(customers * DISTRICTS);
+    let mut orders_left = scale.churn_after(customers * DISTRICTS);
     while orders_left > 0 {
         let district = shop.draw.within(0..DISTRICTS);
         // The remaining 8% of transactions only read.

@@ -146,6 +146,7 @@ fn random_cuts_beside_other_writers_leave_sound_indexes_that_recover_without_the
     assert!(server.number(&format!("select sum(faults) {own}")).unwrap() > 20);
 
     server.crash(Vec::new()).unwrap();
+    writers.kill().unwrap();
     writers.wait().unwrap();
     assert!(server.number("select max(id) from t").unwrap() >= 25_000);
     verify_all(&server);

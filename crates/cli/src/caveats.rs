@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use highkey_key::{ColumnType, Schema, Value};
-use highkey_lab::report::thousands;
 use highkey_pgfile::{Checksums, Summary};
+use highkey_print::thousands;
 
 use crate::output;
 

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use highkey_lab::report::printable;
+use highkey_print::printable;
 
 /// An error in how the program was called, which the parser of arguments could not see.
 #[derive(Debug)]

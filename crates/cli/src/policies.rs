@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use highkey_lab::report::{Table, write_json};
 use highkey_plugin::{Entry, Origin, Registry};
+use highkey_print::{Table, write_json};
 use serde::Serialize;
 
 use crate::options::PluginOptions;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::value_parser;
-use highkey_lab::report::{printable, thousands};
+use highkey_print::{printable, thousands};
 use highkey_survey::{Connection, Error, Options, Survey};
 
 use crate::compare::{Format, resolve};

@@ -11,14 +11,8 @@ use crate::exact::is_exact;
 use crate::note::null_option;
 use crate::number::without_zero_fraction;
 use crate::rows::{Field, Form};
-use crate::style::{Conventions, Style, read_standard};
+use crate::style::{Conventions, Style, is_null_marker, read_standard};
 use crate::{Note, Options};
-
-/// Whether `text` is a common way to say that a value is missing.
-pub(crate) fn is_null_marker(text: &str) -> bool {
-    const MARKERS: [&str; 10] = ["NA", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", ".", "?"];
-    text.len() <= 4 && MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
-}
 
 /// Reads one field of every row as one type.
 pub(crate) struct Cell {

@@ -6,12 +6,11 @@
 
 use highkey_key::{ColumnType, Value};
 
-use crate::cell::is_null_marker;
 use crate::date::is_infinity;
 use crate::exact::is_exact;
 use crate::number::without_zero_fraction;
 use crate::rows::{Field, Form};
-use crate::style::{Conventions, Style, is_address};
+use crate::style::{Conventions, Style, is_address, is_null_marker};
 use crate::{Note, Options};
 
 /// A guess is dropped once this many values, and most of those seen, are against it.
@@ -43,7 +42,7 @@ struct Guess {
 }
 
 /// What has been seen of one column.
-pub(crate) struct Survey {
+pub(crate) struct ColumnStats {
     pub(crate) field: usize,
     guesses: Vec<Guess>,
     markers: Vec<String>,
@@ -63,7 +62,7 @@ pub(crate) struct Survey {
     scratch: String,
 }
 
-pub(crate) struct Verdict {
+pub(crate) struct Inferred {
     pub(crate) column_type: ColumnType,
     /// Set if the values allow only one.
     pub(crate) style: Option<Style>,
@@ -71,7 +70,7 @@ pub(crate) struct Verdict {
     pub(crate) note: Option<Note>,
 }
 
-impl Survey {
+impl ColumnStats {
     pub(crate) fn new(field: usize, options: &Options) -> Self {
         let styles = Style::NUMBERS.into_iter().chain(Style::DATES);
         let allowed =
@@ -157,8 +156,8 @@ impl Survey {
         self.guesses.iter().filter(|guess| guess.fits > 0 && guess.is_mostly_right())
     }
 
-    pub(crate) fn verdict(&self, column: String, conventions: &Conventions) -> Verdict {
-        let text = |note| Verdict { column_type: ColumnType::Text, style: None, note };
+    pub(crate) fn verdict(&self, column: String, conventions: &Conventions) -> Inferred {
+        let text = |note| Inferred { column_type: ColumnType::Text, style: None, note };
         let Some(best @ &Guess { column_type: Some(otherwise), .. }) =
             self.plausible().min_by_key(|guess| guess.misfits)
         else {
@@ -170,7 +169,7 @@ impl Survey {
         if let Some(style) = self.style() {
             let needless_float = self.whole && otherwise == ColumnType::Float8;
             let note = needless_float.then_some(Note::WholeNumbers { column });
-            return Verdict { column_type: otherwise, style: Some(style), note };
+            return Inferred { column_type: otherwise, style: Some(style), note };
         }
         // With the style open, the type must hold either reading, or the doubt would go unseen.
         let usual = conventions.among(Style::NUMBERS).map(Family::Styled);
@@ -180,7 +179,7 @@ impl Survey {
             Some(guess) => guess.column_type,
             None => perfect().filter_map(|guess| guess.column_type).max(),
         };
-        Verdict { column_type: column_type.unwrap_or(otherwise), style: None, note: None }
+        Inferred { column_type: column_type.unwrap_or(otherwise), style: None, note: None }
     }
 
     /// What a column that has no other type looks like.

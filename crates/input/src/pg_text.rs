@@ -30,6 +30,8 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
+    /// `COPY` writes no header unless it is asked to, so the first line is taken for one only if a
+    /// column is wanted by its name.
     pub(crate) fn open(mut window: Window, columns: &[&str], options: &Options) -> Result<Self> {
         let delimiter = options.delimiter.map_or(b'\t', |given| given.0);
         if delimiter == b'\\' {

@@ -4,11 +4,11 @@ use highkey_key::{Column, ColumnSpec, Schema};
 
 use crate::cell::Cell;
 use crate::error::{InputError, Result};
-use crate::infer::{Survey, Verdict};
+use crate::infer::{ColumnStats, Inferred};
 use crate::rows::Rows;
 use crate::source::Source;
 use crate::style::Conventions;
-use crate::{Format, KeySpec, Note, Options, format, parquet};
+use crate::{Format, KeySpec, Note, Options, parquet, reader};
 
 pub(crate) struct Plan {
     /// The pass that is to give the rows.
@@ -20,6 +20,8 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// Reads the table twice if a column's type must be inferred. The columns are looked for before
+    /// the first pass, so that a wrong name does not cost a whole reading.
     pub(crate) fn new(
         name: &str,
         source: Source,
@@ -35,20 +37,20 @@ impl Plan {
         if announced == Some(Format::Parquet) {
             source = Source::File(parquet::file(source, &start, &options.progress)?);
         }
-        let open = |source| format::open(source, announced, &columns, options);
-        let mut surveys = Vec::new();
+        let open = |source| reader::open(source, announced, &columns, options);
+        let mut stats = Vec::new();
         if !untyped.is_empty() {
             let first;
             options.progress.set_inferring(true);
             (first, source) = source.twice()?;
             let (_, rows) = open(first)?;
             columns.iter().try_for_each(|column| rows.find(column).map(drop))?;
-            surveys = survey(rows, &untyped, options)?;
+            stats = gather_stats(rows, &untyped, options)?;
             options.progress.set_inferring(false);
         }
         let (format, rows) = open(source)?;
 
-        let types = Types::new(&*rows, &surveys, options);
+        let types = Types::new(&*rows, &stats, options);
         let planned = keys.iter().map(|key| types.plan(key));
         let (schemas, cells) = planned.collect::<Result<_>>()?;
         let detected = format != Format::Csv && options.format.is_none();
@@ -59,27 +61,27 @@ impl Plan {
 }
 
 /// Reads as many rows as it takes to find a type for each field of these columns.
-fn survey(
+fn gather_stats(
     mut rows: Box<dyn Rows>,
     untyped: &[&ColumnSpec],
     options: &Options,
-) -> Result<Vec<Survey>> {
-    let mut surveys: Vec<Survey> = Vec::new();
+) -> Result<Vec<ColumnStats>> {
+    let mut stats: Vec<ColumnStats> = Vec::new();
     for spec in untyped {
         let field = rows.find(&spec.name)?;
-        if surveys.iter().all(|survey| survey.field != field) {
-            surveys.push(Survey::new(field, options));
+        if stats.iter().all(|column| column.field != field) {
+            stats.push(ColumnStats::new(field, options));
         }
     }
-    let is_open = |survey: &&mut Survey| rows.declared_type(survey.field).is_none();
-    let mut open: Vec<_> = surveys.iter_mut().filter(is_open).collect();
-    while !open.iter().all(|survey| survey.is_settled()) && rows.advance()? {
+    let is_open = |column: &&mut ColumnStats| rows.declared_type(column.field).is_none();
+    let mut open: Vec<_> = stats.iter_mut().filter(is_open).collect();
+    while !open.iter().all(|column| column.is_settled()) && rows.advance()? {
         let line = rows.line();
-        for survey in &mut open {
-            survey.observe(rows.field(survey.field), line, &options.null);
+        for column in &mut open {
+            column.observe(rows.field(column.field), line, &options.null);
         }
     }
-    Ok(surveys)
+    Ok(stats)
 }
 
 /// What is known of how a table's columns are written.
@@ -88,21 +90,21 @@ struct Types<'a> {
     options: &'a Options,
     conventions: Conventions,
     /// For each field that some key uses without a type.
-    verdicts: Vec<(usize, Verdict)>,
+    verdicts: Vec<(usize, Inferred)>,
 }
 
 impl<'a> Types<'a> {
-    fn new(rows: &'a dyn Rows, surveys: &[Survey], options: &'a Options) -> Self {
+    fn new(rows: &'a dyn Rows, stats: &[ColumnStats], options: &'a Options) -> Self {
         let mut conventions = Conventions::of(rows, options);
-        surveys.iter().filter_map(Survey::style).for_each(|style| conventions.add(style));
+        stats.iter().filter_map(ColumnStats::style).for_each(|style| conventions.add(style));
         // A field that is gone means that the file has changed, which planning its column reports.
-        let surveys = surveys.iter().filter(|survey| survey.field < rows.header().len());
-        let verdicts = surveys.map(|survey| {
-            let verdict = match rows.declared_type(survey.field) {
-                Some(column_type) => Verdict { column_type, style: None, note: None },
-                None => survey.verdict(rows.header().name(survey.field), &conventions),
+        let stats = stats.iter().filter(|column| column.field < rows.header().len());
+        let verdicts = stats.map(|column| {
+            let verdict = match rows.declared_type(column.field) {
+                Some(column_type) => Inferred { column_type, style: None, note: None },
+                None => column.verdict(rows.header().name(column.field), &conventions),
             };
-            (survey.field, verdict)
+            (column.field, verdict)
         });
         Self { verdicts: verdicts.collect(), rows, options, conventions }
     }
@@ -129,7 +131,7 @@ impl<'a> Types<'a> {
 
     fn plan_column(&self, spec: &ColumnSpec) -> Result<(Column, Cell)> {
         let field = self.rows.find(&spec.name)?;
-        let verdict = self.verdicts.iter().find(|(surveyed, _)| *surveyed == field);
+        let verdict = self.verdicts.iter().find(|(inferred, _)| *inferred == field);
         let (column_type, style) = match (spec.column_type, verdict) {
             (Some(given), _) => (given, None),
             (None, Some((_, verdict))) => (verdict.column_type, verdict.style),

@@ -4,8 +4,6 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use crate::source::Bytes;
-
 /// How far reading has come. Clones share one count, and any thread may watch it.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<Counters>);
@@ -43,15 +41,15 @@ impl Progress {
     }
 
     /// Starts the count again, and keeps it as `bytes` are read.
-    pub(crate) fn count(&self, bytes: Bytes, total: u64) -> Bytes {
+    pub(crate) fn count<R: Read>(&self, bytes: R, total: u64) -> impl Read + use<R> {
         self.set(0, total);
-        Box::new(Counted(bytes, self.clone()))
+        Counted(bytes, self.clone())
     }
 }
 
-struct Counted(Bytes, Progress);
+struct Counted<R>(R, Progress);
 
-impl Read for Counted {
+impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer)?;
         self.1.0.read.fetch_add(len as u64, Relaxed);

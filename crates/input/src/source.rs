@@ -5,8 +5,9 @@ use std::io::{self, Cursor, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use crate::Progress;
 use crate::error::{InputError, Result};
-use crate::{Progress, format};
+use crate::refusal::refuse_folder;
 
 pub(crate) type Bytes = Box<dyn Read + Send>;
 
@@ -21,7 +22,7 @@ impl Source {
         let file = File::open(path)
             .map_err(|error| InputError::new(format!("cannot open it: {error}")))?;
         match file.metadata().map_err(unreadable)?.file_type() {
-            kind if kind.is_dir() => Err(format::refuse_folder(path)),
+            kind if kind.is_dir() => Err(refuse_folder(path)),
             kind if kind.is_file() => Ok(Self::File(file)),
             _ => Ok(Self::Stream(Box::new(file))),
         }
@@ -72,11 +73,11 @@ impl Source {
     /// All the bytes, from the first.
     pub(crate) fn read(self, progress: &Progress) -> Result<Bytes> {
         match self {
-            Self::Stream(bytes) => Ok(progress.count(bytes, 0)),
+            Self::Stream(bytes) => Ok(Box::new(progress.count(bytes, 0))),
             Self::File(mut file) => {
                 file.rewind().map_err(unreadable)?;
                 let total = file.metadata().map_err(unreadable)?.len();
-                Ok(progress.count(Box::new(file), total))
+                Ok(Box::new(progress.count(file, total)))
             }
         }
     }

@@ -4,9 +4,14 @@ use std::net::Ipv4Addr;
 
 use highkey_key::{ColumnType, Value};
 
-use crate::cell::is_null_marker;
 use crate::rows::Rows;
 use crate::{DateOrder, Decimal, Options, date, number};
+
+/// Whether `text` is a common way to say that a value is missing.
+pub(crate) fn is_null_marker(text: &str) -> bool {
+    const MARKERS: [&str; 10] = ["NA", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", ".", "?"];
+    text.len() <= 4 && MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
+}
 
 /// One of the two ways to write numbers, or dates.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,9 +2,10 @@
 
 use crate::error::{InputError, Result};
 use crate::record::{MAX_ROW_BYTES, Record, Syntax, line_endings, line_len, too_long};
+use crate::refusal::refuse_binary;
 use crate::source::Source;
 use crate::text::Text;
-use crate::{Encoding, Note, Options, compression, format};
+use crate::{Encoding, Note, Options, compression};
 
 /// How many lines are looked at to find how a table is laid out. The header must be among them.
 pub(crate) const SAMPLE_LINES: u64 = 100;
@@ -20,7 +21,7 @@ impl Window {
     /// Opens on the first [`SAMPLE_LINES`] lines after those that the options skip.
     pub(crate) fn open(source: Source, options: &Options) -> Result<Self> {
         let (start, bytes) = compression::contents(source.read(&options.progress)?)?;
-        format::refuse_binary(&start)?;
+        refuse_binary(&start)?;
         let source = Text::new(&start, bytes, options);
         let mut window = Self { source, text: String::new(), start: 0, line: 1 };
         window.skip_lines(options.skip_lines.unwrap_or(0))?;

@@ -169,6 +169,8 @@ fn run_all(rows: &Rows, arms: &[Arm], on_run: &(impl Fn() + Sync)) -> Result<Vec
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
+/// Compares every outcome with the first. What a stock server can do comes first, since that is
+/// what its user can act on.
 fn rank(outcomes: Vec<Outcome>) -> Vec<Advice> {
     let start = outcomes[0].clone();
     let against = |own: f64, first: f64| if first > 0.0 { own / first } else { 1.0 };

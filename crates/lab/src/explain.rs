@@ -5,7 +5,7 @@ use highkey_page::{BuildLevel, Entries, NewItem, NodeLayout, PageBuilder, Positi
 
 use crate::Explanation;
 use crate::index::LabTree;
-use crate::run::per;
+use crate::outcome::per;
 
 /// The most figures in a leaf map.
 const MAP_CELLS: usize = 1000;

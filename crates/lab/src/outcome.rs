@@ -225,3 +225,8 @@ impl Growth {
         if area(baseline) > 0.0 { area(curve) / area(baseline) } else { 1.0 }
     }
 }
+
+/// A mean, which is 0 of nothing.
+pub(crate) fn per(total: f64, count: usize) -> f64 {
+    if count == 0 { 0.0 } else { total / count as f64 }
+}

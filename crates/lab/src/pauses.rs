@@ -12,7 +12,7 @@ use highkey_nbtree::MoveKind;
 use highkey_page::NodeLayout;
 
 use crate::index::{LabTree, dispatch};
-use crate::run::per;
+use crate::outcome::per;
 use crate::{Arm, Index, Pauses, Rows, Step};
 
 /// What a step led to. The highest counts, as when a spread's parent splits.

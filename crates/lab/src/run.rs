@@ -11,6 +11,7 @@ use highkey_page::NodeLayout;
 
 use crate::history::History;
 use crate::index::{LabTree, dispatch};
+use crate::outcome::per;
 use crate::trace::Record;
 use crate::{Arm, Growth, Index, Move, Outcome, Rows, Split, Step, explain, pauses};
 
@@ -285,10 +286,6 @@ fn timed<T: Send>(
         std::iter::once(first).chain(others).collect::<Result<Vec<T>>>()
     })?;
     Ok((results, start.elapsed()))
-}
-
-pub(crate) fn per(total: f64, count: usize) -> f64 {
-    if count == 0 { 0.0 } else { total / count as f64 }
 }
 
 #[cfg(test)]

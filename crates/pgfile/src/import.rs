@@ -83,6 +83,8 @@ impl IndexFile {
         }
     }
 
+    /// Columns that do not fit the file are returned and not refused, so that the caller can still
+    /// check its structure.
     fn read(
         disk: &dyn Disk,
         path: &Path,

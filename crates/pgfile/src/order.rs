@@ -34,12 +34,12 @@ pub(crate) struct OtherOrder {
 
 /// What decides between two keys that are out of order.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fall {
+enum DecidedBy {
     /// A NULL, or text that a language may well put this way round.
-    Conventional,
+    Convention,
     /// Other text. Some languages have `ch` after `h`, and some collations `10` after `9`.
     Text,
-    Fixed,
+    FixedOrder,
 }
 
 impl Disorder {
@@ -54,15 +54,15 @@ impl Disorder {
         for at in (0..own).filter(|&at| falls(keys.get(at), keys.get(at + 1))) {
             let (earlier, a, b, later) =
                 (keys[..at].last(), &keys[at], &keys[at + 1], keys.get(at + 2));
-            let fall = classify(schema, a, b);
-            let moves_a_run = match fall {
-                Fall::Conventional => true,
-                Fall::Text => falls(earlier, Some(b)) && falls(Some(a), later),
-                Fall::Fixed => earlier == Some(a) && later == Some(b),
+            let decided_by = classify(schema, a, b);
+            let moves_a_run = match decided_by {
+                DecidedBy::Convention => true,
+                DecidedBy::Text => falls(earlier, Some(b)) && falls(Some(a), later),
+                DecidedBy::FixedOrder => earlier == Some(a) && later == Some(b),
             };
             self.falls += 1;
             self.strays += u64::from(!moves_a_run);
-            self.fixed += u64::from(fall == Fall::Fixed);
+            self.fixed += u64::from(decided_by == DecidedBy::FixedOrder);
             self.example.get_or_insert_with(|| {
                 format!("page {id} has {} after {}", schema.display_key(b), schema.display_key(a))
             });
@@ -85,22 +85,24 @@ impl Disorder {
     }
 }
 
-fn classify(schema: &Schema, mut a: &[u8], mut b: &[u8]) -> Fall {
-    let text = |a: &str, b: &str| if may_precede(a, b) { Fall::Conventional } else { Fall::Text };
+fn classify(schema: &Schema, mut a: &[u8], mut b: &[u8]) -> DecidedBy {
+    let text = |a: &str, b: &str| {
+        if may_precede(a, b) { DecidedBy::Convention } else { DecidedBy::Text }
+    };
     for column in schema.key_columns() {
         return match (column.decode(&mut a), column.decode(&mut b)) {
             (Ok(a), Ok(b)) if a == b => continue,
-            (Ok(Value::Null), _) | (_, Ok(Value::Null)) => Fall::Conventional,
+            (Ok(Value::Null), _) | (_, Ok(Value::Null)) => DecidedBy::Convention,
             (Ok(Value::Text(a)), Ok(Value::Text(b))) if column.is_descending() => text(&b, &a),
             (Ok(Value::Text(a)), Ok(Value::Text(b))) => text(&a, &b),
             // Text in another encoding.
             (Err(_), _) | (_, Err(_)) if column.column_type() == ColumnType::Text => {
-                Fall::Conventional
+                DecidedBy::Convention
             }
-            _ => Fall::Fixed,
+            _ => DecidedBy::FixedOrder,
         };
     }
-    Fall::Fixed
+    DecidedBy::FixedOrder
 }
 
 /// Languages look at letters before case, and differ on accents and punctuation.

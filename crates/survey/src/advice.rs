@@ -1,6 +1,6 @@
 //! Says what to do about an index. What an unmodified server can do comes first.
 
-use highkey_lab::report::parts::file_size;
+use highkey_print::file_size;
 
 use crate::server::{qualified, quote};
 use crate::{Advice, Alternative, Cause, Finding};
@@ -45,6 +45,7 @@ struct Adviser<'a> {
 }
 
 impl Adviser<'_> {
+    /// Whether to rebuild goes by the largest cause, since that tells whether the gain would last.
     fn on_bloat(&self) -> Vec<Advice> {
         let (finding, gain) = (self.finding, self.finding.reclaimable_pages());
         let is_worthwhile =

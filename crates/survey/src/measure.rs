@@ -1,13 +1,13 @@
 //! Surveys one index: reads its pages and rows, then replays them with the server left alone.
 
 use highkey_lab::Growth;
-use highkey_lab::report::thousands;
 use highkey_policy::Chain;
+use highkey_print::thousands;
 
 use crate::causes::{Evidence, attribute};
 use crate::error::Failure;
 use crate::model::{
-    Arrivals, Build, CAPACITY, Clock, Replayed, Row, Sample, Settings, Storage, replay,
+    ArrivalOrder, Arrivals, Build, CAPACITY, Replayed, Row, Sample, Settings, Storage, replay,
 };
 use crate::server::{Definition, PageReader, Pages, Read, Session};
 use crate::{Alternative, Finding, Replay};
@@ -91,8 +91,8 @@ impl Surveyor<'_> {
             return None;
         }
         let mut best: Option<(&str, Arrivals<'_>, Replayed)> = None;
-        for (name, clock) in clocks(index, sample, finding.rows) {
-            let arrivals = sample.arrivals(clock);
+        for (name, arrival_order) in arrival_orders(index, sample, finding.rows) {
+            let arrivals = sample.arrivals(arrival_order);
             if best.as_ref().is_none_or(|(_, best, _)| best.order != arrivals.order) {
                 let replayed = replay(&arrivals, settings, &self.stock);
                 if best.as_ref().is_none_or(|(.., best)| replayed.pages() < best.pages()) {
@@ -134,6 +134,8 @@ impl Surveyor<'_> {
         Some(Replay { order, rows, pages, growth: curve(&unchanged), alternatives })
     }
 
+    /// Shares the bloat among its causes. Dead entries are counted on the pages if those could be
+    /// read, and otherwise estimated from the table's statistics.
     fn explain(&self, finding: &mut Finding, index: &Definition, pages: Option<&Pages>) {
         let (activity, rebuilt_pages) = (index.activity, finding.rebuilt_pages);
         let wasted = finding.replay.as_ref().map_or(0, |it| it.pages.saturating_sub(rebuilt_pages));
@@ -217,15 +219,20 @@ fn unseen_row_bytes(index: &Definition) -> u64 {
     row.len() as u64 + 4
 }
 
-fn clocks(index: &Definition, sample: &Sample, rows: u64) -> Vec<(&'static str, Clock)> {
-    let (by_row_id, by_transaction) = (("ctid", Clock::RowId), ("xmin", Clock::Transaction));
+fn arrival_orders(
+    index: &Definition,
+    sample: &Sample,
+    rows: u64,
+) -> Vec<(&'static str, ArrivalOrder)> {
+    let (by_row_id, by_transaction) =
+        (("ctid", ArrivalOrder::RowId), ("xmin", ArrivalOrder::Transaction));
     let activity = index.activity;
     match activity.is_whole_history(rows) && activity.updated == 0 {
         true if activity.deleted == 0 => vec![by_row_id],
         true => vec![by_transaction],
         false => {
-            let by_key = index.serial.as_ref().map(|_| ("primary key", Clock::PrimaryKey));
-            let by_own_key = sample.mostly_ascends().then_some(("key", Clock::Key));
+            let by_key = index.serial.as_ref().map(|_| ("primary key", ArrivalOrder::PrimaryKey));
+            let by_own_key = sample.mostly_ascends().then_some(("key", ArrivalOrder::Key));
             [by_row_id, by_transaction].into_iter().chain(by_key).chain(by_own_key).collect()
         }
     }

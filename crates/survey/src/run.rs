@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use highkey_core::PAGE_SIZE;
-use highkey_lab::report::parts::file_size;
 use highkey_plugin::Registry;
 use highkey_policy::Chain;
+use highkey_print::file_size;
 
 use crate::advice::{Context, advise};
 use crate::error::Failure;

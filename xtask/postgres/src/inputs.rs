@@ -7,7 +7,7 @@ use highkey_key::{Column, ColumnType, KeyBuf, Schema, Value};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::Args;
+use crate::args::Args;
 use crate::table::{Input, Row};
 
 const SHORT: [&str; 7] = [

@@ -3,6 +3,7 @@
 //! It compares their sizes, has the server judge the files that highkey exports, and has highkey
 //! judge the server's. It fails if a size is off by more than the stated tolerance, or a judge objects.
 
+mod args;
 mod inputs;
 mod sizes;
 mod survey;
@@ -11,7 +12,6 @@ mod trial;
 mod verify;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -21,52 +21,8 @@ use highkey_plugin::Registry;
 use highkey_plugin_fixtures::Erratic;
 use highkey_policy::Chain;
 
+use crate::args::Args;
 use crate::trial::Trial;
-
-/// Runs the same rows through highkey and a throw-away PostgreSQL server
-#[derive(Parser)]
-#[command(bin_name = "cargo xtask postgres")]
-struct Args {
-    /// A table of your own, as CSV or TSV; without one, the generated workloads
-    #[arg(requires = "key")]
-    file: Option<PathBuf>,
-    /// An index on FILE, as `name[:type][:desc],...`; may be repeated
-    #[arg(long, requires = "file")]
-    key: Vec<String>,
-    /// Columns of FILE to include in each index
-    #[arg(long, requires = "file", value_name = "COLUMNS")]
-    include: Option<String>,
-    /// What means NULL in FILE, besides an unquoted empty field
-    #[arg(long, requires = "file", value_name = "TEXT")]
-    null: Vec<String>,
-    /// Only this workload; may be repeated
-    #[arg(long, conflicts_with = "file", value_name = "NAME")]
-    workload: Vec<String>,
-    /// Rows in each workload [default: 200000]
-    #[arg(long, conflicts_with = "file")]
-    rows: Option<usize>,
-    /// The workloads' seed
-    #[arg(long, conflicts_with = "file", default_value_t = 1)]
-    seed: u64,
-    /// A few workloads of 30000 rows
-    #[arg(long, conflicts_with = "file")]
-    short: bool,
-    /// The indexes' fill factor, in percent
-    #[arg(long, default_value_t = 90, value_parser = clap::value_parser!(u8).range(10..=100))]
-    fillfactor: u8,
-    /// Export under this chain; may be repeated [default: every shipped policy and alias, and `erratic`]
-    #[arg(long, value_name = "CHAIN")]
-    policy: Vec<String>,
-    /// Compare sizes and check the server's fresh files, but export and delete nothing
-    #[arg(long, conflicts_with = "policy")]
-    sizes_only: bool,
-    /// Only survey a database of many kinds of index, which otherwise comes after the workloads
-    #[arg(long, conflicts_with_all = ["file", "workload", "sizes_only"])]
-    survey_only: bool,
-    /// The folder of the server's programs [default: $PG_BIN, or what pg_config names]
-    #[arg(long, value_name = "FOLDER")]
-    bin: Option<PathBuf>,
-}
 
 fn main() -> ExitCode {
     match run(&Args::parse()) {

@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use anyhow::Result;
-use highkey_core::{Log, PageStore};
-use highkey_nbtree::Tree;
-use highkey_page::{NodeLayout, Pivot, Postgres};
-use highkey_plugin::Registry;
+use highkey_lab::{Index, Layout};
+use highkey_page::{NodeLayout, Pivot};
+use highkey_pgfile::IndexFile;
 
-use crate::trial::{Memory, Trial};
+use crate::trial::Trial;
 
 /// How far a size may be from the server's.
 #[derive(Clone, Copy)]
@@ -22,17 +21,17 @@ enum Tolerance {
 impl Trial<'_> {
     /// Prints a line for each index, and returns how many are outside their tolerance.
     pub(crate) fn compare_sizes(&self, out: &mut impl Write) -> Result<u32> {
-        let layout = self.layout();
-        let chain = Registry::builtin().chain(layout.name())?;
         writeln!(out, "  {:26}{:>9}{:>9}{:>12}", "pages", "server", "highkey", "difference")?;
-        let mut indexes = vec![("inserted", "inserted", layout.clone())];
+        let mut indexes = vec![("inserted", "inserted", self.server.deduplicates())];
         if self.server.deduplicates() {
-            indexes.push(("plain", "without deduplication", layout.with_deduplication(false)));
+            indexes.push(("plain", "without deduplication", false));
         }
         let mut misses = 0;
-        for (index, label, layout) in indexes {
-            let ours = self.insert_all(layout, &chain)?;
-            let tolerance = Tolerance::Percent(if leaves_to_chance(&ours)? { 5 } else { 1 });
+        for (index, label, deduplicate) in indexes {
+            let mut arm = self.stock_arm(self.layout())?;
+            arm.deduplicate = deduplicate;
+            let ours = self.insert_all(&arm)?;
+            let tolerance = Tolerance::Percent(if self.is_left_to_chance(&ours)? { 5 } else { 1 });
             misses += self.compare(index, label, &ours, tolerance, out)?;
         }
         Ok(misses
@@ -43,7 +42,7 @@ impl Trial<'_> {
         &self,
         index: &str,
         label: &str,
-        ours: &Memory,
+        ours: &Index,
         tolerance: Tolerance,
         out: &mut impl Write,
     ) -> Result<u32> {
@@ -53,7 +52,8 @@ impl Trial<'_> {
         let their_pages = file.summary().pages;
         let (within, wanted) = match tolerance {
             Tolerance::SamePages => {
-                let same = our_pages == their_pages && outline(ours)? == outline(file.tree())?;
+                let same =
+                    our_pages == their_pages && outline(&self.exported(ours)?)? == outline(&file)?;
                 (same, "the same page for page".to_owned())
             }
             Tolerance::Percent(percent) => {
@@ -69,12 +69,19 @@ impl Trial<'_> {
         )?;
         Ok((!within).into())
     }
+
+    /// Whether duplicates fill whole leaves of version 3. An insert among them then moves right
+    /// until a random draw tells it to stop and split, so no two runs give the same size.
+    fn is_left_to_chance(&self, index: &Index) -> Result<bool> {
+        let repeats = |pair: &[(_, Option<Pivot>)]| pair[0].1.is_some() && pair[0].1 == pair[1].1;
+        Ok(self.layout() == Layout::Postgres11
+            && outline(&self.exported(index)?)?.windows(2).any(repeats))
+    }
 }
 
 /// Each page's number of items and high key, level by level.
-fn outline<S: PageStore, G: Log>(
-    tree: &Tree<Postgres, S, G>,
-) -> Result<Vec<(usize, Option<Pivot>)>> {
+fn outline(file: &IndexFile) -> Result<Vec<(usize, Option<Pivot>)>> {
+    let tree = file.tree();
     let (layout, mut pages) = (tree.layout(), Vec::new());
     for level in 0..tree.levels() {
         tree.walk_level(level, |_, page| {
@@ -82,10 +89,4 @@ fn outline<S: PageStore, G: Log>(
         })?;
     }
     Ok(pages)
-}
-
-/// Whether version 3 duplicates fill whole leaves, so that inserts got tired at random.
-fn leaves_to_chance(tree: &Memory) -> Result<bool> {
-    let repeats = |pair: &[(usize, Option<Pivot>)]| pair[0].1.is_some() && pair[0].1 == pair[1].1;
-    Ok(!tree.layout().orders_by_tid() && outline(tree)?.windows(2).any(repeats))
 }

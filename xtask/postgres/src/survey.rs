@@ -21,7 +21,7 @@ const CAUSES: [(&str, Cause); 4] = [
 ];
 
 pub(crate) fn run(server: &Server, out: &mut impl Write) -> Result<()> {
-    server.sql("drop table if exists t, doomed")?;
+    server.sql("drop table if exists t, gone")?;
     include_str!("survey.sql").split("\n\n").try_for_each(|group| server.sql(group).map(drop))?;
     // Before PostgreSQL 15, statistics are published twice a second.
     thread::sleep(Duration::from_millis(if server.version < 15 { 1100 } else { 100 }));

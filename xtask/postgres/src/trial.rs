@@ -1,20 +1,22 @@
-//! One input, loaded into the server, and the means to index the same rows here.
+//! One input, loaded into the server, and the same rows indexed by the lab.
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use highkey_bench_harness::server::Server;
-use highkey_core::{CountingLog, MemoryStore, OsDisk, Tid};
-use highkey_nbtree::{CheckDepth, Sorter, Tree, TreeOptions};
-use highkey_page::{Entry, Postgres};
+use highkey_core::{OsDisk, Tid};
+use highkey_lab::{Arm, Index, Layout, Rows, RunOptions};
+use highkey_nbtree::{CheckDepth, Sorter};
+use highkey_page::Entry;
 use highkey_pgfile::IndexFile;
+use highkey_plugin::Registry;
 use highkey_policy::Chain;
 
 use crate::table::{Input, stored_rows};
 
 const SORT_MEMORY: usize = 256 << 20;
-
-pub(crate) type Memory = Tree<Postgres, MemoryStore, CountingLog>;
+/// Nothing is timed here, so a few are enough for the lab to check its answers.
+const LOOKUPS: usize = 100;
 
 pub(crate) struct Trial<'a> {
     pub(crate) server: &'a mut Server,
@@ -46,12 +48,23 @@ impl<'a> Trial<'a> {
     }
 
     /// The layout that the server gives a new index.
-    pub(crate) fn layout(&self) -> Postgres {
-        match self.server.version {
-            ..12 => Postgres::version3(self.input.schema.clone()),
-            _ => Postgres::new(self.input.schema.clone())
-                .with_deduplication(self.server.deduplicates()),
-        }
+    pub(crate) fn layout(&self) -> Layout {
+        if self.server.version < 12 { Layout::Postgres11 } else { Layout::Postgres }
+    }
+
+    /// An arm with the server's layout and settings, and any chain.
+    pub(crate) fn arm(&self, name: &str, chain: Chain) -> Arm {
+        let mut arm = Arm::new(self.layout(), name, chain);
+        arm.fill_factor = self.fill_factor;
+        arm.deduplicate = self.server.deduplicates();
+        arm
+    }
+
+    /// The arm that should do just what a server with this layout does.
+    pub(crate) fn stock_arm(&self, layout: Layout) -> Result<Arm> {
+        let mut arm = self.arm(layout.name(), Registry::builtin().chain(layout.name())?);
+        arm.layout = layout;
+        Ok(arm)
     }
 
     pub(crate) fn entry(&self, &(tid, arrival): &(Tid, usize)) -> Entry<'a> {
@@ -59,23 +72,30 @@ impl<'a> Trial<'a> {
         Entry { key: &row.key, tid, included: &row.included }
     }
 
-    /// Inserts the table's rows as they arrived, with the row ids that the server gave them.
-    pub(crate) fn insert_all(&self, layout: Postgres, chain: &Chain) -> Result<Memory> {
-        let tree = Tree::create(layout, MemoryStore::new(), CountingLog::new(), self.options())?;
-        tree.set_policy(chain.clone());
-        let mut rows = self.stored.clone();
-        rows.sort_unstable_by_key(|&(_, arrival)| arrival);
-        rows.iter().try_for_each(|row| tree.insert(self.entry(row)).map(drop))?;
-        Ok(tree)
+    /// The table's rows as they arrived, with the row ids that the server gave them.
+    fn rows(&self) -> Rows {
+        let (mut rows, mut stored) = (Rows::new(self.input.schema.clone()), self.stored.clone());
+        stored.sort_unstable_by_key(|&(_, arrival)| arrival);
+        stored.iter().for_each(|row| rows.push(self.entry(row)));
+        rows
     }
 
-    pub(crate) fn build_all(&self) -> Result<Memory> {
-        let (store, log) = (MemoryStore::new(), CountingLog::new());
-        let mut loader = Tree::bulk_load(self.layout(), store, log, self.options())?;
-        let mut sorter = self.sorter();
-        self.stored.iter().try_for_each(|row| sorter.push(self.entry(row)))?;
-        sorter.finish(|entry| loader.push(entry).map(drop))?;
-        Ok(loader.finish()?)
+    /// Inserts the rows as `highkey compare` does.
+    pub(crate) fn insert_all(&self, arm: &Arm) -> Result<Index> {
+        let mut options = RunOptions::default();
+        (options.lookups, options.explain) = (LOOKUPS, false);
+        Ok(highkey_lab::run(&self.rows(), arm, &options, |_| ())?.index)
+    }
+
+    pub(crate) fn build_all(&self) -> Result<Index> {
+        Ok(Index::rebuild(&self.rows(), &self.stock_arm(self.layout())?)?)
+    }
+
+    /// One of our indexes, as its export reads.
+    pub(crate) fn exported(&self, index: &Index) -> Result<IndexFile> {
+        let path = self.server.folder().join("export");
+        index.export(&path)?;
+        Ok(IndexFile::open(&OsDisk, &path, self.input.schema.clone())?)
     }
 
     /// Opens one of the server's indexes, which must pass our deepest check.
@@ -98,10 +118,6 @@ impl<'a> Trial<'a> {
             "the entries read from `{index}` are not the table's rows"
         );
         Ok(file)
-    }
-
-    fn options(&self) -> TreeOptions {
-        TreeOptions::new().with_fill_factor(self.fill_factor)
     }
 
     fn sorter(&self) -> Sorter {

@@ -3,16 +3,15 @@
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use highkey_core::{OsDisk, Tid};
+use highkey_core::Tid;
 use highkey_key::Value;
-use highkey_page::{NodeLayout, Postgres};
-use highkey_pgfile::export;
+use highkey_lab::{Index, Layout, Upkeep};
 use highkey_plugin::Registry;
 use highkey_plugin_fixtures::Erratic;
 use highkey_policy::Chain;
 
 use crate::table::{list, stored_rows};
-use crate::trial::{Memory, Trial};
+use crate::trial::Trial;
 
 impl Trial<'_> {
     pub(crate) fn verify(
@@ -23,13 +22,13 @@ impl Trial<'_> {
         self.server.sql("drop index built; drop index if exists plain")?;
         self.create_index("ours", "")?;
         for (name, chain) in chains {
-            let tree = self.insert_all(self.layout(), chain)?;
-            self.submit(&tree).with_context(|| format!("the export under `{name}`"))?;
+            let index = self.insert_all(&self.arm(name, chain.clone()))?;
+            self.submit(&index, self.layout())
+                .with_context(|| format!("the export under `{name}`"))?;
         }
-        self.submit(&self.build_all()?).context("the export of a bulk build")?;
-        let version3 = Postgres::version3(self.input.schema.clone());
-        let tree = self.insert_all(version3, &Registry::builtin().chain("postgres11")?)?;
-        self.submit(&tree).context("the export of version 3")?;
+        self.submit(&self.build_all()?, self.layout()).context("the export of a bulk build")?;
+        let index = self.insert_all(&self.stock_arm(Layout::Postgres11)?)?;
+        self.submit(&index, Layout::Postgres11).context("the export of version 3")?;
         let count = chains.len();
         writeln!(
             out,
@@ -40,19 +39,24 @@ impl Trial<'_> {
 
     /// Deletes most rows, vacuums, and adds them again, with a check after each step.
     fn churn(&mut self, out: &mut impl Write) -> Result<()> {
-        let ours = self.insert_all(self.layout(), &Registry::builtin().chain("postgres")?)?;
-        ours.set_upkeep(false);
-        let moved = [Registry::builtin().chain("dense")?, Erratic::chain(1)]
-            .map(|chain| self.insert_all(self.layout(), &chain));
-        let doomed = self.doomed_rows();
-        let arrivals: String = doomed.iter().map(|(_, arrival)| format!("{arrival}\n")).collect();
-        self.server.sql("drop table if exists doomed; create table doomed (arrival int4)")?;
-        self.server.copy("copy doomed from stdin", arrivals.as_bytes())?;
-        self.server.sql("delete from t using doomed where t.arrival = doomed.arrival")?;
+        let version4 = self.layout() == Layout::Postgres;
+        let ours = self.insert_all(&self.stock_arm(self.layout())?)?;
+        let chains =
+            [("dense", Registry::builtin().chain("dense")?), ("erratic", Erratic::chain(1))];
+        let merging = chains.map(|(name, chain)| {
+            let mut arm = self.arm(name, chain);
+            arm.upkeep = Upkeep::On;
+            self.insert_all(&arm)
+        });
+        let gone = self.rows_to_delete();
+        let arrivals: String = gone.iter().map(|(_, arrival)| format!("{arrival}\n")).collect();
+        self.server.sql("drop table if exists gone; create table gone (arrival int4)")?;
+        self.server.copy("copy gone from stdin", arrivals.as_bytes())?;
+        self.server.sql("delete from t using gone where t.arrival = gone.arrival")?;
         self.stored = stored_rows(self.server)?;
 
         // The scans mark the entries of deleted rows as dead.
-        self.query("inserted", self.layout().orders_by_tid())?;
+        self.query("inserted", version4)?;
         let dead = self.open_sound("inserted")?.summary().dead_entries;
         self.server.sql("vacuum t")?;
         let deleted = self.open_complete("inserted")?.summary().deleted_pages;
@@ -61,35 +65,38 @@ impl Trial<'_> {
             "  we accept its files: fresh, with {dead} dead entries, with {deleted} deleted pages"
         )?;
 
-        if ours.layout().orders_by_tid() {
-            let mut merges = 0;
-            for tree in moved {
-                merges += self.submit_merged(&tree?, &doomed)?;
+        if version4 {
+            let mut freed = 0;
+            for index in merging {
+                freed += self.submit_merged(&index?, &gone)?;
             }
-            writeln!(out, "  it accepts ours under `dense` and `erratic`, with {merges} merges")?;
-            doomed.iter().try_for_each(|row| ours.delete(self.entry(row).key, row.0).map(drop))?;
+            writeln!(
+                out,
+                "  it accepts ours under `dense` and `erratic`, which freed {freed} pages"
+            )?;
+            gone.iter().try_for_each(|row| ours.delete(self.entry(row).key, row.0).map(drop))?;
             ours.vacuum()?;
-            self.submit(&ours).context("the export after deletes and a vacuum")?;
+            self.submit(&ours, self.layout()).context("the export after deletes and a vacuum")?;
             let free = ours.shape()?.free_pages;
             self.expect_reusable(free, ours.shape()?.pages)?;
             writeln!(out, "  it accepts ours after the same deletes, with {free} deleted pages")?;
         }
         self.server.sql("vacuum t")?;
-        self.input.copy(self.server, doomed.iter().map(|&(_, arrival)| arrival))?;
+        self.input.copy(self.server, gone.iter().map(|&(_, arrival)| arrival))?;
         self.stored = stored_rows(self.server)?;
-        self.amcheck(ours.layout().orders_by_tid())?;
+        self.amcheck(version4)?;
         self.open_complete("ours")?;
         self.open_complete("inserted")?;
         Ok(writeln!(out, "  both accept both files once the server has filled them again")?)
     }
 
-    /// Submits a tree after deletes alone, and again after a vacuum. Returns the pages merged.
-    fn submit_merged(&mut self, tree: &Memory, doomed: &[(Tid, usize)]) -> Result<u64> {
-        doomed.iter().try_for_each(|row| tree.delete(self.entry(row).key, row.0).map(drop))?;
-        self.submit(tree).context("the export after deletes that merge")?;
-        tree.vacuum()?;
-        self.submit(tree).context("the export after a vacuum that merges")?;
-        Ok(tree.stats().merges.values().sum::<u64>() + tree.stats().inner_merges)
+    /// Submits an index after deletes alone, and again after a vacuum. Returns the pages freed.
+    fn submit_merged(&mut self, index: &Index, gone: &[(Tid, usize)]) -> Result<u32> {
+        gone.iter().try_for_each(|row| index.delete(self.entry(row).key, row.0).map(drop))?;
+        self.submit(index, self.layout()).context("the export after deletes that merge")?;
+        index.vacuum()?;
+        self.submit(index, self.layout()).context("the export after a vacuum that merges")?;
+        Ok(index.shape()?.free_pages)
     }
 
     /// A `VACUUM` with no rows to remove must offer an export's deleted pages for reuse. From 14 on
@@ -106,19 +113,19 @@ impl Trial<'_> {
     }
 
     /// The middle half of the index, which frees pages, and every seventh row besides.
-    fn doomed_rows(&self) -> Vec<(Tid, usize)> {
+    fn rows_to_delete(&self) -> Vec<(Tid, usize)> {
         let mut rows = self.stored.clone();
         rows.sort_by_key(|row| self.entry(row).key);
         let middle = rows.len() / 4..rows.len() * 3 / 4;
-        let doomed = (0..).zip(rows).filter(|(at, _)| middle.contains(at) || at % 7 == 0);
-        doomed.map(|(_, row)| row).collect()
+        let gone = (0..).zip(rows).filter(|(at, _)| middle.contains(at) || at % 7 == 0);
+        gone.map(|(_, row)| row).collect()
     }
 
-    /// Puts a tree in the place of the server's index `ours`, and has the server try it.
-    fn submit(&mut self, tree: &Memory) -> Result<()> {
-        self.server.replace_file("ours", |path| Ok(export(tree, &OsDisk, path)?))?;
-        self.amcheck(tree.layout().orders_by_tid())?;
-        self.query("ours", tree.layout().orders_by_tid())
+    /// Puts an index in the place of the server's index `ours`, and has the server try it.
+    fn submit(&mut self, index: &Index, layout: Layout) -> Result<()> {
+        self.server.replace_file("ours", |path| Ok(index.export(path)?))?;
+        self.amcheck(layout == Layout::Postgres)?;
+        self.query("ours", layout == Layout::Postgres)
     }
 
     /// Only version 4 allows the third test, a search from the root for every entry.

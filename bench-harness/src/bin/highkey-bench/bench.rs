@@ -1,184 +1,20 @@
-//! `cargo xtask bench`: its options, and the things that it can run.
+//! `cargo xtask bench`: runs what its options ask for.
 
+mod args;
+mod output;
 #[cfg(unix)]
 mod server;
 
-use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use highkey_bench_harness::matrix::{
-    self, Axis, Binding, Cache, Drift, Event, Filter, Plan, Policies, Results, Shard,
-};
-use highkey_bench_harness::workloads::RowIds;
+use anyhow::{Result, ensure};
+use highkey_bench_harness::matrix::{self, Drift, Plan, Policies, Results, Shard};
 use highkey_bench_harness::{calibration, peers};
-use highkey_lab::{Layout, Upkeep};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
 
-#[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-pub(crate) struct Args {
-    #[command(subcommand)]
-    topic: Option<Topic>,
-    /// A generated workload; `cargo xtask workload` lists them [default: the sixteen patterns]
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["merge", "calibrate"])]
-    workload: Vec<String>,
-    /// Rows in each workload [default: 200000; with --peers, 1000000]
-    #[arg(long, value_name = "N", conflicts_with = "merge")]
-    rows: Option<usize>,
-    /// The seed of every random choice [default: 1]
-    #[arg(long, value_name = "S", conflicts_with = "merge")]
-    seed: Option<u64>,
-    /// Timed rounds; a verdict needs 8, and 0 measures only sizes [default: 12; with --peers, 7]
-    #[arg(long, value_name = "N", conflicts_with = "merge")]
-    rounds: Option<usize>,
-    /// Lookups in each round [default: 20000; with --peers, 100000]
-    #[arg(long, value_name = "N", conflicts_with = "merge")]
-    lookups: Option<usize>,
-    /// Build in the dev profile: quick to compile, right about sizes, wrong about times
-    #[arg(long)]
-    dev: bool,
-    /// Show how often this machine's timings raise a false alarm, or miss a change of 10%
-    #[arg(long, conflicts_with_all = ["matrix", "review", "engines", "format", "save"])]
-    calibrate: bool,
-    /// What to print
-    #[arg(long, default_value = "table")]
-    format: Format,
-    /// Also write the results as JSON
-    #[arg(long, value_name = "FILE")]
-    save: Option<PathBuf>,
-    #[command(flatten)]
-    matrix: MatrixArgs,
-    #[command(flatten)]
-    review: ReviewArgs,
-    #[command(flatten)]
-    engines: PeerArgs,
-}
-
-#[derive(clap::Subcommand)]
-enum Topic {
-    /// Compare the hash index's count rules, and its lookups with the tree's
-    Hash(crate::hash::Args),
-    /// Measure highkey against itself: threads, bulk builds, growth, latency and recovery
-    Engine(crate::engine::Args),
-    /// Measure transactions and snapshots, with --peers beside LMDB, redb and fjall
-    Transactions(crate::transactions::Args),
-    /// Measure tables of small and large values beside LMDB, redb, fjall and SQLite
-    Tables(crate::tables::Args),
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-    Csv,
-}
-
-#[derive(clap::Args)]
-#[group(id = "matrix")]
-#[command(next_help_heading = "The matrix (repeat an option for several values)")]
-struct MatrixArgs {
-    /// A TOML file, such as those in experiments/; options replace its values
-    plan: Option<PathBuf>,
-    /// A chain of split policies
-    #[arg(long, value_name = "CHAIN")]
-    policy: Vec<String>,
-    /// Load a library, so that chains can name its policy
-    #[arg(long, value_name = "FILE")]
-    plugin: Vec<PathBuf>,
-    /// The prefix of `cargo xtask server`, for a plan of SQL or pgbench scripts
-    #[arg(long, value_name = "FOLDER", requires = "plan", conflicts_with_all = [
-        "rows", "lookups", "layout", "row_ids", "binding", "fillfactor", "dedup", "threads",
-        "cache", "upkeep", "compare", "only", "skip", "shard", "baseline",
-    ])]
-    server: Option<PathBuf>,
-    /// packed, postgres or postgres11
-    #[arg(long, value_name = "NAME")]
-    layout: Vec<Layout>,
-    /// The order in which row ids arrive
-    #[arg(long, value_name = "ORDER")]
-    row_ids: Vec<RowIds>,
-    /// How the shipped policies reach the tree
-    #[arg(long)]
-    binding: Vec<Binding>,
-    /// From 10 to 100
-    #[arg(long, value_name = "N")]
-    fillfactor: Vec<u8>,
-    /// Whether to use posting lists
-    #[arg(long, value_name = "BOOL")]
-    dedup: Vec<bool>,
-    /// Threads that work at once
-    #[arg(long, value_name = "N")]
-    threads: Vec<usize>,
-    /// A size such as 64MiB, or a share of the index such as 50%
-    #[arg(long, value_name = "SIZE")]
-    cache: Vec<Cache>,
-    /// Whether deletes free and merge pages
-    #[arg(long, value_name = "on|off|usual")]
-    upkeep: Vec<Upkeep>,
-    /// An axis on which arms differ [default: policy]
-    #[arg(long, value_name = "AXIS")]
-    compare: Vec<Axis>,
-    /// Run only cells that match, such as 'workload=tpcc-* layout=packed'
-    #[arg(long, value_name = "FILTER")]
-    only: Vec<Filter>,
-    /// Leave out cells that match
-    #[arg(long, value_name = "FILTER")]
-    skip: Vec<Filter>,
-    /// Run the Ith of N parts, counting from 1
-    #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
-}
-
-#[derive(clap::Args)]
-#[group(id = "review")]
-#[command(next_help_heading = "The matrix's results")]
-struct ReviewArgs {
-    /// Run nothing, and report the saved results of one run or of all its shards
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "matrix")]
-    merge: Vec<PathBuf>,
-    /// Also write a report as one web page
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Compare with saved results
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Fail if any index has grown by more than this since the baseline
-    #[arg(long, value_name = "PERCENT", requires = "baseline")]
-    max_growth: Option<f64>,
-}
-
-#[derive(clap::Args)]
-#[group(id = "engines", conflicts_with_all = ["matrix", "review"], requires = "peers")]
-#[command(next_help_heading = "Other engines")]
-struct PeerArgs {
-    /// Compare highkey with other engines, instead of running the matrix
-    #[arg(long)]
-    peers: bool,
-    /// Run only this engine beside highkey, or `highkey` alone; repeat it for several [default: all]
-    #[arg(long, value_name = "NAME")]
-    engine: Vec<String>,
-    /// Take only this measure; repeat it for several [default: all]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    measure: Vec<peers::Measure>,
-    /// Every engine's small cache, as a share of highkey's index [default: 25]
-    #[arg(long, value_name = "PERCENT")]
-    cache_percent: Option<usize>,
-    /// The chain of highkey's index [default: that of a new index]
-    #[arg(long, value_name = "CHAIN")]
-    chain: Option<String>,
-    /// Writes between commits, and inserts in a transaction [default: 100000]
-    #[arg(long, value_name = "N")]
-    commit_every: Option<usize>,
-    /// Rounds of writing, each on a new index [default: 3]
-    #[arg(long, value_name = "N")]
-    write_rounds: Option<usize>,
-    /// Where to put the indexes' files [default: the folder for temporary files]
-    #[arg(long, value_name = "FOLDER")]
-    folder: Option<PathBuf>,
-}
+pub(crate) use self::args::Args;
+use self::args::{Format, MatrixArgs, Topic};
+use self::output::{check_folder, json, progress_bar, save, show, write};
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     match &args.topic {
@@ -266,17 +102,6 @@ fn measure(plan: &Plan, args: &MatrixArgs) -> Result<Results> {
     matrix::run(plan, &policies, args.shard.unwrap_or(Shard::ALL), &mut |event| show(&bar, event))
 }
 
-fn show(bar: &ProgressBar, event: Event<'_>) {
-    match event {
-        Event::Note(note) => bar.suspend(|| eprintln!("note: {note}")),
-        Event::Case { name, done, total } => {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-            bar.set_message(name.to_owned());
-        }
-    }
-}
-
 fn run_peers(args: &Args) -> Result<()> {
     let (given, usual) = (&args.engines, peers::Settings::default());
     ensure!(
@@ -310,33 +135,4 @@ fn run_peers(args: &Args) -> Result<()> {
     save(args, &report)?;
     let text = if args.format == Format::Json { json(&report)? } else { report.to_string().into() };
     Ok(io::stdout().write_all(&text)?)
-}
-
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
-    let bar = ProgressBar::new(1).with_finish(ProgressFinish::AndClear);
-    bar.with_style(style.expect("the template is valid"))
-}
-
-/// Catches a mistyped path before the run, rather than after it.
-fn check_folder(path: &Path) -> Result<()> {
-    let has_folder = std::path::absolute(path)?.parent().is_some_and(Path::is_dir);
-    ensure!(
-        has_folder && !path.is_dir(),
-        "cannot write {}: name a file in a folder that exists",
-        path.display()
-    );
-    Ok(())
-}
-
-fn json(value: &impl Serialize) -> Result<Vec<u8>> {
-    Ok((serde_json::to_string(value)? + "\n").into())
-}
-
-fn save(args: &Args, value: &impl Serialize) -> Result<()> {
-    args.save.as_deref().map_or(Ok(()), |path| write(path, &json(value)?))
-}
-
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }

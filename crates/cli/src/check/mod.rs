@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use highkey_nbtree::CheckDepth;
 
-use crate::store::CacheOption;
+use crate::store::open::CacheOption;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -9,10 +9,10 @@ use anyhow::Result;
 use clap::ValueEnum;
 use highkey_core::{Error, OsDisk};
 use highkey_key::Schema;
-use highkey_lab::report::{printable, thousands, write_json};
 use highkey_nbtree::CheckDepth;
 use highkey_page::NodeLayout;
 use highkey_pgfile::{IndexFile, Summary};
+use highkey_print::{printable, thousands, write_json};
 use serde::Serialize;
 
 use crate::caveats::{self, ChecksumOption};
@@ -120,6 +120,8 @@ fn refusal(error: &anyhow::Error) -> Option<Verdict> {
     }
 }
 
+/// Checks all that can be known of a file. Where the order of its keys cannot be, such as under a
+/// collation, the verdict says so, and does not call a sound index damaged.
 fn examine(args: &PostgresArgs, path: &Path, depth: CheckDepth) -> Result<Verdict> {
     let (schema, unknown_type) = columns(args)?;
     let file = IndexFile::open_any(&OsDisk, path, schema, args.checksums.checksums())?;
@@ -180,6 +182,8 @@ fn columns(args: &PostgresArgs) -> Result<(Option<Schema>, Option<String>)> {
     Ok((Some(key.schema(args.include.as_deref())?), None))
 }
 
+/// A row without an entry is a fault. An entry without a row is only a difference, since a sound
+/// index keeps deleted rows' entries until `VACUUM`.
 fn compare_rows(
     args: &PostgresArgs,
     file: &IndexFile,

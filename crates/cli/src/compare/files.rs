@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use highkey_lab::report::{Report, TraceWriter, thousands};
+use highkey_lab::report::{Report, TraceWriter};
 use highkey_lab::{Rows, Run};
+use highkey_print::thousands;
 
 use super::Args;
 use crate::caveats::{self, AmbiguousFloats};

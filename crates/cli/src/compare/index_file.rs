@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use highkey_core::{Error, OsDisk};
-use highkey_lab::report::thousands;
 use highkey_lab::{AsFound, Layout, Rows};
 use highkey_nbtree::Sorter;
 use highkey_pgfile::{IndexFile, is_postgres_index};
+use highkey_print::thousands;
 
 use super::Args;
+use super::gathered::Gathered;
 use super::ops::Op;
-use super::source::Gathered;
 use crate::output::{self, usage};
 use crate::{caveats, progress};
 

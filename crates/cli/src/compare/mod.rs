@@ -3,17 +3,19 @@
 //! Whatever can be refused without the rows is refused before they are read.
 
 mod args;
-mod doubts;
 mod files;
+mod gathered;
 mod index_file;
 mod ops;
 mod source;
+mod warnings;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use highkey_lab::report::{Case, Report, printable, thousands};
+use highkey_lab::report::{Case, Report};
 use highkey_lab::{Arm, Outcome, Progress, Rows, Run, RunOptions};
+use highkey_print::{printable, thousands};
 
 pub(crate) use self::args::{Args, Format};
 use self::files::Files;
@@ -42,7 +44,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     report.seed = Some(args.seed);
     for (key, rows) in args.keys.iter().zip(tables) {
         if own_layout.is_none() {
-            report.findings.extend(doubts::warn(args, key, &rows, layouts));
+            report.findings.extend(warnings::warn(args, key, &rows, layouts));
         }
         let mut case = Case::new(&key.text, Vec::new());
         for arm in &arms {

@@ -1,6 +1,4 @@
 //! Reads the rows to compare, from a table or from a PostgreSQL index file.
-//!
-//! Every entry is offered to every layout as it is read, while its place is still known.
 
 use std::path::Path;
 
@@ -8,39 +6,15 @@ use anyhow::Result;
 use highkey_core::Error;
 use highkey_input::KeySpec;
 use highkey_key::{ColumnSpec, ColumnType, Schema};
-use highkey_lab::report::thousands;
-use highkey_lab::{Admission, AsFound, Layout, Rows, Step};
+use highkey_lab::{AsFound, Layout, Rows};
 use highkey_page::Entry;
+use highkey_print::thousands;
 
+use super::gathered::Gathered;
 use super::ops::Op;
 use super::{Args, index_file};
 use crate::options::{Key, OpenTable};
 use crate::{caveats, output};
-
-/// The rows of one key, as they are gathered.
-pub(super) struct Gathered {
-    pub(super) rows: Rows,
-    admissions: Vec<Admission>,
-}
-
-impl Gathered {
-    pub(super) fn new(rows: Rows, layouts: &[Layout]) -> Gathered {
-        let admit = |&layout: &Layout| Admission::new(layout, rows.schema());
-        Gathered { admissions: layouts.iter().map(admit).collect(), rows }
-    }
-
-    pub(super) fn push(&mut self, op: Op, entry: Entry<'_>) -> highkey_core::Result<()> {
-        if op != Op::Vacuum {
-            self.admissions.iter().try_for_each(|admission| admission.check(entry))?;
-        }
-        match op {
-            Op::Insert => self.rows.push(entry),
-            Op::Delete => self.rows.push_step(Step::Delete(entry)),
-            Op::Vacuum => self.rows.push_vacuum(),
-        }
-        Ok(())
-    }
-}
 
 /// What a report calls the input. A report gets passed around, so it leaves out the folder.
 pub(super) fn name(args: &Args) -> String {

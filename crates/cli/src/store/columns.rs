@@ -11,7 +11,7 @@ use crate::output::usage;
 
 /// What to read for the key columns of `index`: its own, or those that `--key` gives for them.
 pub(super) fn key(index: &Index, given: Option<&str>) -> Result<KeySpec> {
-    super::expect_no_table(index)?;
+    super::open::expect_no_table(index)?;
     Ok(typed(index, "--key", given, index.schema().key_columns())?.parse()?)
 }
 

@@ -7,10 +7,11 @@ use highkey::raw::Structure;
 use highkey::{Database, Index, Layout};
 use highkey_core::{OsDisk, PageStore};
 
-use super::{DatabaseArgs, counted, find_index};
+use super::open::{DatabaseArgs, find_index};
 use crate::caveats::{self, AmbiguousFloats, ChecksumOption};
 use crate::output::{self, usage};
 use crate::progress;
+use highkey_print::counted;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,7 +40,7 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     let db = args.db.read()?;
     let index = find_index(&db, &args.index)?;
-    super::expect_no_table(&index)?;
+    super::open::expect_no_table(&index)?;
     check_destination(&db, &args.file)?;
     let spinner = progress::spinner("exporting");
     let pages = match index.options().layout() {

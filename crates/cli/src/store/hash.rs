@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{ValueEnum, value_parser};
 use highkey::{CountRule, HashOptions, Index};
 use highkey_core::PAGE_SIZE;
-use highkey_lab::report::{Table, thousands};
+use highkey_print::{Table, thousands};
 use indicatif::HumanBytes;
 use serde::Serialize;
 

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use highkey::Index;
 use highkey::raw::PageId;
-use highkey_lab::report::printable;
+use highkey_print::printable;
 
-use super::{DatabaseArgs, counted, find_index};
+use super::open::{DatabaseArgs, find_index};
 use crate::output;
+use highkey_print::counted;
 
 /// How many pages the outline shows at each end of a long level.
 const ENDS: usize = 3;

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 use highkey::Index;
 use highkey_core::PAGE_SIZE;
-use highkey_lab::report::{printable, thousands};
+use highkey_print::{printable, thousands};
 
+use super::open::{DatabaseArgs, chosen_names, find_index};
 use super::settings::TreeSettings;
-use super::{DatabaseArgs, chosen_names, counted, find_index};
 use crate::{output, progress};
+use highkey_print::counted;
 
 const VACUUM_EXAMPLES: &str = "\
 Examples:

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use highkey::{Lsn, Shipper, Source};
-use highkey_lab::report::Table;
+use highkey_print::Table;
 
 use crate::output::{self, usage};
 

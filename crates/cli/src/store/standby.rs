@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use highkey::Standby;
 
-use super::DatabaseArgs;
+use super::open::DatabaseArgs;
 use crate::output::{self, usage};
 
 const EXAMPLES: &str = "\

@@ -6,12 +6,13 @@ use anyhow::Result;
 use clap::ValueEnum;
 use highkey::{Index, Uniqueness};
 use highkey_core::PAGE_SIZE;
-use highkey_lab::report::{Table, thousands, write_json};
+use highkey_print::{Table, thousands, write_json};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
+use super::columns;
 use super::hash::HashReport;
-use super::{DatabaseArgs, chosen_names, columns, find_index};
+use super::open::{DatabaseArgs, chosen_names, find_index};
 use crate::{output, progress};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use highkey::raw::RecordTotals;
 use highkey::{Lsn, Source};
-use highkey_lab::report::{Table, printable, thousands};
+use highkey_print::{Table, printable, thousands};
 
 use crate::output;
 

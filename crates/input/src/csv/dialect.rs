@@ -3,8 +3,7 @@
 //! Each likely delimiter is tried on the sample. The best evidence is a line that holds the column
 //! names asked for; next, how many lines agree on a width. A tie is an error, not a guess.
 
-use super::one_column::is_one_column;
-use crate::error::{InputError, Result};
+use crate::error::{InputError, Result, quoted};
 use crate::header::Header;
 use crate::record::{Record, Syntax, line_endings, line_len};
 use crate::window::SAMPLE_LINES;
@@ -27,12 +26,12 @@ pub(crate) struct Dialect {
 }
 
 /// A record of the sample. One that cannot be split has no fields.
-pub(super) struct Line {
+struct Line {
     start: usize,
     end: usize,
-    pub(super) fields: Vec<String>,
-    pub(super) blank: bool,
-    pub(super) comment: bool,
+    fields: Vec<String>,
+    blank: bool,
+    comment: bool,
     error: Option<InputError>,
 }
 
@@ -43,13 +42,13 @@ impl Line {
 }
 
 /// The sample as one delimiter splits it.
-pub(super) struct Trial {
-    pub(super) syntax: Syntax,
-    pub(super) lines: Vec<Line>,
+struct Trial {
+    syntax: Syntax,
+    lines: Vec<Line>,
     /// The most common width.
     width: usize,
     /// The line that holds the names asked for.
-    pub(super) named: Option<usize>,
+    named: Option<usize>,
 }
 
 pub(crate) fn detect(
@@ -174,7 +173,7 @@ impl Trial {
     }
 
     /// The first line of the table, judged by shape alone.
-    pub(super) fn first_row(&self, options: &Options) -> Option<usize> {
+    fn first_row(&self, options: &Options) -> Option<usize> {
         let several = self.width > 1 && self.lines.iter().any(|line| line.filled() > 1);
         let is_title = |at: usize| {
             let line = &self.lines[at];
@@ -213,6 +212,8 @@ impl Trial {
         options.trim || (line.fields.len() > 1 && later.all(|field| field.starts_with(' ')))
     }
 
+    /// Settles where the header and the rows begin. A header that neither a name nor an option
+    /// confirms is refused if it looks like data, since a row would otherwise be lost in silence.
     fn into_dialect(mut self, sample: &str, options: &Options) -> Result<Dialect> {
         let Some(first) = self.named.or(self.first_row(options)) else {
             if options.no_header && sample.trim().is_empty() {
@@ -266,4 +267,41 @@ fn row_width(header: &Header, rows: &[Vec<String>]) -> usize {
     } else {
         width
     }
+}
+
+/// Tells a table of one column, some of whose lines `trial` splits, from a wider one under a title.
+/// `only_first` is whether the first column, by its number, is all that is asked for.
+fn is_one_column(trial: &Trial, only_first: bool, options: &Options) -> Result<bool> {
+    let Some(first) = trial.named.or(trial.first_row(options)) else { return Ok(false) };
+    let (above, table) = trial.lines.split_at(first);
+    if table[0].fields.len() == 1 {
+        return Ok(table.iter().any(|line| !line.comment && line.fields.len() > 1));
+    }
+    let is_lone = |line: &Line| line.fields.len() == 1 && !line.blank && !line.comment;
+    let mut above = above.iter().skip_while(|line| line.blank || line.comment).peekable();
+    let Some(top) = above.peek().copied().filter(|_| only_first) else { return Ok(false) };
+    if !above.all(is_lone) || looks_like_header(table) {
+        return Ok(false);
+    }
+    // A column's name is mostly one word, and a title mostly more than two.
+    match top.fields[0].split_whitespace().count() {
+        1 => Ok(true),
+        2 => Err(InputError::new(format!(
+            "{} may be the header of one column, or a title above columns that a {} separates; say \
+             with --skip-lines how many lines come before the header",
+            quoted(&top.fields[0]),
+            Delimiter(trial.syntax.delimiter)
+        ))),
+        _ => Ok(false),
+    }
+}
+
+/// Whether the first line has a word above a column of numbers or dates.
+fn looks_like_header(table: &[Line]) -> bool {
+    let has_digit = |text: &String| text.contains(|c: char| c.is_ascii_digit());
+    table[0].fields.iter().enumerate().any(|(field, name)| {
+        let below = table[1..].iter().filter_map(|line| line.fields.get(field));
+        let mut below = below.filter(|text| !text.trim().is_empty()).peekable();
+        !has_digit(name) && below.peek().is_some() && below.all(has_digit)
+    })
 }

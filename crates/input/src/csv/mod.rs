@@ -3,7 +3,6 @@
 //! Invariant: every line is a row of the table's width, an error, or counted in a note.
 
 mod dialect;
-mod one_column;
 
 use self::dialect::Dialect;
 use crate::error::{InputError, Result};

@@ -6,7 +6,7 @@ use parquet::data_type::{
     Int64Type, Int96, Int96Type,
 };
 
-use super::failed;
+use super::error::failed;
 use crate::error::Result;
 use crate::source::damaged;
 

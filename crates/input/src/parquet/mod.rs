@@ -3,6 +3,7 @@
 //! A row's line is its number from 1. A field of a struct is a column named like `address.city`.
 
 mod column;
+mod error;
 mod meaning;
 
 use std::fs::File;
@@ -10,10 +11,10 @@ use std::panic::{self, AssertUnwindSafe};
 
 use highkey_key::ColumnType;
 use parquet::basic::Compression;
-use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use self::column::Values;
+use self::error::failed;
 use self::meaning::Meaning;
 use crate::error::{InputError, Result};
 use crate::header::Header;
@@ -175,17 +176,4 @@ impl Rows for Reader {
 fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     let caught = panic::catch_unwind(AssertUnwindSafe(read));
     caught.unwrap_or_else(|_| Err(damaged("it cannot be decoded")))
-}
-
-fn failed(error: ParquetError) -> InputError {
-    match error {
-        ParquetError::NYI(what) => InputError::new(format!("it cannot be read: {what}")),
-        ParquetError::General(cause) | ParquetError::EOF(cause) => damaged(cause),
-        ParquetError::External(cause) => match cause.downcast::<std::io::Error>() {
-            Ok(refusal) if refusal.raw_os_error().is_some() => unreadable(*refusal),
-            Ok(cause) => damaged(cause),
-            Err(cause) => damaged(cause),
-        },
-        error => damaged(error),
-    }
 }

@@ -1,7 +1,8 @@
 //! What a report says of the index file that its rows came from.
 
-use super::figures::{counted, fewer_or_more, file_size, ratio, thousands};
+use super::figures::{fewer_or_more, ratio};
 use crate::AsFound;
+use highkey_print::{counted, file_size, thousands};
 
 /// Goes between the file as it is and the replays.
 pub(super) const REPLAYS: &str =

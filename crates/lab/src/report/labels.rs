@@ -1,8 +1,9 @@
 //! Names arms by what sets them apart, and says once what they share.
 
-use super::figures::{bytes, counted, on_or_off};
+use super::figures::on_or_off;
 use super::{Case, Report};
 use crate::{Layout, Outcome};
+use highkey_print::{bytes, counted};
 
 /// Between the parts of an arm's name.
 pub(super) const SEPARATOR: &str = " / ";

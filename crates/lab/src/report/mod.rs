@@ -1,7 +1,7 @@
 //! Sets outcomes side by side: as a table, JSON, CSV, a web page or a chart.
 //!
 //! Invariant: text that came from a user is never markup, a formula or a terminal's command. Each
-//! format passes all of it through one function of `escape`.
+//! format passes all of it through `highkey-print`.
 //!
 //! ```
 //! use highkey_lab::report::{Case, Report};
@@ -21,37 +21,24 @@
 
 mod as_found;
 mod csv;
-mod escape;
 mod figures;
 mod html;
 mod json;
 mod labels;
-mod sheets;
-mod table;
+mod tables;
 mod text;
 mod verdict;
 
+pub use highkey_print::Table;
+
 pub use self::csv::TraceWriter;
-// The program and the benchmarks print with these too.
-#[doc(hidden)]
-pub use self::{
-    csv::CsvWriter,
-    escape::{printable, spreadsheet},
-    figures::thousands,
-    json::write_json,
-    table::Table,
-};
 use crate::{Advice, AsFound, Outcome};
 
-/// What other reports are made of, so that they look like these.
-#[doc(hidden)]
-pub mod parts {
-    pub use super::figures::{change, counted, file_size};
+/// The charts of a report's web page, each as an SVG image, for pages of your own.
+pub mod charts {
     pub use super::html::charts::{Bar, bars};
     pub use super::html::curves::curves;
     pub use super::html::leaf_map::map_of_leaves;
-    pub use super::html::{aside, classed, document, element, table, text};
-    pub use super::text::prose;
 }
 
 /// Some workloads, each under some arms. Make one, then set its fields.

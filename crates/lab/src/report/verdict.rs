@@ -2,10 +2,11 @@
 //!
 //! Only sizes and the log's bytes are judged: they repeat exactly, and one run's times do not.
 
-use super::figures::{change, counted, fewer_or_more, on_or_off, ratio, thousands};
+use super::figures::{fewer_or_more, on_or_off, ratio};
 use super::labels::{Labels, Named, SEPARATOR};
-use super::{Case, Report, as_found, sheets};
+use super::{Case, Report, as_found, tables};
 use crate::{Advice, Layout};
+use highkey_print::{change, counted, thousands};
 
 /// Sizes closer than this are not worth a change of policy.
 const NEGLIGIBLE: f64 = 0.01;
@@ -135,10 +136,10 @@ fn headroom((name, outcome): &Named<'_>, alone: bool) -> String {
 pub(super) fn of_advice(ranked: &[Advice]) -> Vec<String> {
     let (mut sentences, mut named) = (Vec::new(), Vec::<&Advice>::new());
     let Some(start) = ranked.iter().find(|advice| advice.starting_point) else { return sentences };
-    for (constraint, pick) in sheets::picks(ranked) {
+    for (constraint, pick) in tables::picks(ranked) {
         if pick.ratio <= 1.0 - NEGLIGIBLE_ADVICE && !named.contains(&pick) {
             let changes = [
-                (pick.reordered, format!("columns {}", sheets::column_names(&pick.key))),
+                (pick.reordered, format!("columns {}", tables::column_names(&pick.key))),
                 (pick.policy != start.policy, format!("policy `{}`", pick.policy)),
                 (pick.fillfactor != start.fillfactor, format!("fill factor {}", pick.fillfactor)),
                 (pick.dedup != start.dedup, format!("deduplication {}", on_or_off(pick.dedup))),

@@ -162,6 +162,8 @@ impl Connection {
         Ok((config, password.err()))
     }
 
+    /// As in libpq, the server's certificate is checked whenever there are roots to check it by, and
+    /// its host name only under `verify-full`.
     fn tls(&self, host: &Host<'_>) -> Result<MakeTlsConnector, Error> {
         let mode = self.0.get("sslmode").filter(|_| !host.is_socket()).unwrap_or("prefer");
         let unusable = |what: &str, cause: &dyn fmt::Display| {

@@ -15,7 +15,7 @@ mod tuple;
 pub(crate) use self::build::Build;
 pub(crate) use self::compress::compressed_len;
 pub(crate) use self::replay::{Replayed, replay};
-pub(crate) use self::sample::{Arrival, Arrivals, Clock, Sample};
+pub(crate) use self::sample::{Arrival, ArrivalOrder, Arrivals, Sample};
 pub(crate) use self::tuple::{LONGEST_UNCOMPRESSED, Row, Storage, Stored};
 
 /// The bytes that a page has for items and its high key.

@@ -22,7 +22,7 @@ pub(crate) struct Arrival {
 
 /// An order in which rows may have arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Clock {
+pub(crate) enum ArrivalOrder {
     /// Right until `VACUUM` makes holes for new rows to land in.
     RowId,
     /// Right until rows are updated.
@@ -116,15 +116,15 @@ impl Sample {
         2 * ends.len() >= self.len()
     }
 
-    pub(crate) fn arrivals(&self, clock: Clock) -> Arrivals<'_> {
+    pub(crate) fn arrivals(&self, arrival_order: ArrivalOrder) -> Arrivals<'_> {
         let mut order: Vec<u32> = (0..self.len() as u32).collect();
         order.sort_by_cached_key(|&row| {
             let Arrival { tid, age, serial } = self.rows[row as usize].0;
-            match clock {
-                Clock::RowId => (0, tid),
-                Clock::Transaction => (-i64::from(age), tid),
-                Clock::PrimaryKey => (serial, tid),
-                Clock::Key => (row.into(), tid),
+            match arrival_order {
+                ArrivalOrder::RowId => (0, tid),
+                ArrivalOrder::Transaction => (-i64::from(age), tid),
+                ArrivalOrder::PrimaryKey => (serial, tid),
+                ArrivalOrder::Key => (row.into(), tid),
             }
         });
         // Equal keys take the places of their group in the order of their arrival.
@@ -152,7 +152,7 @@ impl Sample {
     }
 }
 
-/// A sample's rows under one clock. A row is known by its place in the finished index.
+/// A sample's rows in one order of arrival. A row is known by its place in the finished index.
 #[derive(Debug)]
 pub(crate) struct Arrivals<'a> {
     pub(super) sample: &'a Sample,

@@ -46,7 +46,7 @@ fn check(mut key: impl FnMut(i64, &mut Pcg64) -> Key) {
         let settings = Settings { fill_factor, deduplicate, unique: false };
         assert_eq!(Some(sample.rebuilt_pages(settings)), real.rebuilt_pages.map(u64::from));
         // The leaves are the same. Only the inner pages are estimated.
-        let pages = replay(&sample.arrivals(Clock::RowId), settings, &arm.chain).pages();
+        let pages = replay(&sample.arrivals(ArrivalOrder::RowId), settings, &arm.chain).pages();
         let allowed = (f64::from(real.internal_pages) / 2.0).floor() + 0.01;
         assert!((pages - f64::from(real.pages)).abs() <= allowed, "{pages}, not {}", real.pages);
     }
@@ -68,7 +68,10 @@ fn a_sample_is_the_tables_first_rows() {
     let sample = sample_of(&keys, 4000);
     assert!((3000..=4000).contains(&sample.len()));
     let whole = sample_of(&keys[..sample.len()], ROWS);
-    assert_eq!(sample.arrivals(Clock::RowId).order, whole.arrivals(Clock::RowId).order);
+    assert_eq!(
+        sample.arrivals(ArrivalOrder::RowId).order,
+        whole.arrivals(ArrivalOrder::RowId).order
+    );
 }
 
 #[test]

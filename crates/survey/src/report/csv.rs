@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use highkey_lab::report::CsvWriter;
+use highkey_print::CsvWriter;
 
 use crate::{Finding, Survey};
 

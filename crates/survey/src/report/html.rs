@@ -1,10 +1,8 @@
 //! A survey as one web page, with no script and nothing to fetch.
 
-use highkey_lab::report::parts::{
-    Bar, aside, bars, change, classed, curves, document, element, file_size, map_of_leaves, table,
-    text,
-};
-use highkey_lab::report::{Table, thousands};
+use highkey_lab::report::charts::{Bar, bars, curves, map_of_leaves};
+use highkey_print::html::{aside, classed, document, element, table, text};
+use highkey_print::{Table, change, file_size, thousands};
 
 use crate::{Causes, Finding, Replay, Survey};
 

@@ -5,8 +5,8 @@ mod html;
 
 use std::io::{self, Write};
 
-use highkey_lab::report::parts::{counted, file_size, prose};
-use highkey_lab::report::{Table, printable, write_json};
+use highkey_print::{Table, printable, write_json};
+use highkey_print::{counted, file_size, prose};
 
 use crate::advice::LEAVE;
 use crate::{Advice, Cause, Finding, Survey};
@@ -135,7 +135,7 @@ impl Finding {
         let mut sentence = format!(
             "It has {}, and would have {} once rebuilt.",
             counted(self.pages, "page"),
-            highkey_lab::report::thousands(self.rebuilt_pages)
+            highkey_print::thousands(self.rebuilt_pages)
         );
         if !costs.is_empty() {
             sentence += &format!(" Causes: {}.", costs.join(", "));

@@ -145,6 +145,8 @@ impl Definition {
 }
 
 impl Session {
+    /// An index may be dropped at any time after it was listed, so whatever is missing is
+    /// [`Failure::Changed`].
     pub(crate) fn definition(&mut self, oid: u32) -> Result<Definition, Failure> {
         let mut transaction = self.begin()?;
         let index = transaction.query_opt(INDEX, &[&oid])?.ok_or(Failure::Changed)?;

@@ -59,7 +59,7 @@ impl Session {
 /// An identifier, always in quotes. Control characters are escaped, so it is safe to print.
 pub(crate) fn quote(name: &str) -> String {
     let name = name.replace('"', "\"\"");
-    if highkey_lab::report::printable(&name) == name {
+    if highkey_print::printable(&name) == name {
         return format!("\"{name}\"");
     }
     let escape = |c: char| match c {

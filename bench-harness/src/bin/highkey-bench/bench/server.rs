@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, ensure};
 use highkey_bench_harness::server::{self, Plan};
 
-use super::{Args, Format, json, progress_bar, save, show, write};
+use super::args::{Args, Format};
+use super::output::{json, progress_bar, save, show, write};
 
 /// The plan with the options applied, unless it is one for the lab.
 pub(super) fn plan(args: &Args) -> Result<Option<Plan>> {

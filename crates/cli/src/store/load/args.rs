@@ -6,9 +6,9 @@ use highkey::{Index, IndexOptions, Schema, Uniqueness};
 
 use crate::options::Key;
 use crate::output::usage;
-use crate::store::DatabaseArgs;
 use crate::store::feed::FeedArgs;
 use crate::store::hash::{HashSettings, first_given};
+use crate::store::open::DatabaseArgs;
 use crate::store::settings::TreeSettings;
 
 const EXAMPLES: &str = "\

@@ -11,7 +11,7 @@ use highkey::{Database, Error, IndexOptions, Schema, Tid, Uniqueness};
 use crate::progress;
 use crate::store::feed::Feed;
 
-const NO_LEDGER: &str = "cannot write a temporary file in the database's folder";
+const NO_ROW_FILE: &str = "cannot write a temporary file in the database's folder";
 
 /// Returns the number of rows in the table.
 pub(super) fn build(
@@ -32,21 +32,21 @@ fn sort_and_write(
     feed: &mut Feed,
 ) -> Result<u64> {
     let is_unique = options.uniqueness() != Uniqueness::None;
-    let mut ledger = is_unique.then(|| Ledger::new(db)).transpose().context(NO_LEDGER)?;
+    let mut row_file = is_unique.then(|| RowFile::new(db)).transpose().context(NO_ROW_FILE)?;
     let (mut builder, mut rows) = (db.build_index(name, options)?, 0);
     while let Some(chunk) = feed.next_chunk()? {
         for row in 0..chunk.len() {
             let (entry, line) = (chunk.entry(row), chunk.line(row));
             builder.push_encoded(entry).with_context(|| feed.place(line))?;
-            ledger.iter_mut().try_for_each(|it| it.push(line, entry)).context(NO_LEDGER)?;
+            row_file.iter_mut().try_for_each(|it| it.push(line, entry)).context(NO_ROW_FILE)?;
         }
         rows += chunk.len() as u64;
     }
     let _spinner = progress::spinner("sorting and building");
-    match (builder.finish(), ledger) {
-        (Err(Error::DuplicateKey { key, holder }), Some(ledger)) => {
+    match (builder.finish(), row_file) {
+        (Err(Error::DuplicateKey { key, holder }), Some(row_file)) => {
             // If the ledger cannot be read, the violation is still the thing to report.
-            Err(match ledger.second_holder(&feed.schema, &key, holder) {
+            Err(match row_file.second_holder(&feed.schema, &key, holder) {
                 Ok(Some((line, holder))) => {
                     anyhow!(Error::DuplicateKey { key, holder }).context(feed.place(line))
                 }
@@ -63,11 +63,11 @@ fn sort_and_write(
 
 /// Each row's line, row id and key, on disk. A repeated key shows only once the rows are sorted,
 /// when their lines are forgotten, and the table may be a pipe that cannot be read again.
-struct Ledger(BufWriter<File>);
+struct RowFile(BufWriter<File>);
 
-impl Ledger {
-    fn new(db: &Database) -> io::Result<Ledger> {
-        tempfile::tempfile_in(db.path()).map(BufWriter::new).map(Ledger)
+impl RowFile {
+    fn new(db: &Database) -> io::Result<RowFile> {
+        tempfile::tempfile_in(db.path()).map(BufWriter::new).map(RowFile)
     }
 
     fn push(&mut self, line: u64, entry: Entry<'_>) -> io::Result<()> {
@@ -87,13 +87,13 @@ impl Ledger {
         let mut file = self.0.into_inner()?;
         // Long keys are shown cut short, so there may be several.
         let mut first_holders = HashMap::new();
-        Ledger::search(&mut file, |_, tid, key| {
+        RowFile::search(&mut file, |_, tid, key| {
             if tid == holder && schema.display_key(key).to_string() == shown {
                 first_holders.insert(key.to_vec(), None);
             }
             None::<()>
         })?;
-        Ledger::search(&mut file, |line, tid, key| {
+        RowFile::search(&mut file, |line, tid, key| {
             let first = *first_holders.get_mut(key)?.get_or_insert(tid);
             (first != tid).then_some((line, first))
         })

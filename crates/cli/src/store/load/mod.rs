@@ -8,14 +8,15 @@ mod insert;
 
 use anyhow::{Context, Result};
 use highkey::{Database, Error, Index, Layout, Tid};
-use highkey_lab::report::thousands;
 use highkey_page::Postgres;
+use highkey_print::thousands;
 
 pub(crate) use self::args::Args;
 use super::feed::{Feed, first_rows_were};
-use super::{columns, counted, hash};
+use super::{columns, hash};
 use crate::output::{self, usage};
 use crate::progress;
+use highkey_print::counted;
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let options = args.db.options().with_create(true).with_registry(args.tree.registry()?);

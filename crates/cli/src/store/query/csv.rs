@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 use highkey::raw::Entry;
 use highkey::{Schema, Value};
-use highkey_lab::report::{printable, spreadsheet};
+use highkey_print::{printable, spreadsheet};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct CsvOptions {

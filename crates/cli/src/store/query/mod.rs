@@ -12,7 +12,7 @@ use highkey::{Database, Index, Scan};
 
 use self::csv::{CsvOptions, CsvWriter};
 use self::values::ValueOptions;
-use super::{DatabaseArgs, find_index};
+use super::open::{DatabaseArgs, find_index};
 use crate::output;
 
 const GET_EXAMPLES: &str = r"Examples:

@@ -29,7 +29,7 @@ fn a_killed_load_keeps_every_row_that_it_reported() {
         let mut writer = Running::start(&rig, &load("-"), Stdio::piped());
         let mut reported = 1000 * random.random_range(1..ROWS / 1500);
         std::thread::scope(|scope| {
-            let (mut input, table) = (writer.child.stdin.take().unwrap(), table.as_bytes());
+            let (mut input, table) = (writer.input.take().unwrap(), table.as_bytes());
             let feeder = scope.spawn(move || (std::io::Write::write_all(&mut input, table), input));
             writer.wait_for("committed", reported);
             std::thread::sleep(Duration::from_micros(random.random_range(0..8000)));

@@ -12,7 +12,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
 use crate::rig::{Ended, Rig};
 
@@ -54,10 +58,18 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     paths.flat_map(read).collect()
 }
 
-/// The program while it runs. Dropping it kills it, so that a failed test leaves none behind.
+/// Far longer than any test needs, even on a busy machine.
+const DEADLINE: Duration = Duration::from_secs(300);
+
+/// The program while it runs. Dropping it kills it, so that a failed test leaves none behind. So
+/// does the [`DEADLINE`], which ends any wait for it.
 struct Running {
-    child: Child,
+    child: Arc<Mutex<Child>>,
+    input: Option<ChildStdin>,
     out: Option<BufReader<ChildStdout>>,
+    err: Option<ChildStderr>,
+    /// Dropping it ends the thread that waits for the deadline.
+    _timer: mpsc::Sender<()>,
 }
 
 impl Running {
@@ -65,11 +77,20 @@ impl Running {
         let mut command = rig.command(line);
         command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        Running { out: child.stdout.take().map(BufReader::new), child }
+        let (input, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (child, (_timer, dropped)) = (Arc::new(Mutex::new(child)), mpsc::channel());
+        let (overdue, line) = (child.clone(), line.to_owned());
+        thread::spawn(move || {
+            if dropped.recv_timeout(DEADLINE) == Err(RecvTimeoutError::Timeout) {
+                eprintln!("`{line}` was still running after {DEADLINE:?}");
+                overdue.lock().unwrap().kill().unwrap();
+            }
+        });
+        Running { child, input, out: out.map(BufReader::new), err, _timer }
     }
 
     fn send(&mut self, bytes: impl AsRef<[u8]>) {
-        self.child.stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+        self.input.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
     }
 
     /// The number that ends its next line, which must begin with `word`.
@@ -90,15 +111,16 @@ impl Running {
 
     /// Sends SIGKILL, and waits until it has gone.
     fn kill(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
+        let mut child = self.child.lock().unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
     }
 
     /// Closes its input, and gives its exit code and what it said on standard error.
     fn finish(&mut self) -> (Option<i32>, String) {
-        drop(self.child.stdin.take());
-        let said = std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap();
-        (self.child.wait().unwrap().code(), said)
+        drop(self.input.take());
+        let said = std::io::read_to_string(self.err.take().unwrap()).unwrap();
+        (self.child.lock().unwrap().wait().unwrap().code(), said)
     }
 }
 

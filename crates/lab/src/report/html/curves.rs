@@ -5,7 +5,7 @@
 
 use super::svg::{Anchor, FAINT, GRID, INK, Svg, WIDTH, fitted};
 use crate::Growth;
-use crate::report::figures::thousands;
+use highkey_print::thousands;
 
 /// Colours that differ under colour blindness too, each with its dashes.
 const STROKES: [(&str, &str); 7] = [

@@ -5,8 +5,8 @@
 use super::charts::explained;
 use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH};
 use crate::Explanation;
-use crate::report::figures::counted;
 use crate::report::labels::Named;
+use highkey_print::counted;
 
 const MARGIN: f64 = 10.0;
 const PITCH: f64 = 11.0;

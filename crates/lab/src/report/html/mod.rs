@@ -1,27 +1,17 @@
 //! A report as one web page, with no script and nothing to fetch.
-//!
-//! Helpers that take `content` escape it. Those that take `inner` expect finished markup.
 
 pub(super) mod charts;
 pub(super) mod curves;
 pub(super) mod leaf_map;
 mod svg;
 
-use super::escape::markup;
-use super::figures::{change, ratio, thousands};
+use super::figures::ratio;
 use super::labels::Labels;
-use super::sheets::{self, Explained};
+use super::tables::{self, Explained};
 use super::verdict::{self, Matrix, Summary};
-use super::{Case, Report, Table};
-
-const HEAD: &str = concat!(
-    r#"<!doctype html><html lang="en"><head><meta charset="utf-8">"#,
-    r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#,
-    r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#,
-    "\n<style>\n",
-    include_str!("style.css"),
-    "</style>\n",
-);
+use super::{Case, Report};
+use highkey_print::html::{aside, classed, document, element, markup, table, text};
+use highkey_print::{change, thousands};
 
 /// The ratio, or its inverse, at which a heat map's colour is strongest.
 const FULL_COLOUR: f64 = 2.0;
@@ -66,27 +56,22 @@ impl Report {
     }
 }
 
-/// A whole page, of finished markup.
-pub fn document(title: &str, inner: &[String]) -> String {
-    let (title, body) = (text("title", title), inner.join("\n"));
-    format!("{HEAD}{title}</head>\n<body><main>\n{body}\n</main></body></html>\n")
-}
-
+/// A page with one case has its verdict at the top already, so only others repeat theirs here.
 fn section(labels: &Labels, case: &Case, with_verdict: bool) -> String {
     let arms = labels.arms(case);
     let mut parts = vec![
         text("h2", &case.name),
         aside(&labels.shared(case)),
-        table(&sheets::results(labels.heading(), &arms)),
+        table(&tables::results(labels.heading(), &arms)),
     ];
     if with_verdict {
         parts.push(sentences(&verdict::of_case(labels, case)));
     }
     let faults = arms.iter().flat_map(|(_, outcome)| &outcome.first_policy_faults);
     parts.extend(faults.map(|fault| classed("p", "fault", &markup(fault))));
-    for (layout, ranked) in sheets::by_layout(&case.advice) {
+    for (layout, ranked) in tables::by_layout(&case.advice) {
         parts.push(text("h3", &format!("Advice for the {layout} layout")));
-        parts.extend([table(&sheets::advice(ranked)), sentences(&verdict::of_advice(ranked))]);
+        parts.extend([table(&tables::advice(ranked)), sentences(&verdict::of_advice(ranked))]);
     }
     let lines: Vec<_> = arms.iter().map(|(name, outcome)| (&**name, &*outcome.growth)).collect();
     if lines.iter().any(|(_, growth)| !growth.is_empty()) {
@@ -139,20 +124,6 @@ fn heat_cell(figure: &str, ratio: Option<f64>) -> String {
     format!("<td style=\"background:hsl({hue} {saturation}% {lightness:.0}%)\">{content}</td>")
 }
 
-/// A table that scrolls if it is too wide.
-pub fn table(table: &Table) -> String {
-    let figures = table.figure_columns();
-    let rows = table.rows.iter().enumerate().map(|(at, row)| {
-        let tag = if at == 0 { "th" } else { "td" };
-        let cells = row.iter().zip(&figures).map(|(cell, &is_figure)| match is_figure {
-            true => classed(tag, "figure", &markup(cell)),
-            false => text(tag, cell),
-        });
-        element("tr", &cells.collect::<String>()) + "\n"
-    });
-    classed("div", "scroll", &element("table", &rows.collect::<String>()))
-}
-
 /// A paragraph each, with what is between backquotes set as code.
 fn sentences(sentences: &[String]) -> String {
     let paragraph = |sentence: &String| {
@@ -162,24 +133,4 @@ fn sentences(sentences: &[String]) -> String {
         element("p", &pieces.collect::<String>())
     };
     sentences.iter().map(paragraph).collect()
-}
-
-/// A line in small print.
-pub fn aside(content: &str) -> String {
-    classed("p", "aside", &markup(content))
-}
-
-/// An element that holds text.
-pub fn text(tag: &str, content: &str) -> String {
-    element(tag, &markup(content))
-}
-
-/// An element that holds markup.
-pub fn element(tag: &str, inner: &str) -> String {
-    format!("<{tag}>{inner}</{tag}>")
-}
-
-/// The same, with a class.
-pub fn classed(tag: &str, class: &str, inner: &str) -> String {
-    format!("<{tag} class=\"{class}\">{inner}</{tag}>")
 }

@@ -1,6 +1,6 @@
 //! The few shapes that the charts are made of. An image needs no style sheet, so it can stand alone.
 
-use crate::report::escape::markup;
+use highkey_print::html::markup;
 
 pub(super) const WIDTH: f64 = 900.0;
 pub(super) const INK: &str = "#1f2933";

@@ -4,15 +4,15 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::printable;
+use crate::escape::printable;
 
 /// Rows of cells under headings. A column whose cells all look like figures is set flush right.
 ///
-/// It prints with control characters written out, and is markup only inside a report's web page.
+/// It prints with control characters written out, and is markup only through [`html::table`](crate::html::table).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table {
     /// The headings come first.
-    pub(super) rows: Vec<Vec<String>>,
+    pub(crate) rows: Vec<Vec<String>>,
 }
 
 impl Table {
@@ -34,7 +34,7 @@ impl Table {
     }
 
     /// For each column, whether it holds figures. The first names its rows.
-    pub(super) fn figure_columns(&self) -> Vec<bool> {
+    pub(crate) fn figure_columns(&self) -> Vec<bool> {
         let is_figure = |cell: &String| {
             let digits = cell.trim_start_matches(['+', '-', '~']);
             digits.chars().next().is_none_or(|c| c.is_ascii_digit()) || cell == "same"

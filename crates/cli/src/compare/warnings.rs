@@ -1,8 +1,8 @@
 //! Warns where a server's index may be far from what a table's rows predict.
 
 use highkey_key::{ColumnSpec, ColumnType, Value};
-use highkey_lab::report::thousands;
 use highkey_lab::{Layout, Rows};
+use highkey_print::thousands;
 
 use super::Args;
 use crate::options::Key;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Whether a character could command a terminal, or reorder or break the line around it.
-pub(super) fn is_command(c: char) -> bool {
+pub(crate) fn is_command(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -17,7 +17,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// For an element or a quoted attribute of HTML or SVG.
-pub(super) fn markup(text: &str) -> String {
+pub fn markup(text: &str) -> String {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
     let text = printable(text).into_owned();
     entities.into_iter().fold(text, |text, (c, entity)| text.replace(c, entity))
