@@ -32,16 +32,16 @@ pub enum CountRule {
     Locked,
     /// At once if the metapage is free. Otherwise later, unless [`MAX_PENDING`] are pending or it
     /// adds an overflow page.
+    #[default]
     Deferred,
     /// Later, with the same exceptions, even if the metapage is free. So most writes leave that page
-    /// alone, and its memory does not move from core to core.
-    #[default]
+    /// alone, and its memory does not move from core to core. It is for several busy writers.
     Batched,
 }
 
 impl CountRule {
     /// The default is first, as it is what a new [`Tally`] has.
-    const ALL: [CountRule; 3] = [CountRule::Batched, CountRule::Deferred, CountRule::Locked];
+    const ALL: [CountRule; 3] = [CountRule::Deferred, CountRule::Batched, CountRule::Locked];
 }
 
 /// What one session has done to one index and not yet counted.

@@ -75,14 +75,14 @@ forward_handle!(Arc<T>);
 pub struct Session<H: IndexHandle + Clone> {
     /// The indexes that are owed something, by their place in memory.
     owing: DynaHash<usize, (H, Pending)>,
-    /// When it holds so many and needs another, it forgets those that are gone.
-    crowded_at: usize,
+    /// How often it has come to owe an index since it last forgot those that are gone.
+    debts_since_sweep: usize,
 }
 
 impl<H: IndexHandle + Clone> Session<H> {
     /// A session with nothing pending. It allocates nothing until it defers.
     pub fn new() -> Self {
-        Session { owing: DynaHash::new(), crowded_at: 1 }
+        Session { owing: DynaHash::new(), debts_since_sweep: 0 }
     }
 
     /// Adds an entry, as [`HashIndex::insert`] does.
@@ -136,10 +136,12 @@ impl<H: IndexHandle + Clone> Session<H> {
         let mut pending = Pending::none();
         let outcome = write(&mut pending);
         if pending.rows != 0 {
-            // Or a session that lasts would keep the file of every index that has been rebuilt.
-            if self.owing.len() >= self.crowded_at {
+            // Or a session that lasts would keep the file of every index that has been rebuilt or
+            // dropped. Sweeping this seldom costs a constant time for each debt.
+            self.debts_since_sweep += 1;
+            if self.debts_since_sweep >= self.owing.len() {
                 self.owing.retain(|_, (index, _)| !index.is_gone());
-                self.crowded_at = (2 * self.owing.len()).max(1);
+                self.debts_since_sweep = 0;
             }
             self.owing.insert(place(index), (index.clone(), pending));
         }

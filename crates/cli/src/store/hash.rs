@@ -19,7 +19,7 @@ pub(super) struct HashSettings {
     /// Store only hashes: keys of any length, and lookups that give candidates
     #[arg(long)]
     lossy: bool,
-    /// When this load's threads count their entries in a hash index [default: batched]
+    /// When this load's threads count their entries in a hash index [default: deferred]
     #[arg(long, value_enum, value_name = "RULE")]
     count_rule: Option<Rule>,
 }

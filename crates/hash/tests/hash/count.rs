@@ -15,19 +15,14 @@ fn metapage_looks_taken() -> Hook {
     inject::fail("hash.count.try-metapage", |_| true)
 }
 
-fn deferring(entries: u32) -> Index {
-    let index = with_buckets_of(entries);
-    index.set_count_rule(CountRule::Deferred);
-    index
-}
-
 #[test]
 fn the_batched_rule_leaves_a_free_metapage_alone_until_32_are_pending() {
     let (index, mut session) = (&with_buckets_of(1000), Session::new());
     assert_eq!(
         (index.count_rule(), CountRule::default()),
-        (CountRule::Batched, CountRule::Batched)
+        (CountRule::Deferred, CountRule::Deferred)
     );
+    index.set_count_rule(CountRule::Batched);
     let (start, tries) = (index.log().len(), inject::on("hash.count.try-metapage", |_| Ok(())));
     for rows in 1..=99 {
         session.insert(&index, &key(rows, 0), Tid(rows)).unwrap();
@@ -42,7 +37,7 @@ fn the_batched_rule_leaves_a_free_metapage_alone_until_32_are_pending() {
 
 #[test]
 fn a_taken_metapage_is_left_out_and_the_next_record_carries_the_increment() {
-    let (index, mut session) = (&deferring(100), Session::new());
+    let (index, mut session) = (&with_buckets_of(100), Session::new());
     let (start, taken) = (index.log().len(), metapage_looks_taken());
     (0..3).for_each(|row| session.insert(&index, &key(row, 0), Tid(row)).unwrap());
     assert_eq!((taken.hits(), session.pending(&index), index.counted_rows().unwrap()), (3, 3, 0));
@@ -58,7 +53,7 @@ fn a_taken_metapage_is_left_out_and_the_next_record_carries_the_increment() {
 
 #[test]
 fn an_insert_does_not_wait_for_a_metapage_that_is_really_latched() {
-    let (index, mut session) = (&deferring(100), Session::new());
+    let (index, mut session) = (&with_buckets_of(100), Session::new());
     let metapage = index.store().write(PageId::META).unwrap();
     session.insert(&index, &key(1, 0), Tid(1)).unwrap();
     assert_eq!(index.get(&key(1, 0)).unwrap(), [Tid(1)]);
@@ -69,7 +64,7 @@ fn an_insert_does_not_wait_for_a_metapage_that_is_really_latched() {
 
 #[test]
 fn at_most_32_are_pending_either_way_and_the_index_still_splits() {
-    let (index, mut session) = (&deferring(10), Session::new());
+    let (index, mut session) = (&with_buckets_of(10), Session::new());
     let _taken = metapage_looks_taken();
     for rows in 1..=990 {
         session.insert(&index, &key(rows, 0), Tid(rows)).unwrap();
@@ -86,7 +81,7 @@ fn at_most_32_are_pending_either_way_and_the_index_still_splits() {
 
 #[test]
 fn the_locked_rule_always_waits_and_so_does_an_insert_that_adds_a_page() {
-    let (index, mut session) = (&deferring(100), Session::new());
+    let (index, mut session) = (&with_buckets_of(100), Session::new());
     let (start, _taken) = (index.log().len(), metapage_looks_taken());
     (0..4).for_each(|row| session.insert(&index, &key(0, 2600), Tid(row)).unwrap());
     index.set_count_rule(CountRule::Locked);
@@ -98,7 +93,7 @@ fn the_locked_rule_always_waits_and_so_does_an_insert_that_adds_a_page() {
 
 #[test]
 fn each_index_has_its_own_pending_count() {
-    let (a, b, mut session) = (&deferring(2), &deferring(2), Session::new());
+    let (a, b, mut session) = (&with_buckets_of(2), &with_buckets_of(2), Session::new());
     let taken = metapage_looks_taken();
     (0..5).for_each(|row| session.insert(&a, &key(row, 0), Tid(row)).unwrap());
     (0..9).for_each(|row| session.insert(&b, &key(row, 0), Tid(row)).unwrap());
@@ -111,7 +106,7 @@ fn each_index_has_its_own_pending_count() {
 
 #[test]
 fn a_count_that_cannot_be_handed_in_is_kept() {
-    let (index, mut session) = (&deferring(100), Session::new());
+    let (index, mut session) = (&with_buckets_of(100), Session::new());
     let _taken = metapage_looks_taken();
     session.insert(&index, &key(0, 0), Tid(0)).unwrap();
     index.log().room.store(0, std::sync::atomic::Ordering::SeqCst);
@@ -124,7 +119,7 @@ fn a_count_that_cannot_be_handed_in_is_kept() {
 
 #[test]
 fn vacuum_repairs_what_a_crash_lost_and_cancels_older_pending_counts() {
-    let (index, mut session) = (&deferring(4), Session::new());
+    let (index, mut session) = (&with_buckets_of(4), Session::new());
     let _taken = metapage_looks_taken();
     (0..20).for_each(|row| session.insert(&index, &key(row, 0), Tid(row)).unwrap());
 
@@ -143,7 +138,7 @@ fn vacuum_repairs_what_a_crash_lost_and_cancels_older_pending_counts() {
 #[test]
 fn writes_on_both_sides_of_a_recount_are_counted_once_even_if_it_fails() {
     for fails in [false, true] {
-        let index = Arc::new(deferring(20));
+        let index = Arc::new(with_buckets_of(20));
         let session = Rc::new(RefCell::new(Session::new()));
         let insert = {
             let (index, session) = (index.clone(), session.clone());
@@ -167,7 +162,7 @@ fn writes_on_both_sides_of_a_recount_are_counted_once_even_if_it_fails() {
 
 #[test]
 fn sessions_of_one_insert_on_64_threads_lose_no_count() {
-    let index = &deferring(307);
+    let index = &with_buckets_of(307);
     thread::scope(|scope| {
         for thread in 0..64 {
             scope.spawn(move || {
@@ -189,7 +184,7 @@ fn sessions_of_one_insert_on_64_threads_lose_no_count() {
 
 #[test]
 fn sessions_that_defer_their_one_insert_split_as_they_end() {
-    let (index, _taken) = (&deferring(307), metapage_looks_taken());
+    let (index, _taken) = (&with_buckets_of(307), metapage_looks_taken());
     for rows in 1..=5000 {
         Session::new().insert(&index, &key(rows, 0), Tid(rows)).unwrap();
         assert_eq!(index.stats().splits + 1, rows.div_ceil(307));
@@ -199,7 +194,7 @@ fn sessions_that_defer_their_one_insert_split_as_they_end() {
 
 #[test]
 fn the_count_lags_by_no_more_than_32_for_each_session() {
-    let index = &deferring(50);
+    let index = &with_buckets_of(50);
     let mut sessions: Vec<_> = (0..8).map(|_| Session::new()).collect();
     let (_taken, mut worst) = (metapage_looks_taken(), 0);
     for row in 0..5000 {

@@ -97,12 +97,38 @@ fn a_lasting_session_does_not_keep_the_files_of_rebuilt_indexes() {
     let (disk, db) = new_database();
     let (index, mut session) = (db.create_index("h", hashed("n:int8", 10)).unwrap(), db.session());
     let open_files = |row| {
+        index.set_count_rule(highkey::CountRule::Batched).unwrap();
         insert(&mut session, &index, row..row + 1);
         index.reindex(index.options()).unwrap();
         disk.descriptors()
     };
     let counts: Vec<_> = (0..20).map(open_files).collect();
     assert_eq!(counts[19], counts[2], "{counts:?}");
+}
+
+#[test]
+fn a_session_that_writes_elsewhere_lets_go_of_a_dropped_index() {
+    let (disk, db) = new_database();
+    let [a, b] = ["a", "b"].map(|name| db.create_index(name, hashed("n:int8", 1000)).unwrap());
+    let mut session = db.session();
+    for index in [&a, &b] {
+        index.set_count_rule(highkey::CountRule::Batched).unwrap();
+        insert(&mut session, index, 0..1);
+    }
+    db.drop_index("a").unwrap();
+    let while_owed = disk.descriptors();
+    insert(&mut session, &b, 1..100);
+    assert_eq!(disk.descriptors(), while_owed - 1);
+}
+
+#[test]
+fn by_default_a_lone_session_owes_nothing_when_the_database_closes() {
+    let (_, db) = new_database();
+    let (index, mut session) = (db.create_index("h", hashed("n:int8", 10)).unwrap(), db.session());
+    insert(&mut session, &index, 0..20);
+    assert_eq!(counted(&index), 20);
+    db.close().unwrap();
+    session.end().unwrap();
 }
 
 #[test]
