@@ -10,11 +10,11 @@ use highkey_core::{Edit, KeySpan, Log, Page, PageStore, Result, Tid, WriteGuard}
 use highkey_page::{Cpu, Entry, Found, NewItem, NodeLayout, Position, SplitPlan, Target, with_cpu};
 
 use crate::Tree;
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::draft::Draft;
 use crate::format::{Kind, Note};
 use crate::scratch::with_scratch;
-use crate::split::{Hold, Placement};
+use crate::split::{LeafLatch, Placement};
 
 /// One of the changes that [`Tree::apply`] makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,19 +111,18 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         changes: impl Iterator<Item = Change<'c>> + Clone,
         note: impl Fn(usize) -> N,
     ) -> Result<usize> {
-        self.require_tid_order("applying a list of changes")?;
         let Some(first) = Unit::take(&mut changes.clone()) else { return Ok(0) };
-        let probe = self.layout().probe(Target::Entry(first.key, first.rows().0))?;
-        let (mut limit, mut hold) = (usize::MAX, Hold::Loose);
+        let probe = self.exact_probe(first.key, first.rows().0)?;
+        let (mut limit, mut hold) = (usize::MAX, LeafLatch::MayRelease);
         loop {
-            let visit = self.travel(|trip| {
-                with_cpu!(cpu => match self.write_leaf(cpu, trip, &probe) {
+            let visit = self.counting_visits(|visits| {
+                with_cpu!(cpu => match self.write_leaf(cpu, visits, &probe) {
                     Ok(leaf) => self.change_leaf(cpu, (leaf.page, hold), changes.clone(), limit, &note),
                     Err(error) => Err(error),
                 })
             })?;
             match visit {
-                Visit::Made(0) => hold = Hold::Firm,
+                Visit::Made(0) => hold = LeafLatch::MustKeep,
                 Visit::Made(count) => return Ok(count),
                 Visit::Limited(count) => limit = count,
                 Visit::Divided => return self.replace_across_leaves(first, note(2).as_ref()),
@@ -134,18 +133,23 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Makes `entry` the only one with its key, in one record. Returns false, and changes nothing, if
     /// that cannot be done so: the key has several entries, or may have some on another leaf.
     pub fn replace(&self, entry: Entry<'_>) -> Result<bool> {
-        self.require_tid_order("replacing")?;
+        self.require_exact_places("replacing")?;
         self.layout().accept(entry)?;
-        self.travel(|trip| with_cpu!(cpu => self.replace_with(cpu, trip, entry)))
+        self.counting_visits(|visits| with_cpu!(cpu => self.replace_with(cpu, visits, entry)))
     }
 
     /// Like a unique insert, this holds the first leaf that could have the key.
     #[inline(always)]
-    fn replace_with(&self, cpu: impl Cpu, trip: &mut Trip, entry: Entry<'_>) -> Result<bool> {
+    fn replace_with(
+        &self,
+        cpu: impl Cpu,
+        visits: &mut VisitCount,
+        entry: Entry<'_>,
+    ) -> Result<bool> {
         let layout = self.layout();
-        let (probe, mut hold) = (layout.probe(Target::Before(entry.key))?, Hold::Loose);
+        let (probe, mut hold) = (layout.probe(Target::Before(entry.key))?, LeafLatch::MayRelease);
         loop {
-            let leaf = self.write_leaf(cpu, trip, &probe)?;
+            let leaf = self.write_leaf(cpu, visits, &probe)?;
             if layout.may_continue(&leaf.page, entry.key) {
                 return Ok(false);
             }
@@ -161,7 +165,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let delete = old.map(|old| Change::Delete(entry.key, old));
             let changes = delete.into_iter().chain([Change::Insert(entry)]);
             match self.change_leaf(cpu, (leaf.page, hold), changes, usize::MAX, &|_| [])? {
-                Visit::Made(0) => hold = Hold::Firm,
+                Visit::Made(0) => hold = LeafLatch::MustKeep,
                 Visit::Made(_) => return Ok(true),
                 Visit::Limited(_) | Visit::Divided => return Ok(false),
             }
@@ -187,7 +191,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn change_leaf<'a, 'c, N: AsRef<[u8]>>(
         &'a self,
         cpu: impl Cpu,
-        (mut leaf, hold): (S::Write<'a>, Hold),
+        (mut leaf, hold): (S::Write<'a>, LeafLatch),
         mut changes: impl Iterator<Item = Change<'c>> + Clone,
         limit: usize,
         note: &impl Fn(usize) -> N,
@@ -281,7 +285,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[inline(never)]
     fn overflow_draft<'a>(
         &'a self,
-        (mut leaf, hold): (S::Write<'a>, Hold),
+        (mut leaf, hold): (S::Write<'a>, LeafLatch),
         draft: &mut Draft,
         at: Position,
         unit: Unit<'_>,

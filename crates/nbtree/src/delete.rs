@@ -1,7 +1,7 @@
 //! Removes entries from a leaf. One that this thins is then left to [`upkeep`](crate::upkeep).
 
 use highkey_core::{Edit, KeySpan, Log, Page, PageStore, Result, Tid};
-use highkey_page::{Entries, Entry, NodeLayout, Patch, Position, Target, with_cpu};
+use highkey_page::{Entries, Entry, NodeLayout, Patch, Position, with_cpu};
 
 use crate::Tree;
 use crate::format::{Kind, Note};
@@ -16,9 +16,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// Like [`delete`](Self::delete), and puts `note` in the log record that removes the entry.
     pub fn delete_noted(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
-        self.require_tid_order("deleting")?;
-        let probe = self.layout().probe(Target::Entry(key, tid))?;
-        let mut leaf = self.travel(|trip| with_cpu!(cpu => self.write_leaf(cpu, trip, &probe)))?;
+        let probe = self.exact_probe(key, tid)?;
+        let mut leaf =
+            self.counting_visits(|visits| with_cpu!(cpu => self.write_leaf(cpu, visits, &probe)))?;
         if leaf.found.matched != Some(tid) {
             return Ok(false);
         }

@@ -25,15 +25,15 @@ pub(crate) struct Link {
 }
 
 /// A latched, live page, and the result of searching it.
-pub(crate) struct Landing<P, T> {
+pub(crate) struct Located<P, T> {
     pub(crate) page: P,
     pub(crate) link: Link,
     pub(crate) found: T,
 }
 
 /// What came of following a link.
-pub(crate) enum Arrival<P, T> {
-    Landed(Landing<P, T>),
+pub(crate) enum LinkOutcome<P, T> {
+    Located(Located<P, T>),
     /// The target lies beyond this page, or the page is dead.
     MoveRight {
         to: Link,
@@ -45,54 +45,54 @@ pub(crate) enum Arrival<P, T> {
 
 /// Counts the pages that one operation visits. Visiting many times more than exist, with no page
 /// reused meanwhile, proves a cycle.
-pub(crate) struct Trip {
-    pub(crate) visits: u64,
+pub(crate) struct VisitCount {
+    pub(crate) count: u64,
     limit: u64,
     /// When the limit was last raised.
     raised_at: Option<Stamp>,
 }
 
-impl Trip {
+impl VisitCount {
     /// Few operations get this far, so few need to ask the store for its size.
     const SHORT: u64 = 64;
 
     #[inline(always)]
-    pub(crate) fn new() -> Trip {
-        Trip { visits: 0, limit: Trip::SHORT, raised_at: None }
+    pub(crate) fn new() -> VisitCount {
+        VisitCount { count: 0, limit: VisitCount::SHORT, raised_at: None }
     }
 }
 
-struct Counted<'a>(Trip, &'a Counter);
+struct Counted<'a>(VisitCount, &'a Counter);
 
 impl Drop for Counted<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.1.add(self.0.visits);
+        self.1.add(self.0.count);
     }
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Runs `operation` and counts the pages that it visits.
     #[inline(always)]
-    pub(crate) fn travel<T>(&self, operation: impl FnOnce(&mut Trip) -> T) -> T {
+    pub(crate) fn counting_visits<T>(&self, operation: impl FnOnce(&mut VisitCount) -> T) -> T {
         // Counting on drop lets the result be written in its place. Copying it there stalls.
-        operation(&mut Counted(Trip::new(), &self.counters.pages_visited).0)
+        operation(&mut Counted(VisitCount::new(), &self.counters.pages_visited).0)
     }
 
     #[inline(always)]
-    pub(crate) fn count_visit(&self, trip: &mut Trip, page: PageId) -> Result<()> {
-        trip.visits += 1;
-        if trip.visits > trip.limit { self.extend_trip(trip, page) } else { Ok(()) }
+    pub(crate) fn count_visit(&self, visits: &mut VisitCount, page: PageId) -> Result<()> {
+        visits.count += 1;
+        if visits.count > visits.limit { self.raise_visit_limit(visits, page) } else { Ok(()) }
     }
 
     #[cold]
-    fn extend_trip(&self, trip: &mut Trip, page: PageId) -> Result<()> {
+    fn raise_visit_limit(&self, visits: &mut VisitCount, page: PageId) -> Result<()> {
         // Reuse sends an operation back to the root, any number of times.
         let now = Some(self.reuses.stamp());
-        if std::mem::replace(&mut trip.raised_at, now) == now {
+        if std::mem::replace(&mut visits.raised_at, now) == now {
             return Err(self.corrupt(page, "is part of a cycle of links"));
         }
-        trip.limit += (16 * u64::from(self.store.page_count())).max(1 << 16);
+        visits.limit += (16 * u64::from(self.store.page_count())).max(1 << 16);
         Ok(())
     }
 
@@ -102,7 +102,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &self,
         moment: impl Moment,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         probe: &L::Probe<'_>,
         level: u32,
     ) -> Result<Link> {
@@ -112,7 +112,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let start = self.start_at(moment, level)?;
             let (mut link, mut height) = (Link { page: start.page, stamp }, start.level);
             while height > level {
-                self.count_visit(trip, link.page)?;
+                self.count_visit(visits, link.page)?;
                 let latched;
                 let page = match self.store.snapshot(link.page, &epoch) {
                     Some(copy) if moment.includes(copy.lsn()) => copy,
@@ -184,15 +184,15 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         page: P,
         level: u32,
         search: impl FnOnce(&Page) -> Option<T>,
-    ) -> Result<Arrival<P, T>> {
+    ) -> Result<LinkOutcome<P, T>> {
         let Some(links) = self.trusted_links(link, &page, level)? else {
-            return Ok(Arrival::Stale);
+            return Ok(LinkOutcome::Stale);
         };
         let dead = links.is_dead();
         if !dead && let Some(found) = search(&page) {
-            return Ok(Arrival::Landed(Landing { page, link, found }));
+            return Ok(LinkOutcome::Located(Located { page, link, found }));
         }
-        Ok(Arrival::MoveRight { to: self.right_of(link, links)?, dead })
+        Ok(LinkOutcome::MoveRight { to: self.right_of(link, links)?, dead })
     }
 
     /// Latches, for reading, the leaf on which the target lies. A `start` at or left of that leaf
@@ -202,22 +202,22 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &self,
         moment: M,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         probe: &L::Probe<'_>,
         mut start: Option<Link>,
         access: Access,
-    ) -> Result<Landing<M::Page<'_, S>, Found>> {
+    ) -> Result<Located<M::Page<'_, S>, Found>> {
         let mut descended = false;
         loop {
             let link = match start {
                 Some(link) => link,
                 None => {
                     descended = true;
-                    self.descend(moment, cpu, trip, probe, 0)?
+                    self.descend(moment, cpu, visits, probe, 0)?
                 }
             };
             inject!("nbtree.before-leaf")?;
-            self.count_visit(trip, link.page)?;
+            self.count_visit(visits, link.page)?;
             let page = self.read_page(moment, link.page, access)?;
             start = match self.arrive(
                 link,
@@ -226,10 +226,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 #[inline(always)]
                 |page| self.layout().seek(cpu, page, probe),
             )? {
-                Arrival::Landed(landing) => return Ok(landing),
+                LinkOutcome::Located(located) => return Ok(located),
                 // From a remembered page the way may be long, and the root is nearer.
-                Arrival::MoveRight { to, dead } => (descended || dead).then_some(to),
-                Arrival::Stale => None,
+                LinkOutcome::MoveRight { to, dead } => (descended || dead).then_some(to),
+                LinkOutcome::Stale => None,
             };
         }
     }
@@ -242,19 +242,19 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub(crate) fn write_page<T>(
         &self,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         probe: &L::Probe<'_>,
         level: u32,
         search: impl Fn(&Page) -> Option<T>,
-    ) -> Result<Landing<S::Write<'_>, T>> {
+    ) -> Result<Located<S::Write<'_>, T>> {
         let (mut next, mut last_finished) = (None, None);
         loop {
             let link = match next.take() {
                 Some(link) => link,
-                None => self.descend(Now, cpu, trip, probe, level)?,
+                None => self.descend(Now, cpu, visits, probe, level)?,
             };
             inject!("nbtree.before-write")?;
-            self.count_visit(trip, link.page)?;
+            self.count_visit(visits, link.page)?;
             let page = self.store.write(link.page)?;
             let Some(links) = self.trusted_links(link, &page, level)? else { continue };
             if links.flags.has(Flags::INCOMPLETE_SPLIT) && !links.is_dead() {
@@ -262,7 +262,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             } else if !links.is_dead()
                 && let Some(found) = search(&page)
             {
-                return Ok(Landing { page, link, found });
+                return Ok(Located { page, link, found });
             } else {
                 next = Some(self.right_of(link, links)?);
             }
@@ -274,12 +274,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub(crate) fn write_leaf(
         &self,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         probe: &L::Probe<'_>,
-    ) -> Result<Landing<S::Write<'_>, Found>> {
+    ) -> Result<Located<S::Write<'_>, Found>> {
         self.write_page(
             cpu,
-            trip,
+            visits,
             probe,
             0,
             #[inline(always)]

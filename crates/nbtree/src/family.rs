@@ -53,7 +53,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         if self.true_root().level <= level {
             return Ok(None);
         }
-        let (parent, downlink) = self.travel(|trip| self.parent_of(trip, level, high_key))?;
+        let (parent, downlink) =
+            self.counting_visits(|visits| self.parent_of(visits, level, high_key))?;
         if downlink.child != id {
             return Ok(None);
         }

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use highkey_core::{Edit, KeySpan, Log, PageId, PageStore, Result, WriteGuard};
 use highkey_page::{Cpu, Entry, Found, NewItem, NodeLayout, Patch, Position, Target, with_cpu};
 
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::format::{Kind, Note};
-use crate::split::{Hold, Placement};
+use crate::split::{LeafLatch, Placement};
 use crate::unique::Claim;
 use crate::{Tree, Uniqueness};
 
@@ -24,17 +24,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Like [`insert`](Self::insert), and puts `note` in the one log record that adds the entry.
     pub fn insert_noted(&self, entry: Entry<'_>, note: &[u8]) -> Result<bool> {
         self.layout().accept(entry)?;
-        if !self.layout().orders_by_tid() {
+        if self.tie_break().searches_whole_key() {
             return self.insert_unordered(entry, note);
         }
-        self.travel(|trip| with_cpu!(cpu => self.insert_with(cpu, trip, entry, note)))
+        self.counting_visits(|visits| with_cpu!(cpu => self.insert_with(cpu, visits, entry, note)))
     }
 
     #[inline(always)]
     fn insert_with(
         &self,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         entry: Entry<'_>,
         note: &[u8],
     ) -> Result<bool> {
@@ -44,12 +44,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let target =
             if unique { Target::Before(entry.key) } else { Target::Entry(entry.key, entry.tid) };
         let probe = self.layout().probe(target)?;
-        let mut hold = Hold::Loose;
+        let mut hold = LeafLatch::MayRelease;
         loop {
-            let (mut leaf, mut found) = self.leaf_for_insert(cpu, trip, &probe)?;
+            let (mut leaf, mut found) = self.leaf_for_insert(cpu, visits, &probe)?;
             if unique && (found.matched.is_some() || self.may_lie_right(&leaf, found, entry.key)) {
-                match self.claim_key(trip, leaf, entry)? {
-                    Claim::Granted(page, place) => (leaf, found, hold) = (page, place, Hold::Firm),
+                match self.claim_key(visits, leaf, entry)? {
+                    Claim::Granted(page, place) => {
+                        (leaf, found, hold) = (page, place, LeafLatch::MustKeep)
+                    }
                     Claim::Retry => continue,
                 }
             }
@@ -59,7 +61,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             if self.add_to_leaf(leaf, found.position, entry, hold, note)? {
                 return Ok(true);
             }
-            hold = Hold::Firm;
+            hold = LeafLatch::MustKeep;
         }
     }
 
@@ -70,7 +72,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         mut leaf: S::Write<'a>,
         at: Position,
         entry: Entry<'_>,
-        hold: Hold,
+        hold: LeafLatch,
         note: &[u8],
     ) -> Result<bool> {
         let (mut patch, note) = (Patch::new(), Note::new(note, KeySpan::of(entry.key)));
@@ -87,7 +89,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leaf: S::Write<'a>,
         at: Position,
         entry: Entry<'_>,
-        hold: Hold,
+        hold: LeafLatch,
         note: Note<'_>,
     ) -> Result<bool> {
         self.finish_placement(self.overflow(leaf, at, NewItem::Entry(entry), None, hold, note)?)
@@ -115,11 +117,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn leaf_for_insert(
         &self,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         probe: &L::Probe<'_>,
     ) -> Result<(S::Write<'_>, Found)> {
         if let Some(id) = PageId::from_link(self.rightmost.load(Relaxed)) {
-            self.count_visit(trip, id)?;
+            self.count_visit(visits, id)?;
             let page = self.store.write(id)?;
             let links = self.layout().links(&page);
             // Whatever the page has been since, if it is now the rightmost leaf and holds a lower
@@ -135,7 +137,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
             self.rightmost.store(0, Relaxed);
         }
-        let leaf = self.write_leaf(cpu, trip, probe)?;
+        let leaf = self.write_leaf(cpu, visits, probe)?;
         let links = self.layout().links(&leaf.page);
         if links.right.is_none()
             && links.left.is_some()

@@ -4,7 +4,7 @@ use highkey_core::{Access, Epoch, Log, Lsn, Moment, Now, PAGE_SIZE, Page, PageSt
 use highkey_page::{Cpu, Entries, Found, NodeLayout, Portable, Position, Target, with_cpu};
 
 use crate::Tree;
-use crate::descent::{Link, Trip};
+use crate::descent::{Link, VisitCount};
 
 /// The lookups that overlap. A processor has few more cache misses than this under way at once.
 const GROUP: usize = 16;
@@ -33,7 +33,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         out: &mut Vec<Option<Tid>>,
     ) -> Result<()> {
         keys.chunks(GROUP).try_for_each(|group| {
-            self.travel(|trip| with_cpu!(cpu => self.find_group(cpu, trip, group, out)))
+            self.counting_visits(
+                |visits| with_cpu!(cpu => self.find_group(cpu, visits, group, out)),
+            )
         })
     }
 
@@ -42,8 +44,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub fn first_of_ascending(&self, keys: &[&[u8]], out: &mut Vec<Option<Tid>>) -> Result<()> {
         let mut rest = keys;
         while !rest.is_empty() {
-            let mut done =
-                self.travel(|trip| with_cpu!(cpu => self.find_on_leaf(cpu, trip, rest, out)))?;
+            let mut done = self.counting_visits(
+                |visits| with_cpu!(cpu => self.find_on_leaf(cpu, visits, rest, out)),
+            )?;
             // The keys seem to lie far apart, so overlapping their cache misses gains more.
             if done <= 1 {
                 let group = &rest[done..rest.len().min(done + GROUP)];
@@ -60,13 +63,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn find_on_leaf(
         &self,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         keys: &[&[u8]],
         out: &mut Vec<Option<Tid>>,
     ) -> Result<usize> {
         let (layout, before) = (self.layout(), out.len());
         let probe = layout.probe(Target::Before(keys[0]))?;
-        let leaf = self.read_leaf(Now, cpu, trip, &probe, None, Access::Normal)?.page;
+        let leaf = self.read_leaf(Now, cpu, visits, &probe, None, Access::Normal)?.page;
         for key in keys.iter().take(MOST_UNDER_A_LATCH) {
             match layout.seek(cpu, &leaf, &layout.probe(Target::Before(key))?) {
                 Some(found)
@@ -84,7 +87,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn find_group(
         &self,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         group: &[impl AsRef<[u8]>],
         out: &mut Vec<Option<Tid>>,
     ) -> Result<()> {
@@ -93,7 +96,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         for (key, leaf) in group.iter().zip(&mut leaves) {
             let probe = self.layout().probe(Target::Before(key.as_ref()))?;
             self.store
-                .prefetch(leaf.insert(self.descend(Now, cpu, trip, &probe, 0)?).page, LEAF_TOP);
+                .prefetch(leaf.insert(self.descend(Now, cpu, visits, &probe, 0)?).page, LEAF_TOP);
         }
         drop(epoch);
         for (key, link) in group.iter().zip(leaves.iter().flatten()) {
@@ -107,7 +110,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             }
         }
         for (key, leaf) in group.iter().zip(leaves) {
-            out.push(self.find_first(Now, cpu, trip, key.as_ref(), leaf, |_, _| ())?);
+            out.push(self.find_first(Now, cpu, visits, key.as_ref(), leaf, |_, _| ())?);
         }
         Ok(())
     }
@@ -148,13 +151,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     ) -> Result<usize> {
         let (layout, mut keys, mut copy) = (self.layout(), keys.peekable(), Entries::default());
         let (mut start, mut count) = (None, 0);
-        self.travel(|trip| {
+        self.counting_visits(|visits| {
             while let Some(first) = keys.peek() {
                 let probe = layout.probe(Target::Before(first.as_ref()))?;
                 // A long run should leave no mark on the cache.
                 let access = if count < GROUP { Access::Normal } else { Access::Scan };
                 let leaf =
-                    with_cpu!(cpu => self.read_leaf(moment, cpu, trip, &probe, start, access))?;
+                    with_cpu!(cpu => self.read_leaf(moment, cpu, visits, &probe, start, access))?;
                 drop(probe);
                 start = layout.links(&leaf.page).right.map(|page| Link { page, ..leaf.link });
                 // The processor cannot foresee the next leaf. All of it is fetched if all will be read.
@@ -189,11 +192,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     pub(crate) fn contains_at(&self, moment: impl Moment, key: &[u8], tid: Tid) -> Result<bool> {
-        self.require_tid_order("looking up a row id")?;
-        let probe = self.layout().probe(Target::Entry(key, tid))?;
-        self.travel(|trip| {
+        let probe = self.exact_probe(key, tid)?;
+        self.counting_visits(|visits| {
             let leaf =
-                with_cpu!(cpu => self.read_leaf(moment, cpu, trip, &probe, None, Access::Normal))?;
+                with_cpu!(cpu => self.read_leaf(moment, cpu, visits, &probe, None, Access::Normal))?;
             Ok(leaf.found.matched == Some(tid))
         })
     }
@@ -213,9 +215,9 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         leading: &[u8],
         visit: impl FnOnce(&Page, Position),
     ) -> Result<Option<Tid>> {
-        self.travel(
+        self.counting_visits(
             #[inline(always)]
-            |trip| with_cpu!(cpu => self.find_first(moment, cpu, trip, leading, None, visit)),
+            |visits| with_cpu!(cpu => self.find_first(moment, cpu, visits, leading, None, visit)),
         )
     }
 
@@ -224,7 +226,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &self,
         moment: impl Moment,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         leading: &[u8],
         mut start: Option<Link>,
         visit: impl FnOnce(&Page, Position),
@@ -233,7 +235,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         // The last change to the leaves that have been passed, on this walk and on the one before.
         let (mut passed, mut passed_before) = (Lsn(0), Lsn(0));
         loop {
-            let leaf = self.read_leaf(moment, cpu, trip, &probe, start, Access::Normal)?;
+            let leaf = self.read_leaf(moment, cpu, visits, &probe, start, Access::Normal)?;
             if let Some(tid) = leaf.found.matched {
                 visit(&leaf.page, leaf.found.position);
                 return Ok(Some(tid));

@@ -11,11 +11,11 @@ use highkey_page::{Flags, Links, NodeLayout, PageSize, Pivot, Portable, Redistri
 use highkey_policy::{LeafView, MOST_SIBLINGS, Merge};
 
 use crate::Tree;
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::family::{Family, Held, OnDemand, ParentDraft};
 use crate::format::{Kind, meta_patch};
 use crate::meta::Meta;
-use crate::spread::Redrawn;
+use crate::spread::Rewritten;
 use crate::stats::{Move, MoveKind};
 
 /// Who wants pages merged.
@@ -100,7 +100,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             return Ok(None);
         }
         let probe = self.layout().probe(Target::Pivot(high_key))?;
-        Ok(Some(self.descend(Now, Portable, &mut Trip::new(), &probe, level)?.page))
+        Ok(Some(self.descend(Now, Portable, &mut VisitCount::new(), &probe, level)?.page))
     }
 
     fn offer(&self, page: &Sparse, occasion: Occasion) -> Result<Offer> {
@@ -161,7 +161,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         family: &Family<S::Write<'_>>,
         siblings: usize,
         most_bytes: usize,
-    ) -> Option<(Redrawn, ParentDraft)> {
+    ) -> Option<(Rewritten, ParentDraft)> {
         let (layout, leaves) = (self.layout(), family.pages(siblings));
         let sizes = &[PageSize::AtMost(most_bytes); MOST_SIBLINGS][..siblings - 1];
         let redrawn = self.redraw(&Redistribution {
@@ -193,7 +193,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         layout.set_links(&mut joined, layout.links(right));
         // An inner page cannot be empty, but nobody follows the downlinks of a dead one.
         let (dead, redrawn) =
-            (Box::new(Page::clone(left)), Redrawn { leaves: vec![joined], pivots: Vec::new() });
+            (Box::new(Page::clone(left)), Rewritten { leaves: vec![joined], pivots: Vec::new() });
         let parent = ParentDraft::without(layout, &family.parent, family.slot);
         self.install_merge(family, dead, &redrawn, &parent, None).map(|()| true)
     }
@@ -203,7 +203,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &'a self,
         mut family: Family<S::Write<'a>>,
         mut dead: Box<Page>,
-        redrawn: &Redrawn,
+        redrawn: &Rewritten,
         parent: &ParentDraft,
         policy: Option<&str>,
     ) -> Result<()> {

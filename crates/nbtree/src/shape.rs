@@ -4,7 +4,7 @@ use highkey_core::{Access, Log, Now, Page, PageId, PageStore, Result};
 use highkey_page::{Entries, NodeLayout, Portable, Position, Target};
 
 use crate::Tree;
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 
 /// The size of a tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,13 +72,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// standby, where pages may be reused under it, the walk may fail or miss pages.
     pub fn walk_level(&self, level: u32, mut visit: impl FnMut(PageId, &Page)) -> Result<()> {
         let _links_stay_good = self.freeing.lock();
-        let (trip, start) = (&mut Trip::new(), self.layout().probe(Target::Before(&[]))?);
+        let (visits, start) = (&mut VisitCount::new(), self.layout().probe(Target::Before(&[]))?);
         if level >= self.levels() {
             return Ok(());
         }
-        let mut next = Some(self.descend(Now, Portable, trip, &start, level)?.page);
+        let mut next = Some(self.descend(Now, Portable, visits, &start, level)?.page);
         while let Some(id) = next {
-            self.count_visit(trip, id)?;
+            self.count_visit(visits, id)?;
             let page = self.store.read(id, Access::Scan)?;
             let links = self.links_on_level(id, &page, level)?;
             if !links.is_dead() {

@@ -19,7 +19,7 @@ use highkey_policy::{Decision, PageFacts, SplitView};
 use smallvec::SmallVec;
 
 use crate::allocate::Allocation;
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::format::{Kind, Note, links_patch, meta_patch};
 use crate::meta::{MAX_LEVEL, Root};
 use crate::scratch::with_scratch;
@@ -44,12 +44,12 @@ pub(crate) enum Placement {
 
 /// Whether a writer may let go of its full leaf for a moment, as a spread needs it to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Hold {
+pub(crate) enum LeafLatch {
     /// All that it has learnt still holds if the leaf is then unchanged.
-    Loose,
+    MayRelease,
     /// It has checked other leaves too, and its latch is what keeps rivals from them. Or it has had
     /// to start again once, and must not be made to for ever.
-    Firm,
+    MustKeep,
 }
 
 type Edits<'e, W> = SmallVec<[(&'e mut W, Edit<'e>); 5]>;
@@ -63,7 +63,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         at: Position,
         item: NewItem<'_>,
         mut child: Option<S::Write<'a>>,
-        hold: Hold,
+        hold: LeafLatch,
         note: Note<'_>,
     ) -> Result<Placement> {
         // The plan reads this copy, which leaves the latched page free to be changed.
@@ -241,7 +241,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         loop {
             let root = self.true_root();
             let finished = match root.level > split.level {
-                true => self.travel(|trip| self.add_downlink(trip, split))?,
+                true => self.counting_visits(|visits| self.add_downlink(visits, split))?,
                 false => self.add_root(root)?,
             };
             if finished {
@@ -253,22 +253,19 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Latches the page above `level` that leads to the page whose high key is `pivot`.
     pub(crate) fn parent_of(
         &self,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         level: u32,
         pivot: &Pivot,
     ) -> Result<(S::Write<'_>, Downlink)> {
         let probe = self.layout().probe(Target::Pivot(pivot))?;
         let route = |page: &Page| self.layout().route(Portable, page, &probe);
-        let parent = self.write_page(Portable, trip, &probe, level + 1, route)?;
+        let parent = self.write_page(Portable, visits, &probe, level + 1, route)?;
         Ok((parent.page, parent.found))
     }
 
     /// Returns false if the parent had to split first.
-    fn add_downlink(&self, trip: &mut Trip, split: &PendingSplit) -> Result<bool> {
-        let (mut parent, downlink) = match self.layout().orders_by_tid() {
-            true => self.parent_of(trip, split.level, &split.pivot)?,
-            false => self.parent_among_equals(trip, split)?,
-        };
+    fn add_downlink(&self, visits: &mut VisitCount, split: &PendingSplit) -> Result<bool> {
+        let (mut parent, downlink) = self.parent_of_split(visits, split)?;
         let mut child = self.latch_besides(downlink.child, &[parent.id()])?;
         let links = self.links_on_level(downlink.child, &child, split.level)?;
         let incomplete = links.flags.has(Flags::INCOMPLETE_SPLIT) && !links.is_dead();
@@ -282,7 +279,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         let mut patch = Patch::new();
         if !self.layout().insert_patch(&parent, at, item, &mut patch) {
-            return match self.overflow(parent, at, item, Some(child), Hold::Firm, Note::NONE)? {
+            return match self.overflow(
+                parent,
+                at,
+                item,
+                Some(child),
+                LeafLatch::MustKeep,
+                Note::NONE,
+            )? {
                 Placement::Split { split, placed } => self.finish_split(&split).map(|()| placed),
                 Placement::Placed => Ok(true),
                 Placement::Again => unreachable!("only leaves are pruned or spread"),

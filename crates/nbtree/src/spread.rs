@@ -18,14 +18,14 @@ use crate::Tree;
 use crate::allocate::Allocation;
 use crate::family::{Family, Held, OnDemand, ParentDraft};
 use crate::format::{Kind, Note, links_patch, meta_patch};
-use crate::split::{Hold, Placement};
+use crate::split::{LeafLatch, Placement};
 use crate::stats::{Move, MoveKind};
 
 /// Stands for the new page until it is allocated. Any number takes the same room in a parent.
 const UNALLOCATED: PageId = PageId(u32::MAX - 1);
 
 /// Leaves that have been written afresh, and the boundaries between them.
-pub(crate) struct Redrawn {
+pub(crate) struct Rewritten {
     pub(crate) leaves: Vec<Box<Page>>,
     pub(crate) pivots: Vec<Pivot>,
 }
@@ -35,16 +35,16 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// without the entry that belongs at `at`.
     pub(crate) fn spread_or_split<'a>(
         &'a self,
-        (leaf, hold): (S::Write<'a>, Hold),
+        (leaf, hold): (S::Write<'a>, LeafLatch),
         old: &Page,
         (at, entry): (Position, Entry<'_>),
         plan: &impl SplitPlan,
         note: Note<'_>,
     ) -> Result<Placement> {
         let (layout, chain) = (self.layout(), self.policy.load());
-        let may_spread = hold == Hold::Loose
+        let may_spread = hold == LeafLatch::MayRelease
             && chain.may_spread()
-            && layout.orders_by_tid()
+            && self.tie_break().pivots_are_distinct()
             && !self.log.is_short_of_space();
         let Some(high_key) = may_spread.then(|| layout.high_key(old)).flatten() else {
             return self.split(leaf, plan, None, note);
@@ -78,7 +78,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         first: &Page,
         new: (Position, Entry<'_>),
         spread: &Spread,
-    ) -> Option<(Redrawn, ParentDraft)> {
+    ) -> Option<(Rewritten, ParentDraft)> {
         let mut leaves = family.pages(spread.siblings);
         leaves[0] = first;
         let size = |fill: &f64| PageSize::Near((fill * L::CAPACITY as f64) as usize);
@@ -96,7 +96,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     /// Each page gets the links of the leaf that it replaces, and a new one those of the last.
-    pub(crate) fn redraw(&self, request: &Redistribution<'_>) -> Option<Redrawn> {
+    pub(crate) fn redraw(&self, request: &Redistribution<'_>) -> Option<Rewritten> {
         let (layout, mut leaves) = (self.layout(), self.layout().redistribute(request)?);
         let old = &request.leaves[usize::from(request.frees_first)..];
         let (last, mut pivots) = (leaves.len() - 1, Vec::new());
@@ -107,14 +107,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             layout.set_links(leaf, Links { right, ..links });
             pivots.extend(layout.high_key(leaf).filter(|_| n < last));
         }
-        Some(Redrawn { leaves, pivots })
+        Some(Rewritten { leaves, pivots })
     }
 
     fn parent_after_spread(
         &self,
         family: &Family<S::Write<'_>>,
         siblings: usize,
-        redrawn: &Redrawn,
+        redrawn: &Rewritten,
         new_page: PageId,
     ) -> Option<ParentDraft> {
         let children = family.children[1..=siblings].iter().map(WriteGuard::id).chain([new_page]);
@@ -131,7 +131,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn install_spread<'a>(
         &'a self,
         mut family: Family<S::Write<'a>>,
-        (mut redrawn, mut parent): (Redrawn, ParentDraft),
+        (mut redrawn, mut parent): (Rewritten, ParentDraft),
         view: &SplitView<'_>,
         decision: &Decision,
         note: Note<'_>,
@@ -172,7 +172,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn add_leaf<'a>(
         &'a self,
         family: &Family<S::Write<'a>>,
-        redrawn: &mut Redrawn,
+        redrawn: &mut Rewritten,
     ) -> Result<AddedLeaf<S::Write<'a>>> {
         let (layout, last) = (self.layout(), family.children.last().expect("there is a child"));
         let (links, mut held) = (layout.links(last), family.ids());

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::Tree;
 use crate::family::Family;
-use crate::spread::Redrawn;
+use crate::spread::Rewritten;
 
 /// How many policy faults are kept as examples.
 const FAULTS_KEPT: usize = 8;
@@ -125,7 +125,7 @@ impl<'a> Move<'a> {
         kind: MoveKind,
         tree: &Tree<L, S, G>,
         family: &Family<S::Write<'_>>,
-        redrawn: &'a Redrawn,
+        redrawn: &'a Rewritten,
         new_page: Option<PageId>,
     ) -> Move<'a> {
         let before = family.children.iter().map(|page| (page.id(), Some(tree.used(page))));

@@ -220,16 +220,6 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub(crate) fn corrupt(&self, page: PageId, damage: impl Into<Damage>) -> Error {
         Error::corrupt(self.store.path(), page, damage)
     }
-
-    /// Refuses what needs every entry to have one place.
-    #[inline]
-    pub(crate) fn require_tid_order(&self, operation: &str) -> Result<()> {
-        if self.layout().orders_by_tid() {
-            return Ok(());
-        }
-        let layout = self.layout().name();
-        Err(Error::InvalidInput(format!("the {layout} layout does not support {operation}")))
-    }
 }
 
 impl<L: NodeLayout, S: PageStore, G> fmt::Debug for Tree<L, S, G> {

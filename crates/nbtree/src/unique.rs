@@ -7,7 +7,7 @@
 use highkey_core::{Error, Log, Page, PageId, PageStore, Result, Tid, WriteGuard};
 use highkey_page::{Entries, Entry, Flags, Found, NodeLayout, Portable, Position, Target};
 
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::{Tree, Uniqueness};
 
 /// Leave to insert.
@@ -23,17 +23,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[cold]
     pub(crate) fn claim_key<'a>(
         &'a self,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         first: S::Write<'a>,
         entry: Entry<'_>,
     ) -> Result<Claim<S::Write<'a>>> {
         let probe = self.layout().probe(Target::Entry(entry.key, entry.tid))?;
         if !self.must_be_unique(entry.key) {
             drop(first);
-            let leaf = self.write_leaf(Portable, trip, &probe)?;
+            let leaf = self.write_leaf(Portable, visits, &probe)?;
             return Ok(Claim::Granted(leaf.page, leaf.found));
         }
-        if let Some(holder) = self.other_holder(trip, &first, entry)? {
+        if let Some(holder) = self.other_holder(visits, &first, entry)? {
             return Err(self.duplicate_key(entry.key, holder));
         }
         let mut leaf = first;
@@ -47,7 +47,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                     return Ok(Claim::Granted(leaf, found));
                 }
             }
-            leaf = self.next_leaf(trip, &leaf, leaf.id())?;
+            leaf = self.next_leaf(visits, &leaf, leaf.id())?;
         }
     }
 
@@ -63,7 +63,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// A live row that has the entry's key, unless the entry itself is there already.
     fn other_holder<'a>(
         &'a self,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         first: &S::Write<'a>,
         entry: Entry<'_>,
     ) -> Result<Option<Tid>> {
@@ -76,7 +76,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                     break;
                 }
             }
-            later = Some(self.next_leaf(trip, leaf, first.id())?);
+            later = Some(self.next_leaf(visits, leaf, first.id())?);
         }
         let mut tids = same_key.iter().map(|other| other.tid);
         if same_key.iter().any(|other| other.tid == entry.tid) {
@@ -98,13 +98,13 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// The right sibling of a latched leaf, whose link therefore cannot be stale.
     fn next_leaf<'a>(
         &'a self,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         leaf: &S::Write<'a>,
         also_held: PageId,
     ) -> Result<S::Write<'a>> {
         let right = self.layout().links(leaf).right;
         let right = right.ok_or_else(|| self.corrupt(leaf.id(), "has lost its right link"))?;
-        self.count_visit(trip, right)?;
+        self.count_visit(visits, right)?;
         let next = self.latch_besides(right, &[leaf.id(), also_held])?;
         self.links_on_level(right, &next, 0)?;
         Ok(next)

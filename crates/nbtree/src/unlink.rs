@@ -16,7 +16,7 @@ use highkey_core::{
 use highkey_page::{Downlink, Flags, Links, NodeLayout, Pivot};
 
 use crate::Tree;
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::format::{Kind, links_patch, meta_patch, remove_downlink_patch};
 use crate::meta::Meta;
 
@@ -28,7 +28,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     pub(crate) fn free_leaf(&self, leaf: PageId, high_key: &Pivot) -> Result<u64> {
         inject!("nbtree.vacuum.before-half-dead")?;
         for level in 0..self.true_root().level.min(MAX_BRANCH) {
-            let (parent, downlink) = self.parent_of(&mut Trip::new(), level, high_key)?;
+            let (parent, downlink) = self.parent_of(&mut VisitCount::new(), level, high_key)?;
             let downlinks = self.layout().item_count(&parent);
             if downlink.slot + 1 < downlinks {
                 self.cut_branch(parent, downlink, leaf)?;
@@ -170,10 +170,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// go first, and the page that it named may split meanwhile.
     fn left_sibling(&self, id: PageId) -> Result<Option<S::Write<'_>>> {
         let links = self.layout().links(&*self.store.read(id, Access::Normal)?);
-        let (Some(mut candidate), trip) = (links.left, &mut Trip::new()) else { return Ok(None) };
+        let (Some(mut candidate), visits) = (links.left, &mut VisitCount::new()) else {
+            return Ok(None);
+        };
         inject!("nbtree.vacuum.before-left-sibling")?;
         loop {
-            self.count_visit(trip, candidate)?;
+            self.count_visit(visits, candidate)?;
             let page = self.store.write(candidate)?;
             let candidate_links = self.links_on_level(candidate, &page, links.level)?;
             match candidate_links.right {

@@ -10,7 +10,7 @@ use highkey_core::{Access, Log, Now, PageId, PageStore, Result, inject};
 use highkey_page::{Entry, Flags, Links, NodeLayout, Pivot, Portable};
 use highkey_policy::MOST_SIBLINGS;
 
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 use crate::merge::Occasion;
 use crate::meta::Root;
 use crate::upkeep::LEAVES_AT_ONCE;
@@ -85,17 +85,17 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         occasion: Occasion,
         pace: &dyn Fn() -> Result<()>,
     ) -> Result<VacuumReport> {
-        self.require_tid_order("vacuum")?;
+        self.require_exact_places("vacuum")?;
         inject!("nbtree.vacuum.before-lock")?;
         let _alone = self.freeing.lock();
         let (merges, mut entries_removed) = (self.upkeep.is_on(), 0);
         let is_required = occasion == Occasion::Vacuum || !merges;
         let freeing = &mut Freeing { is_required, has_failed: false, pages: 0 };
         self.try_freeing(freeing, || self.unlink_half_dead())?;
-        let (layout, trip) = (self.layout(), &mut Trip::new());
+        let (layout, visits) = (self.layout(), &mut VisitCount::new());
         let (start, end) = (layout.probe(range.start.target())?, layout.probe(range.end.target())?);
         let mut next =
-            Some(self.read_leaf(Now, Portable, trip, &start, None, Access::Scan)?.link.page);
+            Some(self.read_leaf(Now, Portable, visits, &start, None, Access::Scan)?.link.page);
         let (mut last_helped, mut seen_to) = (None, None::<Pivot>);
         // A leaf is merged once the siblings that would take its entries have been swept too.
         let mut unmerged = VecDeque::new();
@@ -105,7 +105,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         while let Some(id) = next {
             inject!("nbtree.vacuum.next-leaf")?;
             pace()?;
-            self.count_visit(trip, id)?;
+            self.count_visit(visits, id)?;
             // Brings the leaf in as a scan would, so that a vacuum does not flush the cache.
             drop(self.store.read(id, Access::Scan)?);
             let mut leaf = self.store.write(id)?;
@@ -146,7 +146,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         }
         unmerged.extend(emptied);
         // Deletes have listed their leaves meanwhile. A short sweep sees to few of them.
-        let most_listed = if merges { LEAVES_AT_ONCE * trip.visits as usize } else { 0 };
+        let most_listed = if merges { LEAVES_AT_ONCE * visits.count as usize } else { 0 };
         self.try_freeing(freeing, || {
             let freed = self.merge_all_but(0, &mut unmerged, occasion)?
                 + self.merge_waiting(most_listed, pace)?;

@@ -81,7 +81,7 @@ fn version_3_finishes_the_splits_that_an_error_left() {
 }
 
 #[test]
-fn version_3_looks_right_for_room_and_sometimes_gets_tired() {
+fn version_3_looks_right_for_room_and_sometimes_splits_instead() {
     let rows: Vec<Row> = (0..30_000).map(|tid| (key(7, ""), Tid(tid))).collect();
     let leaves = || {
         let (tree, mut counts) = (filled(Postgres::version3(schema()), &rows), Vec::new());

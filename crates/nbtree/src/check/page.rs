@@ -4,14 +4,14 @@ use highkey_core::{Access, Log, Now, Page, PageId, PageStore, Result};
 use highkey_page::{Entry, NodeLayout, Pivot, Portable, Target};
 
 use super::{CheckDepth, Checker, Child};
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
     /// Checks that one pivot is below the next, where both exist.
     pub(super) fn check_rising(&mut self, id: PageId, low: Option<&Pivot>, high: Option<&Pivot>) {
         let (Some(lower), Some(higher)) = (low, high) else { return };
         if lower > higher && (self.knows_order || lower.key == higher.key)
-            || lower == higher && self.tree.layout().orders_by_tid()
+            || lower == higher && !self.tree.tie_break().allows_equals()
         {
             let (low, high) = (self.show(low), self.show(high));
             self.fault(id, format_args!("has the pivot {high} after {low}"));
@@ -48,11 +48,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
     ) -> Result<()> {
         let (layout, entries) = (self.tree.layout(), self.tree.leaf_entries(page));
         self.report.entries += entries.len() as u64;
-        let rank = |entry: Entry<'_>| layout.orders_by_tid().then_some(entry.tid);
+        let tie_break = self.tree.tie_break();
         for (before, entry) in entries.iter().zip(entries.iter().skip(1)) {
-            let order = (before.key, rank(before)).cmp(&(entry.key, rank(entry)));
+            let order = tie_break.compare(before, entry);
             let is_comparable = self.knows_order || before.key == entry.key;
-            if order.is_gt() && is_comparable || order.is_eq() && layout.orders_by_tid() {
+            if order.is_gt() && is_comparable || order.is_eq() && !tie_break.allows_equals() {
                 let (before, entry) = (self.show_entry(before), self.show_entry(entry));
                 self.fault(id, format_args!("has {entry} after {before}"));
             }
@@ -96,11 +96,12 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
     /// Whether a search for the entry finds it on leaf `id`; without row id order, finds its key.
     fn leads_to(&self, id: PageId, entry: Entry<'_>) -> Result<bool> {
         let (tree, layout) = (self.tree, self.tree.layout());
-        if !layout.orders_by_tid() {
+        if tree.tie_break().searches_whole_key() {
             return Ok(tree.first(entry.key)?.is_some());
         }
         let Ok(probe) = layout.probe(Target::Entry(entry.key, entry.tid)) else { return Ok(false) };
-        let leaf = tree.read_leaf(Now, Portable, &mut Trip::new(), &probe, None, Access::Scan)?;
+        let leaf =
+            tree.read_leaf(Now, Portable, &mut VisitCount::new(), &probe, None, Access::Scan)?;
         Ok(leaf.link.page == id && leaf.found.matched == Some(entry.tid))
     }
 

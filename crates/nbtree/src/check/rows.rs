@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use highkey_core::{Access, Log, Now, PageId, PageStore, Result};
-use highkey_page::{Entries, Entry, NodeLayout, Portable, Position, Target};
+use highkey_page::{Entries, Entry, NodeLayout, Portable, Position};
 
 use super::Fault;
 use super::page::show_entry;
 use crate::Tree;
-use crate::descent::Trip;
+use crate::descent::VisitCount;
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Starts a check against source rows. Nothing may write until it is finished.
@@ -34,13 +34,12 @@ pub struct RowCheck<'a, L, S, G> {
 impl<L: NodeLayout, S: PageStore, G: Log> RowCheck<'_, L, S, G> {
     /// Looks for the entry of one source row.
     pub fn expect(&mut self, row: Entry<'_>) -> Result<()> {
-        let (tree, layout, trip) = (self.tree, self.tree.layout(), &mut Trip::new());
-        let exact = layout.orders_by_tid();
-        let target = if exact { Target::Entry(row.key, row.tid) } else { Target::Before(row.key) };
-        let (probe, mut start) = (layout.probe(target)?, None);
+        let (tree, layout, visits) = (self.tree, self.tree.layout(), &mut VisitCount::new());
+        let exact = !tree.tie_break().searches_whole_key();
+        let (probe, mut start) = (layout.probe(tree.tie_break().target(row))?, None);
         // With row id order the first entry looked at settles it. Without, all of the key's may.
         let page = 'search: loop {
-            let leaf = tree.read_leaf(Now, Portable, trip, &probe, start, Access::Normal)?;
+            let leaf = tree.read_leaf(Now, Portable, visits, &probe, start, Access::Normal)?;
             let mut at = leaf.found.position;
             loop {
                 let after = layout.advance(&leaf.page, at, 1);

@@ -10,7 +10,7 @@ use highkey_page::{Cpu, Flags, NodeLayout, Position, Target, with_cpu};
 
 use super::range::Side;
 use super::{CHUNK_GROWTH, End, FIRST_CHUNK, LARGEST_CHUNK, Leaves, Next, Scan};
-use crate::descent::{Arrival, Link, Trip};
+use crate::descent::{Link, LinkOutcome, VisitCount};
 use crate::lookup::LEAF_TOP;
 use crate::{Tree, Uniqueness};
 
@@ -72,13 +72,12 @@ impl End {
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     #[inline(always)]
     pub(crate) fn fill_front_at(&self, moment: impl Moment, scan: &mut Scan) -> Result<()> {
-        let ends_key =
-            self.travel(|trip| with_cpu!(cpu => self.copy_forwards(moment, cpu, trip, scan)))?;
+        let ends_key = self.counting_visits(
+            |visits| with_cpu!(cpu => self.copy_forwards(moment, cpu, visits, scan)),
+        )?;
         let front = &mut scan.front;
         let Some(last) = front.chunk.iter().next_back() else { return Ok(()) };
-        if !self.layout().orders_by_tid() {
-            // No gap lies within a key, so whole leaves are read, and the next is searched for the
-            // scan's start again.
+        if !self.tie_break().resumes_within_key() {
             front.leaves += 1;
             let ends = front.leaves < self.store.page_count();
             return if ends { Ok(()) } else { Err(self.endless(front, "is part of a cycle")) };
@@ -91,9 +90,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     pub(crate) fn fill_back_at(&self, moment: impl Moment, scan: &mut Scan) -> Result<()> {
-        self.require_tid_order("backward scans")?;
-        let starts_key =
-            self.travel(|trip| with_cpu!(cpu => self.copy_backwards(moment, cpu, trip, scan)))?;
+        self.require_exact_places("backward scans")?;
+        let starts_key = self.counting_visits(
+            |visits| with_cpu!(cpu => self.copy_backwards(moment, cpu, visits, scan)),
+        )?;
         let back = &mut scan.back;
         if let Some(first) = back.chunk.get(0) {
             if back.gap.precedes(first) {
@@ -140,14 +140,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &self,
         moment: impl Moment,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         scan: &mut Scan,
     ) -> Result<bool> {
         let (layout, Scan { front, back, met }) = (self.layout(), scan);
         front.discard_chunk();
         let from = layout.probe(front.gap.target())?;
         let to = (!back.gap.is_end()).then(|| layout.probe(back.gap.target())).transpose()?;
-        let wanted = if layout.orders_by_tid() {
+        let wanted = if self.tie_break().resumes_within_key() {
             front.asked.take().unwrap_or_else(|| front.chunk_len())
         } else {
             usize::MAX / 2
@@ -157,11 +157,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let start = match front.next {
                 Some(Next::At(link)) => Some(link),
                 Some(Next::Jump) => {
-                    self.leaf_for_jump(moment, cpu, trip, &from, &mut front.parent)?
+                    self.leaf_for_jump(moment, cpu, visits, &from, &mut front.parent)?
                 }
                 _ => None,
             };
-            let leaf = self.read_leaf(moment, cpu, trip, &from, start, front.access())?;
+            let leaf = self.read_leaf(moment, cpu, visits, &from, start, front.access())?;
             let last = match &to {
                 Some(to) => layout.seek(cpu, &leaf.page, to).map(|found| found.position),
                 None => None,
@@ -205,7 +205,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &self,
         moment: impl Moment,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         probe: &L::Probe<'_>,
         parent: &mut Option<Link>,
     ) -> Result<Option<Link>> {
@@ -213,13 +213,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             return Ok(None);
         }
         for remembered in parent.take().map(Some).into_iter().chain([None]) {
-            let link = remembered.map_or_else(|| self.descend(moment, cpu, trip, probe, 1), Ok)?;
-            self.count_visit(trip, link.page)?;
+            let link =
+                remembered.map_or_else(|| self.descend(moment, cpu, visits, probe, 1), Ok)?;
+            self.count_visit(visits, link.page)?;
             let page = self.read_page(moment, link.page, Access::Normal)?;
             let route = |page: &Page| self.layout().route(cpu, page, probe);
-            if let Arrival::Landed(landing) = self.arrive(link, page, 1, route)? {
+            if let LinkOutcome::Located(located) = self.arrive(link, page, 1, route)? {
                 *parent = Some(link);
-                return Ok(Some(Link { page: landing.found.child, ..link }));
+                return Ok(Some(Link { page: located.found.child, ..link }));
             }
         }
         Ok(None)
@@ -232,7 +233,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         &self,
         moment: impl Moment,
         cpu: impl Cpu,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         scan: &mut Scan,
     ) -> Result<bool> {
         let (layout, Scan { front, back, met }) = (self.layout(), scan);
@@ -244,7 +245,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             match back.next {
                 Some(Next::At(link)) => start = Some(link),
                 Some(Next::LeftOf { of, lsn, left }) => {
-                    sibling = self.step_left(moment, trip, (of, lsn), left, &mut last_miss)?;
+                    sibling = self.step_left(moment, visits, (of, lsn), left, &mut last_miss)?;
                     if sibling.is_some() && self.may_have_gained(moment, cpu, (of, lsn), &to)? {
                         sibling = None;
                     }
@@ -258,7 +259,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             let (page, link) = match sibling {
                 Some(sibling) => sibling,
                 None => self
-                    .read_leaf(moment, cpu, trip, to, start, access)
+                    .read_leaf(moment, cpu, visits, to, start, access)
                     .map(|leaf| (leaf.page, leaf.link))?,
             };
             let links = layout.links(&page);
@@ -355,14 +356,14 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     fn step_left<M: Moment>(
         &self,
         moment: M,
-        trip: &mut Trip,
+        visits: &mut VisitCount,
         of: (PageId, Lsn),
         mut link: Link,
         last_miss: &mut Option<(PageId, Lsn)>,
     ) -> Result<Option<(M::Page<'_, S>, Link)>> {
         inject!("nbtree.before-left-sibling")?;
         for _ in 0..STEPS_TO_LEFT_SIBLING {
-            self.count_visit(trip, link.page)?;
+            self.count_visit(visits, link.page)?;
             let page = self.read_page(moment, link.page, Access::Scan)?;
             let Some(links) = self.trusted_links(link, &page, 0)? else { return Ok(None) };
             match links.right {
@@ -380,7 +381,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     #[cold]
     fn remove_reported(&self, end: &mut End) -> Result<usize> {
-        self.require_tid_order("removing dead entries")?;
+        self.require_exact_places("removing dead entries")?;
         let mut reported = std::mem::take(&mut end.dead);
         let Some((link, lsn)) = end.source else { return Ok(0) };
         let mut leaf = self.store.write(link.page)?;
