@@ -26,7 +26,7 @@ const MAY_USE: [(&str, &str); 20] = [
     ("pgfile", "core key nbtree page"),
     ("lab", "buffer core key nbtree page pgfile plugin policy print"),
     ("survey", "core lab page plugin policy print"),
-    ("highkey", "buffer conflict core hash history key nbtree page plugin policy wal"),
+    ("highkey", "buffer conflict core hash history key nbtree page pgfile plugin policy wal"),
     ("cli", "core highkey input key lab nbtree page pgfile plugin print survey"),
 ];
 
@@ -129,7 +129,8 @@ fn a_published_crate_has_its_metadata_readme_and_licences() {
 }
 
 /// Cargo puts no hash in the file names of a crate that is also a `cdylib`, so two projects that
-/// share a target folder would overwrite each other's builds of it.
+/// share a target folder would overwrite each other's builds of it. That holds only for a path
+/// dependency, as ours may be. `crc-fast` is a `cdylib` too, but comes from a registry.
 #[test]
 fn a_user_of_the_published_crates_builds_no_shared_library() {
     for member in published() {

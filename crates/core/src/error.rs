@@ -116,9 +116,28 @@ pub enum Error {
     #[error("{name:?} {problem}")]
     Inconsistent { name: String, problem: String },
 
+    /// The call is for the other kind of index. Nothing was changed.
+    #[error("{}", match needed {
+        IndexKind::Tree => format!(
+            "this needs a B-tree: a hash index has no order, and {index:?} finds only whole keys"
+        ),
+        IndexKind::Hash => format!("index {index:?} is a B-tree, not a hash index"),
+    })]
+    WrongKind { index: String, needed: IndexKind },
+
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
     InvalidInput(String),
+}
+
+/// The structure that holds an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IndexKind {
+    /// A B-tree.
+    Tree,
+    /// A hash index.
+    Hash,
 }
 
 impl Error {

@@ -34,7 +34,7 @@ pub use counter::Counter;
 #[doc(hidden)]
 pub use disk::sync_name_of_dir;
 pub use disk::{Disk, DiskFile, FileLock, LockMode, OpenMode};
-pub use error::{Damage, Error, Result};
+pub use error::{Damage, Error, IndexKind, Result};
 pub use fault::Fault;
 pub use ids::{FileId, Lsn, PageId, Tid};
 pub use log::{CountingLog, Log};

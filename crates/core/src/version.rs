@@ -22,8 +22,9 @@ impl Format {
     pub const CONTROL: Format = Format {
         versions: &[
             "The first.",
-            "Notes each index file's state. The log may hold a commit's steps in several records, and \
-             several changes to a leaf in one. Opening for writing, or as a standby, rewrites the \
+            "Notes each index file's state. The log may hold a commit's steps in several records, \
+             several changes to a leaf in one, and patches that replace an entry's body or remove a \
+             downlink. Opening for writing, or as a standby, rewrites the \
              control file first; the log and the index files stay as they are.",
         ],
     };

@@ -101,12 +101,12 @@ impl Checkpointer {
     }
 
     pub(crate) fn checkpoint(&self) -> Result<()> {
-        self.checkpoint_in_turn(&mut self.last.lock())
+        self.checkpoint_locked(&mut self.last.lock())
     }
 
     /// Takes a checkpoint, and leaves the log as little disk space as it can.
     pub(crate) fn checkpoint_and_shrink(&self) -> Result<()> {
-        self.shrink_in_turn(&mut self.last.lock())
+        self.shrink_locked(&mut self.last.lock())
     }
 
     /// Whether every change is in the index files.
@@ -135,8 +135,8 @@ impl Checkpointer {
         let mut last = self.last.lock();
         // The write may be one that frees space, so it must not be refused for the lack of it.
         despite_full_disk(match pacer.take_lack_of_space() {
-            true => self.shrink_in_turn(&mut last),
-            false if pacer.is_overdue() => self.checkpoint_in_turn(&mut last),
+            true => self.shrink_locked(&mut last),
+            false if pacer.is_overdue() => self.checkpoint_locked(&mut last),
             false => Ok(()),
         })
     }
@@ -207,11 +207,11 @@ impl Checkpointer {
 
     /// Runs `work` while no checkpoint does.
     pub(crate) fn between_checkpoints<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _turn = self.last.lock();
+        let _no_checkpoint = self.last.lock();
         work()
     }
 
-    fn shrink_in_turn(&self, last: &mut LastCheckpoint) -> Result<()> {
+    fn shrink_locked(&self, last: &mut LastCheckpoint) -> Result<()> {
         let journal = self.files.journal();
         let Some(wal) = journal.wal() else { return Ok(()) };
         journal.check_running()?;
@@ -220,11 +220,11 @@ impl Checkpointer {
             Ok(true) => last.quiet_at = None,
             outcome => despite_full_disk(outcome.map(drop))?,
         }
-        self.checkpoint_in_turn(last)?;
+        self.checkpoint_locked(last)?;
         wal.release_spares()
     }
 
-    fn checkpoint_in_turn(&self, last: &mut LastCheckpoint) -> Result<()> {
+    fn checkpoint_locked(&self, last: &mut LastCheckpoint) -> Result<()> {
         let journal = self.files.journal();
         let Some(wal) = journal.wal() else { return Ok(()) };
         journal.check_running()?;

@@ -53,7 +53,7 @@ pub use compact::CompactReport;
 pub use database::{Database, Stats};
 pub use definition::{IndexOptions, Layout};
 pub use hash::Session;
-pub use highkey_core::{Error, Fault, Lsn, Result, Tid, Visibility};
+pub use highkey_core::{Error, Fault, IndexKind, Lsn, Result, Tid, Visibility};
 pub use highkey_hash::{CountRule, HashOptions, HashStats, Shape as HashShape};
 pub use highkey_key::{
     Column, ColumnType, FromValue, FromValues, KeyError, Schema, ToValue, ToValues, Value,
@@ -82,8 +82,6 @@ pub mod raw {
     pub use highkey_nbtree::KeyRange;
     pub use highkey_page::Entry;
 
-    #[doc(hidden)]
-    pub use crate::index::file::Structure;
     pub use crate::index::inspect::{PageContents, PageSummary};
     pub use crate::source::dump::{LogRecord, LogRecords, RecordTotals};
 }

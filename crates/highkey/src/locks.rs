@@ -1,9 +1,9 @@
 //! The locks above the pages' latches.
 //!
 //! They are taken in this order: reservations; the right to change a table's parts; the right to
-//! redefine or to sweep an index; gates, by their indexes' addresses, but a ledger's right after its
-//! table's; key locks, by the same and then by number; the checkpoint's turn; the
-//! catalog. Only one gate at a time is ever shut.
+//! redefine or to sweep an index; file locks, by their indexes' addresses, but a ledger's right after
+//! its table's; key locks, by the same and then by number; the checkpointer's lock; the catalog's.
+//! A thread holds at most one file lock exclusively.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,7 +12,7 @@ use highkey_core::checksum::crc32c;
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use smallvec::SmallVec;
 
-const DOORS: usize = 32;
+const SHARDS: usize = 32;
 const KEY_LOCKS: usize = 1024;
 
 /// Two cache lines, since processors fetch them in pairs.
@@ -20,55 +20,54 @@ const KEY_LOCKS: usize = 1024;
 #[repr(align(128))]
 struct Padded<T>(T);
 
-/// A reader-writer lock that threads enter by different doors, so that they write no common memory.
-/// Each door has a copy of the value. The last is for work that takes long.
-pub(crate) struct Gate<T>([Padded<RwLock<T>>; DOORS + 1]);
+/// A reader-writer lock in shards, so that readers on different threads write no common memory.
+/// Each shard has a copy of the value. The last is for readers that take long.
+pub(crate) struct ShardedLock<T>([Padded<RwLock<T>>; SHARDS + 1]);
 
-pub(crate) struct Shut<'a, T>([RwLockWriteGuard<'a, T>; DOORS + 1]);
+pub(crate) struct ShardedWriteGuard<'a, T>([RwLockWriteGuard<'a, T>; SHARDS + 1]);
 
-impl<T: Clone> Gate<T> {
-    pub(crate) fn new(value: T) -> Gate<T> {
-        Gate(std::array::from_fn(|_| Padded(RwLock::new(value.clone()))))
+impl<T: Clone> ShardedLock<T> {
+    pub(crate) fn new(value: T) -> ShardedLock<T> {
+        ShardedLock(std::array::from_fn(|_| Padded(RwLock::new(value.clone()))))
     }
 
     #[inline(always)]
-    pub(crate) fn enter(&self) -> RwLockReadGuard<'_, T> {
-        self.0[own_door()].0.read()
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, T> {
+        self.0[own_shard()].0.read()
     }
 
-    pub(crate) fn enter_for_long(&self) -> RwLockReadGuard<'_, T> {
-        self.0[DOORS].0.read()
+    pub(crate) fn read_for_long(&self) -> RwLockReadGuard<'_, T> {
+        self.0[SHARDS].0.read()
     }
 
-    pub(crate) fn try_enter(&self) -> Option<RwLockReadGuard<'_, T>> {
-        self.0[own_door()].0.try_read()
+    pub(crate) fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
+        self.0[own_shard()].0.try_read()
     }
 
-    /// Waits for those who are inside now, and not for long, to leave. Others may enter meanwhile.
-    pub(crate) fn wait_for_those_inside(&self) {
-        self.0[..DOORS].iter().for_each(|door| drop(door.0.write()));
+    /// Waits for the present readers to finish, except the long ones. Others may start meanwhile.
+    pub(crate) fn wait_for_readers(&self) {
+        self.0[..SHARDS].iter().for_each(|shard| drop(shard.0.write()));
     }
 
-    /// Waits for those inside to leave, and keeps all others out. It waits for long work first, so
-    /// that writers carry on meanwhile.
-    pub(crate) fn shut(&self) -> Shut<'_, T> {
-        Shut(std::array::from_fn(|door| self.0[DOORS - door].0.write()))
+    /// Takes every shard. It waits for the long readers first, so that the others carry on meanwhile.
+    pub(crate) fn write(&self) -> ShardedWriteGuard<'_, T> {
+        ShardedWriteGuard(std::array::from_fn(|shard| self.0[SHARDS - shard].0.write()))
     }
 }
 
-impl<T: Clone> Shut<'_, T> {
+impl<T: Clone> ShardedWriteGuard<'_, T> {
     pub(crate) fn get(&self) -> &T {
         &self.0[0]
     }
 
     pub(crate) fn set(&mut self, value: T) {
-        self.0.iter_mut().for_each(|door| **door = value.clone());
+        self.0.iter_mut().for_each(|shard| **shard = value.clone());
     }
 }
 
 #[inline(always)]
-fn own_door() -> usize {
-    thread_number() % DOORS
+fn own_shard() -> usize {
+    thread_number() % SHARDS
 }
 
 /// Threads are numbered as they first ask.

@@ -100,8 +100,8 @@ impl Options {
     /// How much log starts a checkpoint. Less shortens recovery, and logs more page images. Writers
     /// wait for the checkpoint if the log reaches three times this.
     ///
-    /// By default it is 256 MiB. With a larger cache it grows to six times the size of the pages that
-    /// have changed, but not beyond the cache's size.
+    /// By default it is 256 MiB. With a larger cache and background threads it grows to six times the
+    /// size of the pages that have changed, but not beyond the cache's size or 1 GiB.
     #[must_use]
     pub fn with_checkpoint_bytes(self, checkpoint_bytes: u64) -> Options {
         Options { checkpoint_bytes: Some(checkpoint_bytes), ..self }

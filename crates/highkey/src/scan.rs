@@ -97,8 +97,8 @@ pub struct Scan {
 impl Scan {
     #[inline]
     pub(crate) fn new(file: Pinned, reader: Reader, range: KeyRange) -> Result<Scan> {
-        if let Structure::Hash(_) = file.structure {
-            return Err(hash::needs_tree());
+        if let Structure::Hash(hash) = &file.structure {
+            return Err(hash::needs_tree(hash));
         }
         Ok(Scan { file, cursor: Cursor::new(Owned(reader), range) })
     }

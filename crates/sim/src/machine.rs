@@ -1,4 +1,4 @@
-//! The state behind a disk and its clones, and the gate through which every call passes.
+//! The state behind a disk and its clones, and the one function through which every call passes.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};

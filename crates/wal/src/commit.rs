@@ -1,11 +1,11 @@
 //! Concurrent appends and group commit.
 //!
-//! Appends fill one buffer while the thread whose turn it is writes the other. Those who need a
+//! Appends fill one buffer while the holder of the writer lock writes the other. Those who need a
 //! flush meanwhile wait, and the first to wake serves them all with one sync. Records are encoded
 //! outside the append lock: a short one before it is taken, and a long one after, into a gap.
 //!
-//! Invariants: no I/O happens under the append lock; a failure is recorded before the turn is given
-//! up, so no later sync can be taken for a success; and the files have room for every record that
+//! Invariants: no I/O happens under the append lock; a failure is recorded before the writer lock is
+//! released, so no later sync can be taken for a success; and the files have room for every record that
 //! has a position, so a full disk fails an append and never a flush.
 
 use std::io::ErrorKind;
@@ -30,7 +30,7 @@ const SLACK_BYTES: usize = 160 << 10;
 pub(crate) struct Pending {
     pub(crate) bytes: Buffer,
     start: Lsn,
-    /// The files hold at least this many bytes from `start`. Raised only by the thread whose turn it is.
+    /// The files hold at least this many bytes from `start`. Raised only by the holder of the writer lock.
     room: u64,
 }
 
@@ -64,10 +64,10 @@ pub(crate) struct Committer {
     synced: AtomicU64,
     failure: OnceLock<String>,
     /// Only committed work may add a record that takes more room than this.
-    ration_bytes: AtomicUsize,
-    /// Empty while some thread has its turn.
+    most_record_bytes: AtomicUsize,
+    /// Empty while some thread holds the writer lock.
     output: Mutex<Option<Box<Output>>>,
-    turn_ended: Condvar,
+    writer_released: Condvar,
 }
 
 impl Committer {
@@ -81,9 +81,9 @@ impl Committer {
             redo: AtomicU64::new(end.0),
             synced: AtomicU64::new(end.0),
             failure: OnceLock::new(),
-            ration_bytes: AtomicUsize::new(usize::MAX),
+            most_record_bytes: AtomicUsize::new(usize::MAX),
             output: Mutex::new(Some(Box::new(Output { writer, batch: buffer() }))),
-            turn_ended: Condvar::new(),
+            writer_released: Condvar::new(),
         }
     }
 
@@ -147,27 +147,27 @@ impl Committer {
 
     #[inline(always)]
     fn is_within_ration(&self, most: usize) -> bool {
-        most <= self.ration_bytes.load(Relaxed) || CommittedWork::is_under_way()
+        most <= self.most_record_bytes.load(Relaxed) || CommittedWork::is_under_way()
     }
 
-    pub(crate) fn ration(&self, bytes: Option<usize>) {
-        self.ration_bytes.store(bytes.unwrap_or(usize::MAX), Relaxed);
+    pub(crate) fn limit_record_bytes(&self, bytes: Option<usize>) {
+        self.most_record_bytes.store(bytes.unwrap_or(usize::MAX), Relaxed);
     }
 
     #[cold]
     fn make_room(&self, most: usize) -> Result<MutexGuard<'_, Pending>> {
         loop {
             let has_room = || self.has_room(&self.hot.pending.lock(), most);
-            if let Some(mut turn) = self.take_turn_unless(has_room)? {
+            if let Some(mut guard) = self.lock_writer_unless(has_room)? {
                 if !self.is_within_ration(most) {
                     return Err(cannot_add(ErrorKind::StorageFull));
                 }
                 if self.hot.pending.lock().bytes.len() >= self.buffer_bytes {
-                    self.write_pending(&mut turn)?;
+                    self.write_pending(&mut guard)?;
                 }
                 let needed = self.hot.pending.lock().bytes.len() + most;
-                self.stop_unless_shortage(turn.writer.make_room(needed as u64))?;
-                self.hot.pending.lock().room = turn.writer.room();
+                self.stop_unless_shortage(guard.writer.make_room(needed as u64))?;
+                self.hot.pending.lock().room = guard.writer.room();
             }
             let pending = self.hot.pending.lock();
             if self.has_room(&pending, most) {
@@ -179,11 +179,11 @@ impl Committer {
     /// Writes what is pending if that is much, unless another thread has just done so.
     pub(crate) fn write_early(&self) -> Result<()> {
         let is_little = || self.hot.pending.lock().bytes.len() < self.buffer_bytes / 4;
-        let Some(mut turn) = self.take_turn_unless(is_little)? else { return Ok(()) };
-        // So that no append has to wait for this turn only to learn of new spares.
-        let room = turn.writer.room();
+        let Some(mut guard) = self.lock_writer_unless(is_little)? else { return Ok(()) };
+        // So that no append has to wait for this lock only to learn of new spares.
+        let room = guard.writer.room();
         self.hot.pending.lock().room = room;
-        self.write_pending(&mut turn)
+        self.write_pending(&mut guard)
     }
 
     #[inline]
@@ -195,8 +195,8 @@ impl Committer {
     }
 
     fn flush_slowly(&self, through: Lsn) -> Result<()> {
-        if let Some(mut turn) = self.take_turn_unless(|| self.synced() >= through)? {
-            let end = self.commit(&mut turn)?.lsn;
+        if let Some(mut guard) = self.lock_writer_unless(|| self.synced() >= through)? {
+            let end = self.commit(&mut guard)?.lsn;
             if end < through {
                 let complaint = format!("cannot flush through {through}: the log ends at {end}");
                 return Err(Error::InvalidInput(complaint));
@@ -207,44 +207,44 @@ impl Committer {
 
     /// Flushes everything and returns the point reached.
     pub(crate) fn flush_to_end(&self) -> Result<Point> {
-        self.commit(&mut *self.take_turn()?)
+        self.commit(&mut *self.lock_writer()?)
     }
 
     pub(crate) fn next_segment_bytes(&self) -> Result<u64> {
-        Ok(self.take_turn()?.writer.next_segment_bytes())
+        Ok(self.lock_writer()?.writer.next_segment_bytes())
     }
 
     /// Runs `work` on the writer, once it has synced all that it has written.
     pub(crate) fn with_writer<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
-        let mut turn = self.take_turn()?;
-        self.commit(&mut turn)?;
-        self.stop_unless_shortage(work(&mut turn.writer))
+        let mut guard = self.lock_writer()?;
+        self.commit(&mut guard)?;
+        self.stop_unless_shortage(work(&mut guard.writer))
     }
 
     /// Gives back the spares' space, but for the records that wait and `kept` bytes more.
     pub(crate) fn release_spares(&self, kept: usize) -> Result<()> {
-        let turn = self.take_turn()?;
+        let guard = self.lock_writer()?;
         let mut pending = self.hot.pending.lock();
         let needed = (pending.bytes.len() + kept) as u64;
         pending.room = pending.room.min(needed);
         drop(pending);
-        self.stop_unless_shortage(turn.writer.release_spares(needed))
+        self.stop_unless_shortage(guard.writer.release_spares(needed))
     }
 
     pub(crate) fn leave_large_segment(&self) -> Result<bool> {
-        let mut turn = self.take_turn()?;
-        if !turn.writer.is_in_large_segment() {
+        let mut guard = self.lock_writer()?;
+        if !guard.writer.is_in_large_segment() {
             return Ok(false);
         }
-        // The room that appends count on is about to go, so they wait for this turn.
+        // The room that appends count on is about to go, so they wait for this lock.
         self.hot.pending.lock().room = 0;
-        self.commit(&mut turn)?;
-        if !turn.writer.is_in_large_segment() {
+        self.commit(&mut guard)?;
+        if !guard.writer.is_in_large_segment() {
             return Ok(false);
         }
-        self.stop_unless_shortage(turn.writer.spares.ready_a_small_one())?;
-        let size = turn.writer.spares.small_bytes;
-        self.stop_on_error(turn.writer.roll_over(size)).map(|()| true)
+        self.stop_unless_shortage(guard.writer.spares.ready_a_small_one())?;
+        let size = guard.writer.spares.small_bytes;
+        self.stop_on_error(guard.writer.roll_over(size)).map(|()| true)
     }
 
     fn commit(&self, output: &mut Output) -> Result<Point> {
@@ -265,12 +265,12 @@ impl Committer {
         self.stop_on_error(batch.drain(self.buffer_bytes + SLACK_BYTES, |it| writer.write(it)))
     }
 
-    fn take_turn(&self) -> Result<Turn<'_>> {
-        Ok(self.take_turn_unless(|| false)?.expect("nothing makes this turn needless"))
+    fn lock_writer(&self) -> Result<WriterGuard<'_>> {
+        Ok(self.lock_writer_unless(|| false)?.expect("nothing makes it needless"))
     }
 
-    /// Waits for the turn, or until another thread's turn has made it `needless`.
-    fn take_turn_unless(&self, needless: impl Fn() -> bool) -> Result<Option<Turn<'_>>> {
+    /// Waits for the writer lock, or until another holder has made it `needless`.
+    fn lock_writer_unless(&self, needless: impl Fn() -> bool) -> Result<Option<WriterGuard<'_>>> {
         let mut output = self.output.lock();
         loop {
             self.check_running()?;
@@ -278,9 +278,9 @@ impl Committer {
                 return Ok(None);
             }
             if output.is_some() {
-                return Ok(Some(Turn { committer: self, output: output.take() }));
+                return Ok(Some(WriterGuard { committer: self, output: output.take() }));
             }
-            self.turn_ended.wait(&mut output);
+            self.writer_released.wait(&mut output);
         }
     }
 
@@ -297,7 +297,7 @@ impl Committer {
     }
 
     pub(crate) fn wait_until_idle(&self) {
-        self.turn_ended.wait_while(&mut self.output.lock(), |output| output.is_none());
+        self.writer_released.wait_while(&mut self.output.lock(), |output| output.is_none());
     }
 
     pub(crate) fn stop_on_error<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -320,32 +320,32 @@ fn cannot_add(cause: ErrorKind) -> Error {
 }
 
 /// The sole right to write to the segments.
-struct Turn<'a> {
+struct WriterGuard<'a> {
     committer: &'a Committer,
     output: Option<Box<Output>>,
 }
 
-impl Deref for Turn<'_> {
+impl Deref for WriterGuard<'_> {
     type Target = Output;
 
     fn deref(&self) -> &Output {
-        self.output.as_ref().expect("held until the turn ends")
+        self.output.as_ref().expect("held until the guard is dropped")
     }
 }
 
-impl DerefMut for Turn<'_> {
+impl DerefMut for WriterGuard<'_> {
     fn deref_mut(&mut self) -> &mut Output {
-        self.output.as_mut().expect("held until the turn ends")
+        self.output.as_mut().expect("held until the guard is dropped")
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for WriterGuard<'_> {
     fn drop(&mut self) {
         // Only a panic in the middle of a write leaves a batch behind.
         if self.batch.len() > 0 {
             _ = self.committer.failure.set("a thread panicked while writing the log".into());
         }
         *self.committer.output.lock() = self.output.take();
-        self.committer.turn_ended.notify_all();
+        self.committer.writer_released.notify_all();
     }
 }

@@ -5,7 +5,7 @@
 //! space is then set aside and left unwritten.
 //!
 //! Invariants: a released segment is offered for reuse only once its old name is durably gone; and
-//! only the thread whose turn it is to write takes a spare away, so it can count on their room.
+//! only the holder of the writer lock takes a spare away, so it can count on their room.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};

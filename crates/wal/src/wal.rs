@@ -41,15 +41,15 @@ pub struct Wal {
     last_room_bytes: usize,
     /// Whether releasing a segment stopped before its folder was synced.
     release_unfinished: AtomicBool,
-    logs_images: AtomicBool,
+    logs_images: bool,
     lock: Mutex<Option<Box<dyn FileLock>>>,
 }
 
 struct SyncedMark {
     mark: Arc<Mark>,
-    /// The position that the mark durably has. Raised under `turn`.
+    /// The position that the mark durably has. Raised under `syncing`.
     durable: AtomicU64,
-    turn: Mutex<()>,
+    syncing: Mutex<()>,
 }
 
 impl Wal {
@@ -130,7 +130,8 @@ impl Wal {
             outer_mark: OnceLock::new(),
             last_room_bytes: LAST_ROOM_BYTES.min(options.segment_bytes / 4) as usize,
             release_unfinished: AtomicBool::new(false),
-            logs_images: AtomicBool::new(true),
+            // A test gives up the protection against torn pages, to show that it is needed.
+            logs_images: highkey_core::inject!("wal.page-images").is_ok(),
             lock: Mutex::new(Some(lock)),
         })
     }
@@ -223,7 +224,7 @@ impl Wal {
         loop {
             // It decides which pages are logged whole, so if a checkpoint moves it, we start again.
             let redo = self.committer.redo();
-            let images_from = self.logs_images.load(Relaxed).then_some(redo);
+            let images_from = self.logs_images.then_some(redo);
             let mut admit =
                 || self.committer.redo() == redo && then.take().map(|then| then()).is_some();
             let end = match short.encode(record, images_from) {
@@ -369,8 +370,8 @@ impl Wal {
     /// While this is on, the room in the log is for small records and for
     /// [committed work](highkey_core::CommittedWork). Other appends fail as on a full disk.
     #[doc(hidden)]
-    pub fn ration(&self, on: bool) {
-        self.committer.ration(on.then_some(SMALL_RECORD_BYTES + FRAMING_BYTES));
+    pub fn restrict_appends(&self, on: bool) {
+        self.committer.limit_record_bytes(on.then_some(SMALL_RECORD_BYTES + FRAMING_BYTES));
     }
 
     /// If the newest segment is large, flushes it and goes on in a small one, so that the next
@@ -388,7 +389,7 @@ impl Wal {
             let mark = Arc::new(Mark::establish(&self.folder, path, writer.stamp(), Some(model))?);
             let durable = AtomicU64::new(writer.stamp().point.lsn.0);
             writer.outer_mark = Some(mark.clone());
-            _ = self.outer_mark.set(SyncedMark { mark, durable, turn: Mutex::new(()) });
+            _ = self.outer_mark.set(SyncedMark { mark, durable, syncing: Mutex::new(()) });
             Ok(())
         })
     }
@@ -400,7 +401,7 @@ impl Wal {
         self.flush(through)?;
         let lags = |outer: &&SyncedMark| outer.durable.load(Acquire) < through.0;
         let Some(outer) = self.outer_mark.get().filter(lags) else { return Ok(()) };
-        let _turn = outer.turn.lock();
+        let _syncing = outer.syncing.lock();
         self.check_running()?;
         if lags(&outer) {
             let synced = self.synced();
@@ -422,12 +423,6 @@ impl Wal {
         self.committer.write_early()?;
         let size = self.committer.next_segment_bytes()?;
         self.committer.stop_unless_shortage(self.spares.prepare(size))
-    }
-
-    /// Gives up the protection against torn pages, so that a test can show that it is needed.
-    #[doc(hidden)]
-    pub fn disable_full_page_images(&self) {
-        self.logs_images.store(false, Relaxed);
     }
 
     pub(crate) fn folder(&self) -> &Folder {

@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use highkey::raw::Structure;
 use highkey::{Database, Index, Layout};
-use highkey_core::{OsDisk, PageStore};
+use highkey_print::counted;
 
 use super::open::{DatabaseArgs, find_index};
 use crate::caveats::{self, AmbiguousFloats, ChecksumOption};
 use crate::output::{self, usage};
 use crate::progress;
-use highkey_print::counted;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,8 +41,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
     super::open::expect_no_table(&index)?;
     check_destination(&db, &args.file)?;
     let spinner = progress::spinner("exporting");
+    let write = |index: &Index| index.export_to_postgres(&args.file, args.checksums.checksums());
     let pages = match index.options().layout() {
-        Layout::Postgres => write(&index, args)?,
+        Layout::Postgres => write(&index)?,
         layout => {
             let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
             let copy = args.db.options().with_create(true).open(&scratch)?;
@@ -55,7 +54,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
                     "the index is {layout}, so its entries were paged afresh"
                 ))
             });
-            write(&rebuilt, args)?
+            write(&rebuilt)?
         }
     };
     drop(spinner);
@@ -94,15 +93,4 @@ fn rebuild(index: &Index, into: &Database) -> Result<Index> {
         builder.push_encoded(row.encoded()).with_context(|| format!("row {}", row.tid()))?;
     }
     Ok(builder.finish()?)
-}
-
-/// Returns the number of pages.
-fn write(index: &Index, args: &Args) -> Result<u32> {
-    index.freeze(|structure| match structure {
-        Structure::Postgres(tree) => {
-            highkey_pgfile::export_with(tree, &OsDisk, &args.file, args.checksums.checksums())?;
-            Ok(tree.store().page_count())
-        }
-        _ => bail!("index {:?} is not a tree in PostgreSQL's layout", index.name()),
-    })?
 }

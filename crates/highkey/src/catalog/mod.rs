@@ -18,14 +18,14 @@ use crate::IndexOptions;
 use crate::definition::Policy;
 use crate::index::file::Structure;
 use crate::index::state::{Current, IndexState};
-use crate::locks::Shut;
+use crate::locks::ShardedWriteGuard;
 use crate::storage::files::Files;
 use crate::storage::listings::{Change, Listings};
 use crate::storage::record::OwnRecord;
 
 pub(crate) struct Catalog {
     files: Arc<Files>,
-    /// The one lock. It is taken after any gate, and after the checkpointer's.
+    /// The one lock. It is taken after any index's file lock, and after the checkpointer's.
     state: Mutex<State>,
     /// Changed under that lock, and read without it.
     versions: Versions,
@@ -134,21 +134,26 @@ impl CatalogGuard<'_> {
     pub(crate) fn replace_file(
         &mut self,
         index: &Arc<IndexState>,
-        shut: &mut Shut<'_, Current>,
+        exclusive: &mut ShardedWriteGuard<'_, Current>,
         structure: Structure,
         options: &IndexOptions,
         policy: Policy,
         readers: Readers,
     ) {
         let successor = (readers == Readers::CarryOn).then(|| structure.store().file());
-        let replace =
-            |shut: &mut Shut<'_, Current>| index.replace(shut, structure, options, policy);
-        self.end_file(index, shut, successor, replace);
+        let replace = |exclusive: &mut ShardedWriteGuard<'_, Current>| {
+            index.replace(exclusive, structure, options, policy)
+        };
+        self.end_file(index, exclusive, successor, replace);
     }
 
-    pub(crate) fn remove_dropped(&mut self, index: &Arc<IndexState>, shut: &mut Shut<'_, Current>) {
+    pub(crate) fn remove_dropped(
+        &mut self,
+        index: &Arc<IndexState>,
+        exclusive: &mut ShardedWriteGuard<'_, Current>,
+    ) {
         self.state.open.remove(&index.name);
-        self.end_file(index, shut, None, |shut| index.retire(shut));
+        self.end_file(index, exclusive, None, |exclusive| index.retire(exclusive));
     }
 
     /// Older snapshots keep the file. Transactions that have read it conflict, since later writes
@@ -156,13 +161,13 @@ impl CatalogGuard<'_> {
     fn end_file<'g>(
         &mut self,
         index: &Arc<IndexState>,
-        shut: &mut Shut<'g, Current>,
+        exclusive: &mut ShardedWriteGuard<'g, Current>,
         successor: Option<FileId>,
-        end: impl FnOnce(&mut Shut<'g, Current>),
+        end: impl FnOnce(&mut ShardedWriteGuard<'g, Current>),
     ) {
-        let Some(old) = shut.get().clone() else { return };
+        let Some(old) = exclusive.get().clone() else { return };
         let file = old.id();
-        self.versions.change(index, Some(old), || end(shut));
+        self.versions.change(index, Some(old), || end(exclusive));
         let recent = &mut self.files.journal().timeline.lock().recent;
         match successor {
             Some(successor) => recent.rename(file, successor),

@@ -2,7 +2,7 @@
 //!
 //! | Stage | A commit: a transaction or a batch | A lone write, or a leaf of a sweep |
 //! |---|---|---|
-//! | **lock** | enters the gates of its indexes, then locks its keys | the same, but the key only once the index has had a commit |
+//! | **lock** | takes its indexes' file locks, shared, then locks its keys | the same, but the key only once the index has had a commit |
 //! | **validate** | checks its reads against the recent writes, and its keys for uniqueness | under the leaf's latch |
 //! | **log** | appends its steps as an *intent* | appends its one page record |
 //! | **publish** | with that append, becomes visible to snapshots and known to transactions | likewise |
@@ -75,8 +75,8 @@ impl Pipeline {
         change: impl FnOnce(&Arc<IndexFile>) -> Result<T>,
     ) -> Result<T> {
         self.admit(index)?;
-        let inside = index.gate.enter();
-        let file = index.file_behind(&inside)?;
+        let shared = index.file_lock.read();
+        let file = index.locked_file(&shared)?;
         if let Some(tid) = added.filter(|_| index.arrivals.is_watched()) {
             index.arrivals.note(&file.structure.fingerprint(key), tid);
         }
@@ -93,8 +93,8 @@ impl Pipeline {
     ) -> Result<T> {
         self.checkpointer.admit_writer()?;
         index.journal.make_room_for_history();
-        let inside = index.gate.enter();
-        let file = index.file_behind(&inside)?;
+        let shared = index.file_lock.read();
+        let file = index.locked_file(&shared)?;
         match index.role == Some(Role::Values)
             && with_tree!(&file.structure, tree => tree.free_pages()?) == 0
         {
@@ -115,8 +115,8 @@ impl Pipeline {
         self.admit(index)?;
         // The structure lets in one sweep at a time, and no key must be held while waiting for that.
         let _alone = index.sweeping.lock();
-        let inside = index.gate.enter();
-        let file = index.file_behind(&inside)?;
+        let shared = index.file_lock.read();
+        let file = index.locked_file(&shared)?;
         let _keys = index.has_commits().then(|| match keys {
             Some(keys) => index.key_locks.lock_each(keys.iter().copied()),
             None => index.key_locks.lock_all(),
@@ -133,7 +133,7 @@ impl Pipeline {
     ) -> Result<T> {
         self.admit(index)?;
         let _alone = index.sweeping.lock();
-        work(index.file_behind(&index.gate.enter_for_long())?)
+        work(index.locked_file(&index.file_lock.read_for_long())?)
     }
 
     /// Makes all of `writes` or none. With a `validator`, none if a write since the transaction began has changed what it read.
@@ -152,8 +152,9 @@ impl Pipeline {
         }
 
         // Lock.
-        let gates: SmallVec<[_; 2]> = indexes.iter().map(|index| index.gate.enter()).collect();
-        let files = parts.iter().zip(&gates).map(|(part, inside)| part.file_behind(inside));
+        let file_locks: SmallVec<[_; 2]> =
+            indexes.iter().map(|index| index.file_lock.read()).collect();
+        let files = parts.iter().zip(&file_locks).map(|(part, shared)| part.locked_file(shared));
         let mut files: SmallVec<[&Arc<IndexFile>; 2]> = files.collect::<Result<_>>()?;
         let keys =
             indexes.iter().zip(&parts).map(|(index, part)| index.key_locks.lock_each(part.keys()));
@@ -232,20 +233,20 @@ pub(crate) fn tidy<T>(
     change: impl FnOnce() -> Result<T>,
 ) -> Result<Option<T>> {
     let (journal, index) = (file.journal(), file.index.upgrade());
-    let inside = index.as_ref().and_then(|index| match wait {
-        true => Some(index.gate.enter()),
+    let shared = index.as_ref().and_then(|index| match wait {
+        true => Some(index.file_lock.read()),
         false if index.reservation.is_held() || index.role.is_some() => None,
         false => index
-            .gate
-            .try_enter()
+            .file_lock
+            .try_read()
             .filter(|_| journal.is_writable() && journal.check_running().is_ok()),
     });
     if wait {
         journal.check_open()?;
     }
     let is_current =
-        |inside: &Option<Arc<_>>| inside.as_deref().is_some_and(|it| std::ptr::eq(it, file));
-    inside.as_deref().is_some_and(is_current).then(change).transpose()
+        |shared: &Option<Arc<_>>| shared.as_deref().is_some_and(|it| std::ptr::eq(it, file));
+    shared.as_deref().is_some_and(is_current).then(change).transpose()
 }
 
 /// The caller's `Visibility` runs within a step, and may panic. Forgotten once the steps have run,

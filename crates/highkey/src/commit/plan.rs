@@ -68,11 +68,11 @@ impl Part {
         Part { index, changes: list.into_sorted(), table }
     }
 
-    /// The index's file, for one who has passed its gate. It is a conflict if a secondary index has
+    /// The index's file, for one who has taken its file lock. It is a conflict if a secondary index has
     /// been added or dropped since the changes were made.
-    pub(super) fn file_behind<'a>(&self, gate: &'a Current) -> Result<&'a Arc<IndexFile>> {
+    pub(super) fn locked_file<'a>(&self, current: &'a Current) -> Result<&'a Arc<IndexFile>> {
         let conflict = || Error::Conflict { index: self.index.name.clone(), key: None };
-        match self.index.file_behind(gate) {
+        match self.index.locked_file(current) {
             Err(Error::NoSuchIndex { .. }) if self.index.role.is_some() => Err(conflict()),
             Ok(_)
                 if self

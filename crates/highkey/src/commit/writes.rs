@@ -79,8 +79,10 @@ impl WriteSet {
         entry: Entry<'_>,
     ) -> Result<()> {
         let listed = self.push(&table.rows, op, entry)?;
-        if listed.list.len() == 1 {
-            listed.table = Some(TableWrite { table: table.clone(), version });
+        match &mut listed.table {
+            // Threads that share a transaction may arrive out of order, and the oldest must conflict.
+            Some(write) if listed.list.len() > 1 => write.version = write.version.min(version),
+            first => *first = Some(TableWrite { table: table.clone(), version }),
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What [`Index`] offers only for hash indexes, or does differently for them.
 
-use highkey_core::{Result, Tid};
+use highkey_core::{Error, IndexKind, Result, Tid};
 use highkey_hash::{BucketCopy, CountRule, HashIndex, HashStats, Shape};
 use highkey_key::ToValues;
 
@@ -8,7 +8,7 @@ use super::{HashFile, expect_whole};
 use crate::index::file::Structure;
 use crate::lookup::encode_prefix;
 use crate::scan::hash_row;
-use crate::{Index, Row, invalid};
+use crate::{Index, Row};
 
 impl Index {
     /// The row ids of all entries with this key. A tree also takes leading columns, and gives them
@@ -54,9 +54,7 @@ impl Index {
     fn with_hash<T>(&self, read: impl FnOnce(&HashFile) -> T) -> Result<T> {
         match &self.state.pin()?.structure {
             Structure::Hash(index) => Ok(read(index)),
-            _ => {
-                Err(invalid(format_args!("index {:?} is a B-tree, not a hash index", self.name())))
-            }
+            _ => Err(Error::WrongKind { index: self.name().into(), needed: IndexKind::Hash }),
         }
     }
 }

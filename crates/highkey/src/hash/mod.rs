@@ -5,7 +5,7 @@ mod handle;
 mod session;
 
 use highkey_buffer::PoolFile;
-use highkey_core::{Error, Result, Tid};
+use highkey_core::{Error, IndexKind, Result, Tid};
 use highkey_hash::{BuildPlan, HashIndex, HashOptions};
 use highkey_nbtree::{Uniqueness, VacuumReport};
 use highkey_page::Entry;
@@ -144,6 +144,6 @@ pub(crate) fn report(done: highkey_hash::VacuumReport) -> VacuumReport {
 }
 
 #[cold]
-pub(crate) fn needs_tree() -> Error {
-    invalid("this needs a B-tree: a hash index has no order, and finds only whole keys")
+pub(crate) fn needs_tree(hash: &HashFile) -> Error {
+    Error::WrongKind { index: hash.log().index_name.clone(), needed: IndexKind::Tree }
 }

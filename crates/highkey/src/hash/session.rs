@@ -22,7 +22,8 @@ type Counts = highkey_hash::Session<Arc<IndexFile>>;
 /// One thread's handle on a [`Database`], through which writers to a hash index do not queue.
 ///
 /// A hash index counts its entries on one page. [`Index::insert`] waits for that page; a session
-/// counts its entries several at a time, lagging by at most 32 in each index. The entry itself
+/// may count its entries later, by the index's [`CountRule`](crate::CountRule), lagging by at most 32
+/// in each index. The entry itself
 /// can be found at once, and is committed as any other. Trees are written as without a session.
 ///
 /// A session hands in its counts when it ends or is dropped. If the database crashes or is
@@ -131,7 +132,7 @@ impl IndexHandle for IndexFile {
     fn is_gone(&self) -> bool {
         let Some(index) = self.index.upgrade() else { return true };
         let is_this = |file: &Arc<IndexFile>| std::ptr::eq(&**file, self);
-        index.gate.try_enter().is_some_and(|inside| !inside.as_ref().is_some_and(is_this))
+        index.file_lock.try_read().is_some_and(|shared| !shared.as_ref().is_some_and(is_this))
     }
 }
 

@@ -20,10 +20,9 @@ use crate::storage::files::Files;
 use crate::storage::journal::Journal;
 use crate::table::format::Role;
 
-/// The structure in an index's file, as [`Index::freeze`](crate::Index::freeze) lends it.
+/// The structure in an index's file.
 #[derive(Debug)]
-#[non_exhaustive]
-pub enum Structure {
+pub(crate) enum Structure {
     /// A tree in the packed layout.
     Packed(Tree<Packed, PoolFile, FileLog>),
     /// A tree in PostgreSQL's layout.
@@ -36,7 +35,7 @@ pub enum Structure {
 /// one, the function returns an error.
 macro_rules! with_tree {
     ($structure:expr, $tree:ident => $body:expr) => {
-        with_tree!($structure, $tree => $body, _ => return Err($crate::hash::needs_tree()))
+        with_tree!($structure, $tree => $body, hash => return Err($crate::hash::needs_tree(hash)))
     };
     ($structure:expr, $tree:ident => $body:expr, $hash:pat => $otherwise:expr) => {
         match $structure {
@@ -86,10 +85,17 @@ pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>>
     Ok(with_layout!(options, layout, _ => Arc::new(TreeFormat::new(layout))))
 }
 
-fn file_log(files: &Files, options: &IndexOptions, begun_at: Lsn) -> Result<FileLog> {
+fn file_log(files: &Files, name: &str, options: &IndexOptions, begun_at: Lsn) -> Result<FileLog> {
     let (journal, format) = (files.journal().clone(), page_format(options)?);
     let logs_checksums = files.options().consistency_checks;
-    Ok(FileLog { journal, format, begun_at, role: options.role(), logs_checksums })
+    Ok(FileLog {
+        index_name: name.to_owned(),
+        journal,
+        format,
+        begun_at,
+        role: options.role(),
+        logs_checksums,
+    })
 }
 
 impl Structure {
@@ -99,7 +105,7 @@ impl Structure {
         options: &IndexOptions,
         store: PoolFile,
     ) -> Result<Structure> {
-        let log = file_log(files, options, Lsn(0))?;
+        let log = file_log(files, name, options, Lsn(0))?;
         if options.hash.is_some() {
             let opened = HashFile::open(options.schema()?, store, log)?;
             return Ok(Structure::Hash(opened.into()).with_visibility(files, name, options));
@@ -117,7 +123,7 @@ impl Structure {
         fill: Option<Fill<'_>>,
         pace: impl Fn() -> Result<()>,
     ) -> Result<Structure> {
-        let log = file_log(files, options, files.journal().end())?;
+        let log = file_log(files, name, options, files.journal().end())?;
         if options.hash.is_some() {
             let built = hash::build(options, store, log, fill, pace)?;
             return Ok(Structure::Hash(built.into()).with_visibility(files, name, options));

@@ -3,7 +3,7 @@
 use highkey_core::Result;
 use highkey_nbtree::{CheckDepth, Shape, TreeStats};
 
-use super::file::{Structure, with_tree};
+use super::file::with_tree;
 use crate::{CheckReport, Index, IndexOptions, snapshot};
 
 impl Index {
@@ -54,13 +54,29 @@ impl Index {
         snapshot::check::check(&self.db.engine().catalog, &self.state, depth)
     }
 
-    /// Lends the tree itself to `read`, as an export needs it, while its writers and a standby's
-    /// replay wait. `read` must not change the tree, or use the database.
-    #[doc(hidden)]
-    pub fn freeze<T>(&self, read: impl FnOnce(&Structure) -> T) -> Result<T> {
+    /// Writes an index in the `postgres` layout as a PostgreSQL index file, page for page, and returns
+    /// the number of pages. Its writers wait meanwhile. [`highkey_pgfile::export`] says when a server
+    /// can use the file.
+    #[cfg(feature = "pgfile")]
+    pub fn export_to_postgres(
+        &self,
+        path: impl AsRef<std::path::Path>,
+        checksums: highkey_pgfile::Checksums,
+    ) -> Result<u32> {
+        use highkey_core::{OsDisk, PageStore};
+
         let _no_replay = self.db.engine().lifecycle.pause_replay();
-        let shut = self.state.gate.shut();
-        Ok(read(&self.state.file_behind(shut.get())?.structure))
+        let exclusive = self.state.file_lock.write();
+        let super::file::Structure::Postgres(tree) =
+            &self.state.locked_file(exclusive.get())?.structure
+        else {
+            let name = self.name();
+            return Err(crate::invalid(format_args!(
+                "index {name:?} is not a tree in PostgreSQL's layout"
+            )));
+        };
+        highkey_pgfile::export_with(tree, &OsDisk, path.as_ref(), checksums)?;
+        Ok(tree.store().page_count())
     }
 
     /// The file that holds the index until it is next rebuilt.

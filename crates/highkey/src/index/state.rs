@@ -1,6 +1,6 @@
 //! What the handles on one index share: which file it is in now, and who may write to it.
 //!
-//! Writers find the file behind the gate, so it cannot be replaced under them. Readers find it
+//! Writers find the file under the file lock, which they share, so it cannot be replaced under them. Readers find it
 //! without waiting, and finish on the file that they started on. Neither writes to memory that
 //! another thread uses.
 
@@ -19,7 +19,7 @@ use super::file::{IndexFile, Pinned, Structure};
 use super::reservation::Reservation;
 use crate::counts::Counts;
 use crate::definition::Policy;
-use crate::locks::{Gate, KeyLocks, Shut};
+use crate::locks::{KeyLocks, ShardedLock, ShardedWriteGuard};
 use crate::storage::files::Files;
 use crate::storage::journal::Journal;
 use crate::table::format::Role;
@@ -36,7 +36,7 @@ pub(crate) struct IndexState {
     /// What it does for a table. Only that table may then write to it.
     pub(crate) role: Option<Role>,
     pub(crate) journal: Arc<Journal>,
-    pub(crate) gate: Gate<Current>,
+    pub(crate) file_lock: ShardedLock<Current>,
     for_readers: ArcSwapOption<IndexFile>,
     /// The last version of the catalog that created, rebuilt or dropped it since the database opened.
     pub(crate) changed_in: AtomicU64,
@@ -75,7 +75,7 @@ impl IndexState {
                 role: options.role(),
                 journal: files.journal().clone(),
                 counts: files.counts().clone(),
-                gate: Gate::new(Some(file.clone())),
+                file_lock: ShardedLock::new(Some(file.clone())),
                 changed_in: AtomicU64::new(0),
                 key_locks: KeyLocks::new(),
                 has_commits: AtomicBool::new(false),
@@ -98,12 +98,12 @@ impl IndexState {
         if file.is_some() { Ok(Pinned(file)) } else { Err(self.gone()) }
     }
 
-    /// The file, for one who has passed or shut the gate.
+    /// The file, for one who holds the file lock.
     #[inline(always)]
-    pub(crate) fn file_behind<'a>(&self, gate: &'a Current) -> Result<&'a Arc<IndexFile>> {
-        // Closing waits at the gate once, and must then be the last to have written.
+    pub(crate) fn locked_file<'a>(&self, current: &'a Current) -> Result<&'a Arc<IndexFile>> {
+        // Closing waits for the file lock once, and must then be the last to have written.
         self.journal.check_open()?;
-        gate.as_ref().ok_or_else(|| self.gone())
+        current.as_ref().ok_or_else(|| self.gone())
     }
 
     #[cold]
@@ -135,22 +135,22 @@ impl IndexState {
 
     pub(crate) fn replace(
         &self,
-        shut: &mut Shut<'_, Current>,
+        exclusive: &mut ShardedWriteGuard<'_, Current>,
         structure: Structure,
         options: &IndexOptions,
         policy: Policy,
     ) {
         self.redefine(&structure, options, policy);
-        let file = shut.get().as_ref().map(|old| IndexFile::new(structure, old.index.clone()));
-        self.swap(shut, file.map(Arc::new));
+        let file = exclusive.get().as_ref().map(|old| IndexFile::new(structure, old.index.clone()));
+        self.swap(exclusive, file.map(Arc::new));
     }
 
-    pub(crate) fn retire(&self, shut: &mut Shut<'_, Current>) {
-        self.swap(shut, None);
+    pub(crate) fn retire(&self, exclusive: &mut ShardedWriteGuard<'_, Current>) {
+        self.swap(exclusive, None);
     }
 
-    fn swap(&self, shut: &mut Shut<'_, Current>, file: Current) {
-        shut.set(file.clone());
+    fn swap(&self, exclusive: &mut ShardedWriteGuard<'_, Current>, file: Current) {
+        exclusive.set(file.clone());
         if let Some(old) = self.for_readers.swap(file) {
             self.counts.past_visits.fetch_add(old.structure.visits(), Relaxed);
         }
@@ -194,18 +194,18 @@ impl IndexState {
         self.visibility.as_ref().is_some_and(|rows| rows.is_dead(row))
     }
 
-    /// For one who has passed the gate.
+    /// For one who holds the file lock.
     #[inline(always)]
     pub(crate) fn has_commits(&self) -> bool {
         self.has_commits.load(Relaxed)
     }
 
     /// Makes lone writes lock their keys from now on. Without that, one that is logged after a commit
-    /// could reach its page before the commit's step does. The caller is inside no gate.
+    /// could reach its page before the commit's step does. The caller holds no file lock.
     pub(crate) fn expect_commits(&self) {
         self.ready_for_commits.call_once(|| {
             self.has_commits.store(true, Relaxed);
-            self.gate.wait_for_those_inside();
+            self.file_lock.wait_for_readers();
         });
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::RangeBounds;
 
-use highkey_core::Result;
+use highkey_core::{Error, IndexKind, Result};
 use highkey_hash::BucketCopy;
 use highkey_key::ToValues;
 use highkey_nbtree::{Cursor, KeyRange, VacuumReport};
@@ -44,7 +44,7 @@ impl Index {
     /// some may be left, and entries added meanwhile may stay.
     pub fn delete_range<K: ToValues>(&self, bounds: impl RangeBounds<K>) -> Result<VacuumReport> {
         if self.state.is_hash {
-            return Err(hash::needs_tree());
+            return Err(Error::WrongKind { index: self.name().into(), needed: IndexKind::Tree });
         }
         self.delete_in(encode_range(self.schema(), &bounds)?, |_| true)
     }

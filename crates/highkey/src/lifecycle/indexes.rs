@@ -110,8 +110,8 @@ impl Lifecycle {
         let policy =
             index.settings().0.with_policy(chain).resolve_policy(&self.files.options().registry)?;
         let _alone = index.redefining.lock();
-        let inside = index.gate.enter();
-        let structure = &index.file_behind(&inside)?.structure;
+        let shared = index.file_lock.read();
+        let structure = &index.locked_file(&shared)?.structure;
         let mut catalog = self.catalog.lock();
         let options = index.settings().0.with_policy(chain);
         let change = Change::Redefine(structure.store().file(), options.clone());
@@ -133,15 +133,15 @@ impl Lifecycle {
             // Opened if it can be, for the snapshots that have not looked at it yet.
             let open = self.catalog.index(name).ok();
             let _alone = open.as_ref().map(|index| index.redefining.lock());
-            let mut shut = open.as_ref().map(|index| index.gate.shut());
+            let mut exclusive = open.as_ref().map(|index| index.file_lock.write());
             let mut catalog = self.catalog.lock();
             if catalog.opened(name).as_ref().map(Arc::as_ptr) != open.as_ref().map(Arc::as_ptr) {
                 continue;
             }
             let file = catalog.file_of(name)?;
             catalog.change_durably(Change::Discard(file))?;
-            if let (Some(index), Some(shut)) = (&open, &mut shut) {
-                catalog.remove_dropped(index, shut);
+            if let (Some(index), Some(exclusive)) = (&open, &mut exclusive) {
+                catalog.remove_dropped(index, exclusive);
             }
             return Ok(());
         }

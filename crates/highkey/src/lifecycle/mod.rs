@@ -16,7 +16,7 @@ use crate::checkpoint::Checkpointer;
 use crate::storage::files::Files;
 use crate::storage::pacer::Job;
 
-/// Its locks are taken in the order of its fields, and before any gate.
+/// Its locks are taken in the order of its fields, and before any index's file lock.
 pub(crate) struct Lifecycle {
     files: Arc<Files>,
     catalog: Arc<Catalog>,
@@ -90,7 +90,7 @@ impl Lifecycle {
         let was_writable = journal.is_writable();
         journal.set_writable(false);
         let open = self.catalog.open_indexes();
-        open.iter().for_each(|state| drop(state.gate.shut()));
+        open.iter().for_each(|state| drop(state.file_lock.write()));
 
         let tidied = match journal.wal() {
             Some(_) if was_writable => self.checkpointer.checkpoint_and_shrink(),
@@ -110,7 +110,7 @@ impl Lifecycle {
             self.catalog.lock().remove_all_open();
             *folder_lock = None;
         });
-        open.iter().for_each(|state| state.retire(&mut state.gate.shut()));
+        open.iter().for_each(|state| state.retire(&mut state.file_lock.write()));
         outcome.inspect_err(|cause| _ = self.close_failure.set(cause.to_string()))
     }
 

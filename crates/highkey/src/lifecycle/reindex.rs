@@ -82,11 +82,11 @@ impl Lifecycle {
     /// Returns false, with nothing changed, if it can be done only while writers `wait` throughout.
     fn rebuild(&self, index: &Arc<IndexState>, target: &Target<'_>, wait: bool) -> Result<bool> {
         let Target { options, ref policy, readers } = *target;
-        let mut shut = wait.then(|| index.gate.shut());
+        let mut exclusive = wait.then(|| index.file_lock.write());
         let mut watch = Watch::start(self.files.journal());
         if !wait {
             // Commits that were logged before the watch began are on the pages after this.
-            index.gate.wait_for_those_inside();
+            index.file_lock.wait_for_readers();
         }
         let old = index.pin()?.to_shared();
         let begun = self.begin(&mut self.catalog.lock(), &index.name, options);
@@ -105,27 +105,27 @@ impl Lifecycle {
             let Some(written) = written.or_else(|| (!index.is_hash).then(everything)) else {
                 return Ok(false);
             };
-            if shut.is_none() {
-                index.gate.wait_for_those_inside();
+            if exclusive.is_none() {
+                index.file_lock.wait_for_readers();
             }
             self.copy_again(index, &old, &new, &written)?;
-            if shut.is_some() {
+            if exclusive.is_some() {
                 break;
             }
             let keys = if written == everything() { usize::MAX - 1 } else { written.len() };
             if keys <= FEW_KEYS || keys >= std::mem::replace(&mut last_round, keys) {
                 // Now, or the sync that publishes the file would write all this while writers wait.
                 self.files.journal().sync()?;
-                shut = Some(index.gate.shut());
+                exclusive = Some(index.file_lock.write());
             }
         }
 
-        let mut shut = shut.expect("the last round keeps writers out");
-        index.file_behind(shut.get())?;
+        let mut exclusive = exclusive.expect("the last round keeps writers out");
+        index.locked_file(exclusive.get())?;
         inject!("db.build.before-publish")?;
         let mut catalog = self.catalog.lock();
         catalog.change_durably(Listing::Publish(build.file))?;
-        catalog.replace_file(index, &mut shut, new, options, policy.clone(), readers);
+        catalog.replace_file(index, &mut exclusive, new, options, policy.clone(), readers);
         Ok(true)
     }
 

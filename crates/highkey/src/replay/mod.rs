@@ -240,7 +240,8 @@ impl Replay {
         // A reader may have opened it meanwhile.
         let open = open.or_else(|| catalog.opened(&before.as_ref()?.name));
         // Out of the usual order, but only a thread that keeps replay waiting can be in the way.
-        let mut shut = open.as_ref().filter(|_| ends_file).map(|index| index.gate.shut());
+        let mut exclusive =
+            open.as_ref().filter(|_| ends_file).map(|index| index.file_lock.write());
         let unneeded = catalog.replay(change);
         let registry = &engine.files.options().registry;
         match (change, &before, &open) {
@@ -254,10 +255,10 @@ impl Replay {
                 let (name, options) = (&listing.name, &listing.options);
                 let structure = Structure::open(&engine.files, name, options, store)?;
                 let policy = options.resolve_policy(registry)?;
-                match open.as_ref().zip(shut.as_mut()) {
-                    Some((index, shut)) => catalog.replace_file(
+                match open.as_ref().zip(exclusive.as_mut()) {
+                    Some((index, exclusive)) => catalog.replace_file(
                         index,
-                        shut,
+                        exclusive,
                         structure,
                         options,
                         policy,
@@ -273,7 +274,7 @@ impl Replay {
                 }
             }
             (Change::Discard(_), Some(listing), Some(index)) if listing.published => {
-                catalog.remove_dropped(index, shut.as_mut().expect("it is open"));
+                catalog.remove_dropped(index, exclusive.as_mut().expect("it is open"));
             }
             (Change::Redefine(_, options), _, Some(index)) => {
                 index.redefine(&index.pin()?.structure, options, options.resolve_policy(registry)?);

@@ -13,7 +13,9 @@ use super::record::Note;
 use crate::table::format::Role;
 
 /// The log that one index writes to.
-pub struct FileLog {
+pub(crate) struct FileLog {
+    /// For errors.
+    pub(crate) index_name: String,
     pub(crate) journal: Arc<Journal>,
     pub(crate) format: Arc<dyn PageFormat>,
     /// No snapshot from before here reads the file.

@@ -40,9 +40,6 @@ const CLOSED: &str = "the database was closed";
 
 impl Journal {
     pub(crate) fn new(wal: Option<Wal>, folder: &Folder, options: &Options) -> Journal {
-        if let (Some(wal), Err(_)) = (&wal, inject!("db.page-images")) {
-            wal.disable_full_page_images();
-        }
         let limits = Limits::new(options.snapshot_bytes, options.snapshot_spill_bytes);
         let history = History::new(limits, folder.disk.clone(), folder.spill(HISTORY_SPILL));
         Journal {

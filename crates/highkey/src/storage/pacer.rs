@@ -13,12 +13,14 @@ use parking_lot::{Condvar, Mutex};
 use crate::Options;
 
 /// How many intervals of log writers may add before they wait for a background checkpoint.
-const PATIENCE: u64 = 3;
+const MOST_INTERVALS: u64 = 3;
 
 /// A checkpoint writes each dirty page, and has it logged whole at its next change. That is worth doing
 /// only once the log is this many times as large as those pages.
 const LOG_FOR_EACH_DIRTY_BYTE: u64 = 6;
 const USUAL_INTERVAL_BYTES: u64 = 256 << 20;
+/// However large the cache is, the default keeps the log and its recovery this short.
+const LONGEST_INTERVAL_BYTES: u64 = 1 << 30;
 
 /// The reasons for which a checkpoint is overdue, as bits.
 const LOG_TOO_LONG: u8 = 1;
@@ -32,7 +34,7 @@ pub(crate) struct Pacer {
     overdue: AtomicU8,
     /// The least log between two checkpoints, and the most.
     interval_bytes: RangeInclusive<u64>,
-    patience: u64,
+    most_intervals: u64,
     /// A quarter of the log's buffer, so that it is written out before an append finds it full.
     stride_bytes: u64,
     state: Mutex<State>,
@@ -58,12 +60,13 @@ pub(crate) enum Job {
 impl Pacer {
     pub(crate) fn new(options: &Options) -> Pacer {
         let least = options.checkpoint_bytes.unwrap_or(USUAL_INTERVAL_BYTES).max(1);
-        let most = options.checkpoint_bytes.unwrap_or(options.cache_bytes as u64).max(least);
+        let longest = (options.cache_bytes as u64).min(LONGEST_INTERVAL_BYTES);
+        let most = options.checkpoint_bytes.unwrap_or(longest).max(least);
         Pacer {
             next: AtomicU64::new(u64::MAX),
             overdue: AtomicU8::new(0),
             interval_bytes: least..=most,
-            patience: if options.background { PATIENCE } else { 1 },
+            most_intervals: if options.background { MOST_INTERVALS } else { 1 },
             stride_bytes: options.log.buffer_bytes as u64 / 4,
             state: Mutex::new(State { interval_bytes: least, ..State::default() }),
             changed: Condvar::new(),
@@ -81,7 +84,7 @@ impl Pacer {
     fn decide(&self, end: Lsn) {
         let mut state = self.state.lock();
         let grown = end.0.saturating_sub(state.redo.0);
-        let limit_bytes = state.interval_bytes.saturating_mul(self.patience);
+        let limit_bytes = state.interval_bytes.saturating_mul(self.most_intervals);
         state.wanted = [grown >= state.interval_bytes, true, true];
         if grown >= limit_bytes {
             self.overdue.fetch_or(LOG_TOO_LONG, Relaxed);

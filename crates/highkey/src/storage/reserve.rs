@@ -11,7 +11,7 @@
 //! | the floor | the control file |
 //!
 //! Space that has been given up is anybody's. So once batches draw on what they were promised, space
-//! is *rationed* until they are done: nothing else may take any.
+//! is *restricted* until they are done: nothing else may take any.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -34,7 +34,7 @@ const FLOOR_BYTES_FOR_EACH_INDEX: u64 = 256;
 
 pub(crate) struct Reserve {
     folder: Folder,
-    /// Held to change the file's size, and with it `held`, `floor` and `rationed`.
+    /// Held to change the file's size, and with it `held`, `floor` and `is_restricted`.
     file: Mutex<Arc<CachedFile>>,
     held: AtomicU64,
     floor: AtomicU64,
@@ -42,15 +42,15 @@ pub(crate) struct Reserve {
     promised: AtomicU64,
     /// The log's end when a checkpoint last made the reserve whole.
     repaid_at: AtomicU64,
-    rationed: AtomicBool,
-    rationing_ended: Condvar,
+    is_restricted: AtomicBool,
+    restriction_ended: Condvar,
 }
 
 /// How much of the reserve to give up.
 #[derive(Clone, Copy)]
 pub(crate) enum Spend<'a> {
     Unpromised,
-    /// The promised part too, which rations this log.
+    /// The promised part too, which restricts this log.
     Promised(&'a Wal),
     Everything,
 }
@@ -82,8 +82,8 @@ impl Reserve {
             floor: AtomicU64::new(LEAST_FLOOR_BYTES),
             promised: AtomicU64::new(0),
             repaid_at: AtomicU64::new(0),
-            rationed: AtomicBool::new(false),
-            rationing_ended: Condvar::new(),
+            is_restricted: AtomicBool::new(false),
+            restriction_ended: Condvar::new(),
         }
     }
 
@@ -115,8 +115,8 @@ impl Reserve {
         let kept = match spend {
             Spend::Unpromised => floor + promised,
             Spend::Promised(wal) => {
-                self.rationed.store(promised > 0, SeqCst);
-                wal.ration(promised > 0);
+                self.is_restricted.store(promised > 0, SeqCst);
+                wal.restrict_appends(promised > 0);
                 floor
             }
             Spend::Everything => promised,
@@ -128,13 +128,14 @@ impl Reserve {
 
     pub(crate) fn check_not_rationed(&self) -> Result<()> {
         let full = || Error::io("make room in", &self.folder.path, ErrorKind::StorageFull.into());
-        if self.rationed.load(Relaxed) { Err(full()) } else { Ok(()) }
+        if self.is_restricted.load(Relaxed) { Err(full()) } else { Ok(()) }
     }
 
     /// The caller must hold nothing that a batch past its commit point could wait for.
     pub(crate) fn wait_while_rationed(&self) {
-        if self.rationed.load(Relaxed) {
-            self.rationing_ended.wait_while(&mut self.file.lock(), |_| self.rationed.load(Relaxed));
+        if self.is_restricted.load(Relaxed) {
+            self.restriction_ended
+                .wait_while(&mut self.file.lock(), |_| self.is_restricted.load(Relaxed));
         }
     }
 
@@ -160,14 +161,14 @@ impl Reserve {
 
     pub(crate) fn forget(&self, demand: Demand, wal: &Wal) {
         let was_last = self.promised.fetch_sub(demand.bytes, SeqCst) == demand.bytes;
-        if !was_last || !self.rationed.load(SeqCst) {
+        if !was_last || !self.is_restricted.load(SeqCst) {
             return;
         }
         let _file = self.file.lock();
         if self.promised.load(SeqCst) == 0 {
-            self.rationed.store(false, SeqCst);
-            wal.ration(false);
-            self.rationing_ended.notify_all();
+            self.is_restricted.store(false, SeqCst);
+            wal.restrict_appends(false);
+            self.restriction_ended.notify_all();
         }
     }
 

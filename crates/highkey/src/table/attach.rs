@@ -41,8 +41,8 @@ impl Access<'_> {
             Err(Error::NoSuchIndex { .. }) if engine.files.journal().is_writable() => {
                 engine.take_stock(table)?;
                 engine.lifecycle.check_name_is_free(&engine.catalog.lock(), &name)?;
-                let no_writes = table.rows.gate.shut();
-                let rows = table.rows.file_behind(no_writes.get())?;
+                let no_writes = table.rows.file_lock.write();
+                let rows = table.rows.locked_file(no_writes.get())?;
                 self.build(&name, part, schema, rows, &*keys_of).inspect(|index| list(index, true))
             }
             found => expect_same(found?, &part).inspect(|index| list(index, false)),

@@ -40,7 +40,7 @@ pub(crate) struct TableState {
 /// A table's secondary indexes.
 #[derive(Clone, Default)]
 pub(crate) struct Indexes {
-    /// Raised, while the rows' gate is shut, when one is built. A commit whose writes were made under
+    /// Raised, while the rows' file lock is held exclusively, when one is built. A commit whose writes were made under
     /// an earlier version lacks that index's, and so conflicts.
     pub(crate) version: u64,
     pub(super) attached: Vec<Attached>,

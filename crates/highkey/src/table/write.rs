@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arc_swap::Guard;
-use highkey_core::{Error, Result};
+use highkey_core::{Error, Result, inject};
 use highkey_nbtree::{Direction, KeyRange};
 use highkey_page::Entry;
 use parking_lot::Mutex;
@@ -49,7 +49,7 @@ impl<'a> Access<'a> {
             large::reclaim(self.engine(), self.state());
             return outcome;
         };
-        let (pending, _turn) = (view.pending(), view.pending().tables.lock());
+        let (pending, _one_call) = (view.pending(), view.pending().tables.lock());
         let undo = Undo { writes: &pending.writes, from: pending.writes.lock().next_number() };
         work(view).inspect(|_| std::mem::forget(undo))
     }
@@ -114,7 +114,7 @@ impl<'a> Access<'a> {
         let indexes = self.indexes_to_keep()?;
         match self.view {
             Some(view) if indexes.attached.is_empty() => {
-                let _turn = view.pending().tables.lock();
+                let _one_call = view.pending().tables.lock();
                 view.pending().writes.lock().add_row(self.state(), indexes.version, Op::Put, row)
             }
             None if self.commit_blindly(&indexes, Op::Put, row)?.is_some() => Ok(()),
@@ -138,6 +138,7 @@ impl<'a> Access<'a> {
     fn unindexed_transaction(self) -> Result<Option<(&'a View, u64)>> {
         let Some(view) = self.view else { return Ok(None) };
         let indexes = self.indexes_to_keep()?;
+        inject!("db.table.read-indexes")?;
         Ok(indexes.attached.is_empty().then_some((view, indexes.version)))
     }
 
@@ -149,7 +150,7 @@ impl<'a> Access<'a> {
 
     pub(super) fn remove(self, key: &[u8]) -> Result<bool> {
         if let Some((view, version)) = self.unindexed_transaction()? {
-            let _turn = view.pending().tables.lock();
+            let _one_call = view.pending().tables.lock();
             let Some(tid) = view.row_id(&self.table.rows, key)? else { return Ok(false) };
             return self.delete_row(view, version, Entry::new(key, tid)).map(|()| true);
         }

@@ -76,7 +76,7 @@ fn writing_a_page_before_its_log_is_caught() {
 
 #[test]
 fn leaving_out_page_images_is_caught() {
-    let hook = inject::fail("db.page-images", |_| true);
+    let hook = inject::fail("wal.page-images", |_| true);
     expect_caught(|_| ());
     assert!(hook.hits() > 0);
 }

@@ -156,7 +156,7 @@ fn rubbish_after_the_log_is_ignored_but_damage_within_it_is_an_error() {
 #[test]
 fn consistency_checks_notice_a_replayed_page_that_differs() {
     let bench = Bench::new(Layout::Postgres);
-    let _no_images = inject::fail("db.page-images", |_| true);
+    let _no_images = inject::fail("wal.page-images", |_| true);
     drop(bench.wide(&bench.open(), [0]));
     let db = bench.open();
     bench.wide(&db, [1]);

@@ -150,6 +150,9 @@ fn write_table(db: &Database) -> highkey::Result<()> {
     db.transact(|tx| {
         (0..500).map(note).try_for_each(|(key, value)| tx.table(&notes).insert(&key, &value))
     })?;
+    // A value of the same length is replaced in its place.
+    let (key, value) = note(1);
+    notes.insert(&key, &vec![0xFF; value.len()]).and_then(|()| notes.insert(&key, &value))?;
     let _keeps_the_value = db.snapshot()?;
     notes.remove_range(note(100).0..note(200).0).map(drop)
 }

@@ -58,6 +58,24 @@ fn what_needs_a_tree_is_refused_with_the_reason() {
 }
 
 #[test]
+fn a_call_for_the_other_kind_of_index_has_an_error_of_its_own() {
+    use highkey::{Error, IndexKind};
+    let (_, db) = new_database();
+    let hash = db.create_index("h", hashed("a:int4", 10)).unwrap();
+    let (tree, snapshot) = (db.create_index("t", "a:int4").unwrap(), db.snapshot().unwrap());
+    let refusal = |error: Option<Error>| match error {
+        Some(Error::WrongKind { index, needed }) => (index, needed),
+        other => panic!("{other:?}"),
+    };
+    let in_snapshot = snapshot.scan(&hash).err();
+    for error in [hash.scan().err(), hash.delete_range(1..).err(), hash.shape().err(), in_snapshot]
+    {
+        assert_eq!(refusal(error), ("h".into(), IndexKind::Tree));
+    }
+    assert_eq!(refusal(tree.hash_stats().err()), ("t".into(), IndexKind::Hash));
+}
+
+#[test]
 fn a_refused_batch_leaves_both_kinds_unchanged() {
     let (_, db) = new_database();
     let (hash, tree) = (hashed("word:text", 5), IndexOptions::new("n:int4").unique());

@@ -161,3 +161,23 @@ fn a_function_that_panics_leaves_the_transaction_as_it_was() -> Result<()> {
     assert_eq!(expect_sound(&db, "people").rows, 1);
     Ok(())
 }
+
+/// The hook stands for another thread of the transaction, which gets in first.
+#[test]
+fn a_removal_that_has_not_seen_a_new_index_conflicts_though_an_earlier_write_has() -> Result<()> {
+    let db = open();
+    let ages: Table<u32, u8> = db.table("ages")?;
+    ages.insert(&1, &30).and(ages.insert(&2, &40))?;
+    let tx = std::rc::Rc::new(db.begin()?);
+    let (other, table) = (tx.clone(), ages.clone());
+    let hook = highkey_core::inject::on("db.table.read-indexes", move |_| {
+        table.index("age", |age| *age)?;
+        other.table(&table).insert(&3, &50)
+    });
+    assert!(tx.table(&ages).remove(&2)?);
+    drop(hook);
+    let outcome = std::rc::Rc::into_inner(tx).expect("the hook is gone").commit();
+    assert!(matches!(outcome, Err(Error::Conflict { .. })), "{outcome:?}");
+    assert_eq!(expect_sound(&db, "ages").indexes_compared, 1);
+    Ok(())
+}

@@ -35,7 +35,9 @@ fn only_the_first_change_after_a_checkpoint_or_opening_carries_an_image() {
     drop(wal);
     let wal = open(&disk).unwrap();
     twice(&wal);
-    wal.disable_full_page_images();
+    drop(wal);
+    let _no_images = highkey_core::inject::fail("wal.page-images", |_| true);
+    let wal = open(&disk).unwrap();
     wal.begin_checkpoint().unwrap();
     twice(&wal);
     let images: Vec<bool> = read(&wal, Lsn(0)).iter().map(|(_, bytes)| has_image(bytes)).collect();
