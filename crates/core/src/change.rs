@@ -6,13 +6,9 @@ use smallvec::SmallVec;
 
 use crate::record::PageImage;
 use crate::{
-    Damage, Edit, Error, Label, Log, LoggedChange, LoggedRecord, Lsn, Page, PageChange, PageFormat,
-    PageId, PageStore, Record, Result, WriteGuard,
+    Damage, Edit, Error, Label, Log, Logged, LoggedChange, LoggedRecord, Lsn, Page, PageChange,
+    PageFormat, PageId, PageStore, Record, Result, WriteGuard,
 };
-
-/// Proof that a change is in the log. Only this crate can make one.
-#[derive(Debug)]
-pub struct Logged(());
 
 /// Logs one record and applies it to its latched pages. After an error no page has changed.
 ///

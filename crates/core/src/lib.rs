@@ -28,7 +28,7 @@ mod visibility;
 
 #[doc(hidden)]
 pub use change::replay_patches;
-pub use change::{Logged, change_pages, replay};
+pub use change::{change_pages, replay};
 #[doc(hidden)]
 pub use counter::Counter;
 #[doc(hidden)]
@@ -45,7 +45,8 @@ pub use os::OsDisk;
 pub use os::windows_names;
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 pub use record::{
-    Edit, KeySpan, Label, LoggedChange, LoggedRecord, PageChange, PageImage, Record, RecordKind,
+    Edit, KeySpan, Label, LoggedChange, LoggedRecord, MAX_RECORD_PAGES, PageChange, PageImage,
+    Record, RecordKind,
 };
 #[doc(hidden)]
 pub use seed::test_seed;
@@ -54,7 +55,7 @@ pub use shortage::{CommittedWork, wait_out_shortage};
 pub use snapshot::Epoch;
 #[doc(hidden)]
 pub use snapshot::{SnapshotBudget, SnapshotCell};
-pub use store::{Access, MAX_RECORD_PAGES, PageFormat, PageStore, WholePages, WriteGuard};
+pub use store::{Access, Logged, PageFormat, PageStore, WholePages, WriteGuard};
 #[doc(hidden)]
 pub use table::PageTable;
 #[doc(hidden)]

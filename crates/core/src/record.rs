@@ -14,7 +14,10 @@
 
 use smallvec::SmallVec;
 
-use crate::{Damage, FileId, Lsn, MAX_RECORD_PAGES, PAGE_SIZE, Page, PageId, varint};
+use crate::{Damage, FileId, Lsn, PAGE_SIZE, Page, PageId, varint};
+
+/// The most pages that one record changes, and so the most by which it grows a file.
+pub const MAX_RECORD_PAGES: usize = 16;
 
 /// An image starts after the page's log position, which replay sets anyway.
 const IMAGE_START: usize = size_of::<Lsn>();

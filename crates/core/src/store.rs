@@ -4,10 +4,7 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{Damage, Epoch, FileId, Logged, Page, PageId, Result};
-
-/// The most pages that one record changes, and so the most by which it grows a file.
-pub const MAX_RECORD_PAGES: usize = 16;
+use crate::{Damage, Epoch, FileId, Page, PageId, Result};
 
 /// Why a page is being read, which tells a cache what it is worth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,8 +58,8 @@ pub trait PageStore: Send + Sync {
 
     /// Latches a page in order to replace it, without reading it: the guard may show anything.
     ///
-    /// The page may lie less than [`MAX_RECORD_PAGES`] past the end, and the file grows when it is
-    /// changed. A guard dropped without a change leaves no trace.
+    /// The page may lie less than [`MAX_RECORD_PAGES`](crate::MAX_RECORD_PAGES) past the end, and the
+    /// file grows when it is changed. A guard dropped without a change leaves no trace.
     fn overwrite(&self, id: PageId) -> Result<Self::Write<'_>>;
 
     /// Hints that the page will soon be latched, and these of its bytes read. Any numbers are
@@ -88,6 +85,10 @@ pub trait WriteGuard: Deref<Target = Page> {
     /// The page, to apply a change that has been logged. Withdraws its snapshot.
     fn page_mut(&mut self, proof: &Logged) -> &mut Page;
 }
+
+/// Proof that a change is in the log. Only this crate can make one.
+#[derive(Debug)]
+pub struct Logged(pub(crate) ());
 
 /// What the bytes of one file's pages mean.
 pub trait PageFormat: Send + Sync {

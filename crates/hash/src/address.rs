@@ -7,11 +7,8 @@
 use highkey_core::{Error, Result, Tid};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::HashOptions;
 use crate::page::chain::{Item, MAX_KEY_SIZE};
-
-/// No bucket is told apart by more bits than this.
-pub(crate) const MAX_DEPTH: u32 = 31;
-pub(crate) const MAX_BUCKETS: u32 = 1 << MAX_DEPTH;
 
 /// How one index hashes and stores keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +23,13 @@ pub(crate) struct Probe<'a> {
     address: [u8; 4],
     /// None in a lossy index, which stores the address in the key's place.
     key: Option<&'a [u8]>,
+}
+
+impl HashOptions {
+    #[inline(always)]
+    pub(crate) fn hashing(self) -> Hashing {
+        Hashing { seed: self.seed, lossy: self.lossy }
+    }
 }
 
 impl Hashing {

@@ -7,12 +7,11 @@
 use highkey_core::{Edit, Error, Label, Log, Page, PageId, PageStore, Result, Tid, change_pages};
 use highkey_key::Schema;
 
-use crate::address::{MAX_BUCKETS, address_after, bucket_for, depth_of};
-use crate::draft::too_many_pages;
+use crate::address::{address_after, bucket_for, depth_of};
 use crate::format::Kind;
 use crate::page::chain::{self, Item, Links, MAX_KEY_SIZE};
 use crate::page::meta::{self, Space};
-use crate::page::{BUCKET, OVERFLOW, directory};
+use crate::page::{BUCKET, OVERFLOW, directory, too_many_pages};
 use crate::{HashFormat, HashIndex, HashOptions};
 
 /// The first pass of a bulk build: it learns how many buckets the entries need, and gives each the
@@ -73,7 +72,7 @@ impl BuildPlan {
     fn buckets(&self) -> u32 {
         let default = || meta::default_entries_per_bucket(meta::mean_size(self.bytes, self.rows));
         let each = self.options.entries_per_bucket.unwrap_or_else(default);
-        self.rows.div_ceil(each.into()).clamp(1, MAX_BUCKETS.into()) as u32
+        self.rows.div_ceil(each.into()).clamp(1, meta::MAX_BUCKETS.into()) as u32
     }
 }
 

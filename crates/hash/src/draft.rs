@@ -7,15 +7,13 @@
 
 use std::ops::Range;
 
-use highkey_core::{
-    Edit, Error, KeySpan, Label, Log, Lsn, Page, PageId, PageStore, Result, WriteGuard,
-};
+use highkey_core::{Edit, KeySpan, Label, Log, Lsn, Page, PageId, PageStore, Result, WriteGuard};
 
 use crate::HashIndex;
 use crate::format::Kind;
 use crate::page::chain::{self, Links};
 use crate::page::meta::Space;
-use crate::page::{self, OVERFLOW};
+use crate::page::{self, OVERFLOW, too_many_pages};
 use crate::patch::{Op, Patch};
 
 /// A page that a draft has latched.
@@ -260,8 +258,4 @@ impl<'a, S: PageStore, G: Log> Draft<'a, S, G> {
             false => Ok(()),
         }
     }
-}
-
-pub(crate) fn too_many_pages() -> Error {
-    Error::InvalidInput("the index has reached its limit of 2^32 pages".into())
 }

@@ -5,8 +5,6 @@ use std::hash::{BuildHasher, RandomState};
 use highkey_core::{Error, Result};
 use highkey_key::Schema;
 
-use crate::address::Hashing;
-
 /// The settings of a hash index, kept on its metapage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -56,11 +54,6 @@ impl HashOptions {
             return Ok(());
         };
         Err(Error::InvalidInput(refusal.into()))
-    }
-
-    #[inline(always)]
-    pub(crate) fn hashing(self) -> Hashing {
-        Hashing { seed: self.seed, lossy: self.lossy }
     }
 }
 

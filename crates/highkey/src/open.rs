@@ -10,7 +10,6 @@ use highkey_wal::{Reader, Wal};
 use crate::agreement::Expected;
 use crate::engine::Engine;
 use crate::replay::{Order, Replay};
-use crate::salvage::Losses;
 use crate::storage::control::{Control, Role};
 use crate::storage::folder::Folder;
 use crate::storage::listings::Listings;
@@ -43,6 +42,25 @@ impl Options {
     /// Opens a [backup](crate::Source::backup), or a folder that was a standby before, as a standby.
     pub fn open_standby(&self, folder: impl AsRef<Path>) -> Result<Standby> {
         standby(self, folder.as_ref())
+    }
+}
+
+/// The indexes that recovery is to do without.
+#[derive(Default)]
+pub(crate) struct Losses {
+    pub(crate) files: Vec<FileId>,
+    /// Of those that have been dropped so far.
+    pub(crate) names: Vec<String>,
+}
+
+impl Losses {
+    /// Drops them from a database that has been replayed, and has yet to finish its batches.
+    fn drop_from(&mut self, engine: &Engine) -> Result<()> {
+        for &file in &self.files {
+            engine.checkpointer.assume_role(Role::Primary)?;
+            self.names.extend(engine.lifecycle.discard_unopened(file)?);
+        }
+        Ok(())
     }
 }
 

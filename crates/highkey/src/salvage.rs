@@ -10,18 +10,9 @@ use std::path::Path;
 
 use highkey_core::{Error, FileId, Result};
 
-use crate::engine::Engine;
-use crate::storage::control::Role;
+use crate::open::{Losses, primary_without};
 use crate::storage::folder::index_file;
-use crate::{Database, Options, open};
-
-/// The indexes that recovery is to do without.
-#[derive(Default)]
-pub(crate) struct Losses {
-    pub(crate) files: Vec<FileId>,
-    /// Of those that have been dropped so far.
-    names: Vec<String>,
-}
+use crate::{Database, Options};
 
 impl Options {
     /// As [`open`](Self::open), but **drops** each index that is too damaged for recovery to finish,
@@ -32,7 +23,7 @@ impl Options {
     pub fn salvage(&self, folder: impl AsRef<Path>) -> Result<(Database, Vec<String>)> {
         let mut losses = Losses::default();
         loop {
-            let error = match open::primary_without(self, folder.as_ref(), &mut losses) {
+            let error = match primary_without(self, folder.as_ref(), &mut losses) {
                 Ok(db) => return Ok((db, losses.names)),
                 Err(error) => error,
             };
@@ -47,16 +38,5 @@ fn damaged_index(error: &Error) -> Option<FileId> {
         Error::Corrupt { file, .. } => index_file(file),
         Error::Io { path, cause, .. } if cause.kind() == ErrorKind::NotFound => index_file(path),
         _ => None,
-    }
-}
-
-impl Losses {
-    /// Drops them from a database that has been replayed, and has yet to finish its batches.
-    pub(crate) fn drop_from(&mut self, engine: &Engine) -> Result<()> {
-        for &file in &self.files {
-            engine.checkpointer.assume_role(Role::Primary)?;
-            self.names.extend(engine.lifecycle.discard_unopened(file)?);
-        }
-        Ok(())
     }
 }

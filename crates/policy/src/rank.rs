@@ -22,12 +22,15 @@ pub struct Ranking<'a> {
     aim: f64,
 }
 
-impl<'a> Ranking<'a> {
+impl<'a> SplitView<'a> {
+    /// The points in order of how near they come to a left fill of `aim`.
     #[inline]
-    pub(crate) fn new(view: &SplitView<'a>, aim: f64) -> Self {
-        Self { items: view.items(), points: view.points(), new_item: view.page().new_item, aim }
+    pub fn ranking(&self, aim: f64) -> Ranking<'a> {
+        Ranking { items: self.items(), points: self.points(), new_item: self.page().new_item, aim }
     }
+}
 
+impl<'a> Ranking<'a> {
     /// The best point of all.
     pub fn top(&self) -> &'a Point {
         // A view always has a point, but an aim that is not a number ranks none.

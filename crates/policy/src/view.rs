@@ -4,7 +4,17 @@
 
 use std::fmt;
 
-use crate::{Answer, Ranking};
+/// A policy's answer to one split.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// No opinion: ask the next policy.
+    Pass,
+    /// Ask the next policy, aiming at this left fill, from 0 to 1.
+    Aim(f64),
+    /// Cut before the item at this index, which must be a point's `first_right`.
+    Split(usize),
+}
 
 /// One item of the page: a row, a posting list or, on an inner page, a pivot.
 ///
@@ -178,12 +188,6 @@ impl<'a> SplitView<'a> {
     #[inline]
     pub fn divides_duplicates(&self, point: &Point) -> bool {
         point.kept_columns > self.page.key_columns
-    }
-
-    /// The points in order of how near they come to a left fill of `aim`.
-    #[inline]
-    pub fn ranking(&self, aim: f64) -> Ranking<'a> {
-        Ranking::new(self, aim)
     }
 }
 

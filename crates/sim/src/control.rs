@@ -1,5 +1,6 @@
 //! What a test can do to a disk from outside. None of it counts as a call, and no fault affects it.
 
+use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +11,30 @@ use parking_lot::Mutex;
 use crate::machine::{Calls, Fault, Machine};
 use crate::tree::Tree;
 
+thread_local!(static IS_WINDOWS: Cell<bool> = const { Cell::new(false) });
+
+/// Runs `work`. The disks that this thread makes meanwhile, and their forks, have the strictest rules
+/// that Windows documents:
+///
+/// - A deleted file keeps its name until it is closed. The name cannot be opened or reused, and its
+///   folder cannot be removed.
+/// - A rename cannot replace a file that is open.
+/// - A locked file cannot be written through another handle, nor read if the lock is exclusive.
+/// - A folder cannot be synced. Syncing a file makes its name durable.
+///
+/// One more rule is how NTFS's journal works, and not a promise of Windows: once a name is durable,
+/// so is every earlier change to a name.
+pub fn as_on_windows<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_WINDOWS.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_WINDOWS.replace(true));
+    work()
+}
+
 /// A simulated file system. Clones are the same disk; see [`SimDisk::fork`] for a copy.
 #[derive(Clone)]
 pub struct SimDisk(pub(crate) Arc<Mutex<Machine>>);
@@ -17,7 +42,7 @@ pub struct SimDisk(pub(crate) Arc<Mutex<Machine>>);
 impl SimDisk {
     /// An empty disk.
     pub fn new(seed: u64) -> SimDisk {
-        SimDisk::holding(Tree::new(crate::windows::is_chosen()), seed)
+        SimDisk::holding(Tree::new(IS_WINDOWS.get()), seed)
     }
 
     fn holding(tree: Tree, seed: u64) -> SimDisk {

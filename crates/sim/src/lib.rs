@@ -58,9 +58,8 @@ mod machine;
 mod tree;
 mod windows;
 
-pub use control::SimDisk;
+pub use control::{SimDisk, as_on_windows};
 pub use machine::{Calls, Fault};
-pub use windows::as_on_windows;
 
 /// The unit that reaches the platter whole or not at all, in bytes.
 pub const SECTOR_SIZE: usize = 512;

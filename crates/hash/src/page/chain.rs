@@ -14,10 +14,12 @@ use std::ops::Range;
 use highkey_core::{Damage, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Tid, varint};
 
 use super::{BUCKET, blank};
-use crate::address::MAX_DEPTH;
 
 /// The longest encoded key that an exact index takes, in bytes: three fit on a page.
 pub const MAX_KEY_SIZE: usize = 2696;
+
+/// No bucket is told apart by more bits than this.
+pub(crate) const MAX_DEPTH: u32 = 31;
 
 const LINKS_AT: usize = PAGE_HEADER_SIZE;
 const SLOTS_AT: usize = LINKS_AT + Links::SIZE;

@@ -6,7 +6,8 @@ use highkey_core::{Damage, Error, Format, PAGE_HEADER_SIZE, PAGE_SIZE, Page, Pag
 
 use super::{META, blank, chain};
 use crate::HashOptions;
-use crate::address::MAX_BUCKETS;
+
+pub(crate) const MAX_BUCKETS: u32 = 1 << chain::MAX_DEPTH;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"hkhs");
 

@@ -4,7 +4,7 @@ pub(crate) mod chain;
 pub(crate) mod directory;
 pub(crate) mod meta;
 
-use highkey_core::{Damage, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId};
+use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId};
 
 pub(crate) const META: u16 = 0x4800;
 pub(crate) const DIRECTORY: u16 = 0x4801;
@@ -26,6 +26,10 @@ fn blank(tag: u16, used: usize) -> Box<Page> {
 #[inline(always)]
 fn link_at(page: &Page, at: usize) -> Option<PageId> {
     PageId::from_link(page.u32_at(at))
+}
+
+pub(crate) fn too_many_pages() -> Error {
+    Error::InvalidInput("the index has reached its limit of 2^32 pages".into())
 }
 
 pub(crate) fn free_page(next: Option<PageId>) -> Box<Page> {
