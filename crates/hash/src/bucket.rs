@@ -1,6 +1,6 @@
 //! Finds and latches buckets, and follows their chains.
 //!
-//! The latch of a bucket's page is the lock on its whole chain, and on its heir's while it splits.
+//! The latch of a bucket's page is the lock on its whole chain, and on its new bucket's while it splits.
 //! Every record that moves an entry or changes a link names that page first, so a reader that holds
 //! it sees no entry move and no page freed, on a standby as well as beside the writer. A delete's
 //! record need not name it, so its replay looks it up.
@@ -19,7 +19,7 @@ pub(crate) struct Bucket<P> {
     pub(crate) id: PageId,
     pub(crate) page: P,
     pub(crate) links: Links,
-    /// For an heir, the old bucket's page, which comes before its chain in the order of latches.
+    /// For a new bucket, the old bucket's page, which comes before its chain in the order of latches.
     reached_from: Option<PageId>,
 }
 
@@ -89,25 +89,25 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
 
     /// The bucket that this one is splitting into, if it is.
     #[cold]
-    pub(crate) fn heir_of<P: Deref<Target = Page>>(
+    pub(crate) fn new_bucket_of<P: Deref<Target = Page>>(
         &self,
         bucket: &Bucket<P>,
         latch: impl Fn(PageId) -> Result<P>,
     ) -> Result<Option<Bucket<P>>> {
-        let Some(id) = bucket.links.heir else { return Ok(None) };
+        let Some(id) = bucket.links.new_bucket else { return Ok(None) };
         if id == bucket.id {
             return Err(self.cycle(id));
         }
-        let heir = self.as_bucket(id, latch(id)?, bucket.links.heir_bucket())?;
-        Ok(Some(Bucket { reached_from: Some(bucket.id), ..heir }))
+        let new_bucket = self.as_bucket(id, latch(id)?, bucket.links.new_bucket_number())?;
+        Ok(Some(Bucket { reached_from: Some(bucket.id), ..new_bucket }))
     }
 
-    /// The heir of a bucket that is splitting.
-    pub(crate) fn write_heir<'a>(
+    /// The new bucket of a bucket that is splitting.
+    pub(crate) fn write_new_bucket<'a>(
         &'a self,
         bucket: &Bucket<S::Write<'a>>,
     ) -> Result<Bucket<S::Write<'a>>> {
-        Ok(self.heir_of(bucket, |id| self.store.write(id))?.expect("the bucket is splitting"))
+        Ok(self.new_bucket_of(bucket, |id| self.store.write(id))?.expect("the bucket is splitting"))
     }
 
     /// Latches an overflow page of a bucket that the caller holds.
@@ -173,24 +173,26 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(None)
     }
 
-    /// Shows `visit` every page after the bucket's first, then those of its heir if `with_heir`.
+    /// Shows `visit` every page after the bucket's first, then those of its new bucket if `with_new_bucket`.
     pub(crate) fn read_rest<'a, M: Moment, B>(
         &'a self,
         moment: M,
         bucket: &Bucket<M::Page<'a, S>>,
-        with_heir: bool,
+        with_new_bucket: bool,
         access: Access,
         mut visit: impl FnMut(&Page) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
         let latch = |id| moment.read(&self.store, &HashFormat, id, access);
         let found = self.walk_overflow(bucket, latch, |page| visit(&page))?;
-        if found.is_some() || !with_heir {
+        if found.is_some() || !with_new_bucket {
             return Ok(found);
         }
-        let Some(heir) = self.heir_of(bucket, latch)? else { return Ok(None) };
-        match visit(&heir.page) {
+        let Some(new_bucket) = self.new_bucket_of(bucket, latch)? else { return Ok(None) };
+        match visit(&new_bucket.page) {
             ControlFlow::Break(found) => Ok(Some(found)),
-            ControlFlow::Continue(()) => self.walk_overflow(&heir, latch, |page| visit(&page)),
+            ControlFlow::Continue(()) => {
+                self.walk_overflow(&new_bucket, latch, |page| visit(&page))
+            }
         }
     }
 

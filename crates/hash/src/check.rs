@@ -126,12 +126,12 @@ impl<S: PageStore, G: Log> Checker<'_, S, G> {
     fn check_bucket(&mut self, number: u32, id: PageId, from: PageId) -> Result<()> {
         let buckets = self.space.buckets;
         let links = self.check_chain(number, depth_of(number, buckets), id, from)?;
-        let Some(heir) = links.heir else { return Ok(()) };
+        let Some(new_bucket) = links.new_bucket else { return Ok(()) };
         self.report.unfinished += 1;
         if number != next_to_split(buckets) {
             self.fault(id, "is splitting out of turn");
-        } else if self.check_chain(buckets, links.depth + 1, heir, id)?.heir.is_some() {
-            self.fault(heir, "is splitting out of turn");
+        } else if self.check_chain(buckets, links.depth + 1, new_bucket, id)?.new_bucket.is_some() {
+            self.fault(new_bucket, "is splitting out of turn");
         }
         Ok(())
     }

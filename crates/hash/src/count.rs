@@ -108,7 +108,7 @@ pub(crate) struct Tally {
 impl Tally {
     /// How much of `pending` no recount has cancelled.
     #[inline]
-    pub(crate) fn owed(&self, pending: &Pending) -> i64 {
+    pub(crate) fn still_pending(&self, pending: &Pending) -> i64 {
         pending.in_era(self.state.load(Acquire) >> 1)
     }
 
@@ -171,7 +171,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             }
         };
         let mut count = Patch::new();
-        Op::Count(write.rows + self.tally.owed(pending)).write(&mut count);
+        Op::Count(write.rows + self.tally.still_pending(pending)).write(&mut count);
         let edits = &mut [(page, Edit::Patch(&patch)), (&mut metapage, Edit::Patch(&count))];
         self.change(write.label, edits)?;
         self.tally.settle(pending, &write);
@@ -181,9 +181,9 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Counts what a session has pending, and splits if that is then due.
     pub(crate) fn hand_in(&self, pending: &Pending) -> Result<()> {
         let mut metapage = self.write_metapage()?;
-        match self.tally.owed(pending) {
+        match self.tally.still_pending(pending) {
             0 => return Ok(()),
-            owed => self.change_count(&mut metapage, Kind::Count, Op::Count(owed))?,
+            rows => self.change_count(&mut metapage, Kind::Count, Op::Count(rows))?,
         }
         let growth = Growth::of(&metapage);
         drop(metapage);

@@ -44,10 +44,10 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
 
     /// Like [`delete`](Self::delete), and puts `note` in the log record that removes the entry.
     pub fn delete_noted(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
-        self.delete_owing(key, tid, note, &mut Pending::never())
+        self.delete_deferring(key, tid, note, &mut Pending::never())
     }
 
-    pub(crate) fn delete_owing(
+    pub(crate) fn delete_deferring(
         &self,
         key: &[u8],
         tid: Tid,
@@ -61,8 +61,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let search = self.remove(&mut bucket, &outline, item, label, pending)?;
         let mut growth = search.removed.as_ref().map(|removed| removed.growth);
         if growth.is_none() && links.gives_away(probe.address()) {
-            let heir = &mut self.write_heir(&bucket)?;
-            let search = self.remove(heir, &Outline::default(), item, label, pending)?;
+            let new_bucket = &mut self.write_new_bucket(&bucket)?;
+            let search = self.remove(new_bucket, &Outline::default(), item, label, pending)?;
             growth = search.removed.map(|removed| removed.growth);
         }
         let mut draft = Draft::new(self);
@@ -79,9 +79,10 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         } else {
             drop((outline, bucket));
         }
-        // The inserts that were pending have been counted with it. An heir's chain gets no upkeep,
+        // The inserts that were pending have been counted with it. A new bucket's chain gets no upkeep,
         // so a split that was interrupted must not wait for more of them.
-        let growth = growth.map(|growth| if links.heir.is_some() { Growth::Due } else { growth });
+        let growth =
+            growth.map(|growth| if links.new_bucket.is_some() { Growth::Due } else { growth });
         Ok(growth.map(|growth| self.grow(growth)).is_some())
     }
 

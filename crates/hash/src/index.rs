@@ -117,7 +117,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         if page.tag() != OVERFLOW {
             return Ok(None);
         }
-        // As an address, an heir's number leads to the old bucket, which is what readers hold.
+        // As an address, a new bucket's number leads to the old bucket, which is what readers hold.
         let address = Links::of(&page).bucket;
         drop(page);
         let bucket = self.write_bucket(address)?;

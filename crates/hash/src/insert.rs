@@ -26,7 +26,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
     /// Like [`insert`](Self::insert), and puts `note` in the one log record that adds the entry.
     #[inline]
     pub fn insert_noted(&self, key: &[u8], tid: Tid, note: &[u8]) -> Result<()> {
-        self.insert_owing(key, tid, note, &mut Pending::never())
+        self.insert_deferring(key, tid, note, &mut Pending::never())
     }
 
     /// Refuses a key that an insert would refuse.
@@ -34,7 +34,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         self.hashing().accept(key)
     }
 
-    pub(crate) fn insert_owing(
+    pub(crate) fn insert_deferring(
         &self,
         key: &[u8],
         tid: Tid,
@@ -45,7 +45,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         let probe = self.hashing().probe(key);
         let mut bucket = self.write_bucket(probe.address())?;
         if bucket.links.gives_away(probe.address()) {
-            bucket = self.write_heir(&bucket)?;
+            bucket = self.write_new_bucket(&bucket)?;
         }
         let label = self.label(Kind::Insert).with_note(note).with_keys(Some(KeySpan::of(key)));
         let growth = self.add(bucket, probe.item(tid), label, pending)?;
@@ -109,7 +109,7 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
             None => draft.apply(fresh, write.op)?,
         }
         let metapage = draft.metapage()?;
-        draft.apply(metapage, Op::Count(write.rows + self.tally.owed(pending)))?;
+        draft.apply(metapage, Op::Count(write.rows + self.tally.still_pending(pending)))?;
         let Label { note, keys, .. } = write.label;
         draft.commit_as(self.label(Kind::Overflow).with_note(note).with_keys(keys))?;
         self.tally.settle(pending, &write);

@@ -129,8 +129,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         match visit(&bucket.page) {
             Break(found) => Ok(Some(found)),
             Continue(()) => {
-                let with_heir = bucket.links.gives_away(probe.address());
-                self.read_rest(moment, &bucket, with_heir, Access::Normal, visit)
+                let with_new_bucket = bucket.links.gives_away(probe.address());
+                self.read_rest(moment, &bucket, with_new_bucket, Access::Normal, visit)
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::HashIndex;
 use crate::count::Pending;
 
 /// Something that leads to a [`HashIndex`]. A session keeps a clone of a reference or an [`Arc`] to
-/// one for as long as it owes that index a count.
+/// one for as long as it has a count pending for that index.
 pub trait IndexHandle {
     /// The index's store.
     type Store: PageStore;
@@ -73,16 +73,16 @@ forward_handle!(Arc<T>);
 /// Its entries can be found at once; only their count may lag. Dropping a session hands in what is
 /// pending. If that fails the count stays short, as after a crash, until the next vacuum.
 pub struct Session<H: IndexHandle + Clone> {
-    /// The indexes that are owed something, by their place in memory.
-    owing: DynaHash<usize, (H, Pending)>,
-    /// How often it has come to owe an index since it last forgot those that are gone.
-    debts_since_sweep: usize,
+    /// The indexes that have a count pending, by their place in memory.
+    counts: DynaHash<usize, (H, Pending)>,
+    /// How many indexes were added to `counts` since it last forgot those that are gone.
+    added_since_sweep: usize,
 }
 
 impl<H: IndexHandle + Clone> Session<H> {
     /// A session with nothing pending. It allocates nothing until it defers.
     pub fn new() -> Self {
-        Session { owing: DynaHash::new(), debts_since_sweep: 0 }
+        Session { counts: DynaHash::new(), added_since_sweep: 0 }
     }
 
     /// Adds an entry, as [`HashIndex::insert`] does.
@@ -94,7 +94,7 @@ impl<H: IndexHandle + Clone> Session<H> {
     /// Adds an entry, as [`HashIndex::insert_noted`] does.
     #[inline]
     pub fn insert_noted(&mut self, index: &H, key: &[u8], tid: Tid, note: &[u8]) -> Result<()> {
-        self.with_pending(index, |pending| index.index().insert_owing(key, tid, note, pending))
+        self.with_pending(index, |pending| index.index().insert_deferring(key, tid, note, pending))
     }
 
     /// Removes an entry, as [`HashIndex::delete`] does.
@@ -104,19 +104,21 @@ impl<H: IndexHandle + Clone> Session<H> {
 
     /// Removes an entry, as [`HashIndex::delete_noted`] does.
     pub fn delete_noted(&mut self, index: &H, key: &[u8], tid: Tid, note: &[u8]) -> Result<bool> {
-        self.with_pending(index, |pending| index.index().delete_owing(key, tid, note, pending))
+        self.with_pending(index, |pending| index.index().delete_deferring(key, tid, note, pending))
     }
 
     /// The inserts less the deletes that this session has still to count in an index.
     pub fn pending(&self, index: &H) -> i64 {
-        self.owing.get(&place(index)).map_or(0, |(_, pending)| index.index().tally.owed(pending))
+        self.counts
+            .get(&place(index))
+            .map_or(0, |(_, pending)| index.index().tally.still_pending(pending))
     }
 
     /// Counts all that is pending, waiting for each metapage. After an error the session keeps the
     /// counts that it could not hand in.
     pub fn hand_in(&mut self) -> Result<()> {
         let mut outcome = Ok(());
-        self.owing.retain(|_, (index, pending)| {
+        self.counts.retain(|_, (index, pending)| {
             let Err(error) = index.admit(|| index.index().hand_in(pending)) else { return false };
             outcome = Err(error);
             true
@@ -126,10 +128,10 @@ impl<H: IndexHandle + Clone> Session<H> {
 
     #[inline]
     fn with_pending<T>(&mut self, index: &H, write: impl FnOnce(&mut Pending) -> T) -> T {
-        if let Some((_, pending)) = self.owing.get_mut(&place(index)) {
+        if let Some((_, pending)) = self.counts.get_mut(&place(index)) {
             let outcome = write(pending);
             if pending.rows == 0 {
-                self.owing.remove(&place(index));
+                self.counts.remove(&place(index));
             }
             return outcome;
         }
@@ -137,13 +139,13 @@ impl<H: IndexHandle + Clone> Session<H> {
         let outcome = write(&mut pending);
         if pending.rows != 0 {
             // Or a session that lasts would keep the file of every index that has been rebuilt or
-            // dropped. Sweeping this seldom costs a constant time for each debt.
-            self.debts_since_sweep += 1;
-            if self.debts_since_sweep >= self.owing.len() {
-                self.owing.retain(|_, (index, _)| !index.is_gone());
-                self.debts_since_sweep = 0;
+            // dropped. Sweeping this seldom costs a constant time for each index added.
+            self.added_since_sweep += 1;
+            if self.added_since_sweep >= self.counts.len() {
+                self.counts.retain(|_, (index, _)| !index.is_gone());
+                self.added_since_sweep = 0;
             }
-            self.owing.insert(place(index), (index.clone(), pending));
+            self.counts.insert(place(index), (index.clone(), pending));
         }
         outcome
     }
@@ -167,6 +169,6 @@ impl<H: IndexHandle + Clone> Drop for Session<H> {
 
 impl<H: IndexHandle + Clone> fmt::Debug for Session<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session").field("indexes_owed", &self.owing.len()).finish()
+        f.debug_struct("Session").field("indexes_owed", &self.counts.len()).finish()
     }
 }

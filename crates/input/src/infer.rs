@@ -14,7 +14,7 @@ use crate::style::{Conventions, Style, is_address, is_null_marker};
 use crate::{Note, Options};
 
 /// A guess is dropped once this many values, and most of those seen, are against it.
-const PATIENCE: u64 = 50;
+const MISFITS_TO_DROP: u64 = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
@@ -135,7 +135,7 @@ impl ColumnStats {
             }
             // A column of `f` and `m` is not nearly one of truth values.
             (fits || guess.family != Family::Letter)
-                && (guess.misfits < PATIENCE || guess.is_mostly_right())
+                && (guess.misfits < MISFITS_TO_DROP || guess.is_mostly_right())
         });
         if !is_number && self.numerals {
             self.numerals = text.replace(' ', "").parse::<f64>().is_ok();

@@ -9,8 +9,8 @@ use highkey_core::{Disk, DiskFile, Error, FileLock, LockMode, OpenMode, Result};
 use rand::RngExt;
 
 use crate::SimDisk;
-use crate::luck::Luck;
 use crate::machine::{Call, Machine, Refusal};
+use crate::odds::Odds;
 use crate::tree::Node;
 use crate::windows::Windows;
 
@@ -234,7 +234,7 @@ impl DiskFile for Handle {
     fn sync(&self) -> Result<()> {
         self.call(Call::Sync, "sync", |machine, node, failing| {
             if failing {
-                machine.tree.file_mut(node).fail_sync(&mut Luck::draw(&mut machine.rng));
+                machine.tree.file_mut(node).fail_sync(&mut Odds::draw(&mut machine.rng));
             } else if !machine.skips_syncs_of.as_ref().is_some_and(|skips| skips(&self.path)) {
                 machine.tree.file_mut(node).sync();
                 if machine.tree.is_windows {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::SECTOR_SIZE;
-use crate::luck::Luck;
+use crate::odds::Odds;
 
 /// Shared between versions and forks. `None` is all zeros.
 type Sector = Option<Arc<[u8; SECTOR_SIZE]>>;
@@ -120,23 +120,23 @@ impl File {
     }
 
     /// Marks written sectors clean, whether or not they reached the platter.
-    pub(crate) fn fail_sync(&mut self, luck: &mut Luck<'_>) {
+    pub(crate) fn fail_sync(&mut self, odds: &mut Odds<'_>) {
         self.unsynced_sectors.retain(|&index, versions| {
             let awaits_truncation = versions.iter().any(|version| version.truncation.is_some());
-            if !awaits_truncation && let Some(kept) = luck.version(versions.len()) {
+            if !awaits_truncation && let Some(kept) = odds.version(versions.len()) {
                 self.platter.set(index, versions[kept].sector.clone());
             }
             awaits_truncation
         });
     }
 
-    pub(crate) fn power_cut(&mut self, luck: &mut Luck<'_>) {
-        let length = luck.version(self.unsynced_lengths.len());
+    pub(crate) fn power_cut(&mut self, odds: &mut Odds<'_>) {
+        let length = odds.version(self.unsynced_lengths.len());
         let len = length.map_or(self.platter.len, |kept| self.unsynced_lengths[kept]);
         let mut image = std::mem::take(&mut self.platter);
         for (index, mut versions) in std::mem::take(&mut self.unsynced_sectors) {
             versions.retain(|version| version.truncation <= length);
-            if let Some(kept) = luck.version(versions.len()) {
+            if let Some(kept) = odds.version(versions.len()) {
                 image.set(index, versions.swap_remove(kept).sector);
             }
         }

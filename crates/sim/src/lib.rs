@@ -53,8 +53,8 @@
 mod control;
 mod disk;
 mod file;
-mod luck;
 mod machine;
+mod odds;
 mod tree;
 mod windows;
 

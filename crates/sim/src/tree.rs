@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use crate::file::File;
-use crate::luck::Luck;
+use crate::odds::Odds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Node {
@@ -209,16 +209,16 @@ impl Tree {
     }
 
     pub(crate) fn power_cut(&mut self, rng: &mut rand_pcg::Pcg64Mcg) {
-        let mut luck = Luck::draw(rng);
+        let mut odds = Odds::draw(rng);
         for operation in std::mem::take(&mut self.unsynced) {
-            if luck.keeps() {
+            if odds.keeps() {
                 apply(&mut self.durable, &operation);
             }
         }
         self.cached = self.durable.clone();
         self.collect(std::iter::empty());
         for file in self.files.values_mut() {
-            Arc::make_mut(file).power_cut(&mut Luck::draw(rng));
+            Arc::make_mut(file).power_cut(&mut Odds::draw(rng));
         }
     }
 }

@@ -17,7 +17,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::crash::Tally;
 use crate::rig::FOLDER;
-use crate::world::{self, Ledger, MARKER, STANDBY, Subject, World, options};
+use crate::world::{self, MARKER, STANDBY, Subject, Timeline, World, options};
 
 const NAME: &str = "files";
 const KEYS: u16 = 24;
@@ -205,14 +205,14 @@ impl Subject for Filing {
         files: &Files,
         db: &Database,
         random: &mut Pcg64Mcg,
-        ledger: &mut Ledger<Stamps>,
+        timeline: &mut Timeline<Stamps>,
     ) -> anyhow::Result<()> {
         let changes: Vec<_> =
             (0..random.random_range(1..4)).map(|_| Change::random(random)).collect();
-        let mut after = ledger.last().clone();
+        let mut after = timeline.last().clone();
         changes.iter().for_each(|change| change.model(&mut after));
         if let [lone] = changes[..] {
-            ledger.states.push(after);
+            timeline.states.push(after);
             return Ok(lone.make(&files.table)?);
         }
         let tx = db.begin()?;
@@ -222,9 +222,9 @@ impl Subject for Filing {
             1 => ensure!(files.read(&tx)? == after, "a transaction misreads its own writes"),
             _ => {}
         }
-        ledger.states.push(after);
+        timeline.states.push(after);
         tx.commit()?;
-        ledger.all_is_durable();
+        timeline.all_is_durable();
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use rand_pcg::Pcg64Mcg;
 use crate::bank::{Balances, Bank, Transfer};
 use crate::crash::Tally;
 use crate::rig::FOLDER;
-use crate::world::{self, Ledger, MARKER, RIG, STANDBY, Subject, World, options};
+use crate::world::{self, MARKER, RIG, STANDBY, Subject, Timeline, World, options};
 
 #[derive(Clone, Copy)]
 struct Transfers(Layout);
@@ -38,20 +38,20 @@ impl Subject for Transfers {
         bank: &Bank,
         db: &Database,
         random: &mut Pcg64Mcg,
-        ledger: &mut Ledger<Balances>,
+        timeline: &mut Timeline<Balances>,
     ) -> anyhow::Result<()> {
         let (transfer, is_durable) = (Transfer::random(random), random.random());
         let mut tx = db.begin()?;
         bank.transfer(&mut tx, &transfer)?;
         tx.set_durable(is_durable);
-        let after = transfer.applied_to(ledger.last());
+        let after = transfer.applied_to(timeline.last());
         if random.random_ratio(1, 4) {
             ensure!(bank.audit(&tx)? == after, "a transaction misreads its own writes");
         }
-        ledger.states.push(after);
+        timeline.states.push(after);
         tx.commit()?;
         if is_durable {
-            ledger.all_is_durable();
+            timeline.all_is_durable();
         }
         Ok(())
     }

@@ -43,13 +43,13 @@ pub(crate) trait Subject: Copy {
         random: &mut Pcg64Mcg,
     ) -> anyhow::Result<()>;
 
-    /// Makes one atomic change. It tells `ledger` before that may happen.
+    /// Makes one atomic change. It tells `timeline` before that may happen.
     fn change(
         self,
         handles: &Self::Handles,
         db: &Database,
         random: &mut Pcg64Mcg,
-        ledger: &mut Ledger<Self::State>,
+        timeline: &mut Timeline<Self::State>,
     ) -> anyhow::Result<()>;
 
     /// Reads everything, and fails if it does not agree with itself.
@@ -63,14 +63,14 @@ pub(crate) trait Subject: Copy {
 }
 
 #[derive(Clone)]
-pub(crate) struct Ledger<State> {
+pub(crate) struct Timeline<State> {
     /// Every state that the subject has had, or may have had, oldest first.
     pub(crate) states: Vec<State>,
     /// The place of the last that is known to be durable.
     durable: usize,
 }
 
-impl<State> Ledger<State> {
+impl<State> Timeline<State> {
     pub(crate) fn last(&self) -> &State {
         self.states.last().expect("there is a first state")
     }
@@ -83,7 +83,7 @@ impl<State> Ledger<State> {
 pub(crate) struct World<S: Subject> {
     subject: S,
     pub(crate) disk: SimDisk,
-    ledger: Ledger<S::State>,
+    timeline: Timeline<S::State>,
     tally: Tally,
     /// As in the other crash runs, it makes evictions repeatable.
     _repeatable: Epoch,
@@ -96,11 +96,11 @@ impl<S: Subject> World<S> {
         let first = subject.create(&db)?;
         db.source().backup_for_standby(STANDBY, MARKER)?;
         db.close()?;
-        Ok(World::on(subject, disk, Ledger { states: vec![first], durable: 0 }))
+        Ok(World::on(subject, disk, Timeline { states: vec![first], durable: 0 }))
     }
 
-    fn on(subject: S, disk: SimDisk, ledger: Ledger<S::State>) -> Self {
-        World { subject, disk, ledger, tally: Tally::default(), _repeatable: Epoch::enter() }
+    fn on(subject: S, disk: SimDisk, timeline: Timeline<S::State>) -> Self {
+        World { subject, disk, timeline, tally: Tally::default(), _repeatable: Epoch::enter() }
     }
 
     /// Works until a fault at this call strikes, and says whether it did. The process then ends.
@@ -126,7 +126,7 @@ impl<S: Subject> World<S> {
                 let seen = db
                     .snapshot()
                     .map_err(Into::into)
-                    .and_then(|it| self.identify(&db, &it, self.ledger.durable));
+                    .and_then(|it| self.identify(&db, &it, self.timeline.durable));
                 self.excuse(seen.map(drop))?;
                 self.disk.inject(Fault::FailAlways, 0);
             }
@@ -165,12 +165,14 @@ impl<S: Subject> World<S> {
         for _ in 0..steps {
             match random.random_range(0..10) {
                 0 | 1 => self.subject.maintain(&mut handles, db, random)?,
-                2 | 3 if held.len() < 3 => held.push((db.snapshot()?, self.ledger.last().clone())),
+                2 | 3 if held.len() < 3 => {
+                    held.push((db.snapshot()?, self.timeline.last().clone()))
+                }
                 2 | 3 => {
                     let (snapshot, then) = held.swap_remove(random.random_range(0..held.len()));
                     self.expect(db, &snapshot, &then)?;
                 }
-                _ => self.subject.change(&handles, db, random, &mut self.ledger)?,
+                _ => self.subject.change(&handles, db, random, &mut self.timeline)?,
             }
         }
         held.iter().try_for_each(|(snapshot, then)| self.expect(db, snapshot, then))
@@ -200,8 +202,11 @@ impl<S: Subject> World<S> {
     ) -> anyhow::Result<usize> {
         let seen = self.subject.read(db, snapshot)?;
         self.tally.scans += 1;
-        ensure!(self.ledger.states.contains(&seen), "the database is in a state that it never had");
-        let later = self.ledger.states[earliest..].iter().position(|state| *state == seen);
+        ensure!(
+            self.timeline.states.contains(&seen),
+            "the database is in a state that it never had"
+        );
+        let later = self.timeline.states[earliest..].iter().position(|state| *state == seen);
         Ok(earliest + later.context("it has gone back in time, or lost a durable change")?)
     }
 
@@ -230,12 +235,12 @@ impl<S: Subject> World<S> {
         self.tally.count_replay(&db);
         let snapshot = db.snapshot()?;
         let recovered = self
-            .identify(&db, &snapshot, self.ledger.durable.max(shown))
+            .identify(&db, &snapshot, self.timeline.durable.max(shown))
             .context("after recovery")?;
         drop(snapshot);
         self.subject.check(&db)?;
-        self.ledger.states.truncate(recovered + 1);
-        self.ledger.durable = recovered;
+        self.timeline.states.truncate(recovered + 1);
+        self.timeline.durable = recovered;
         Ok(db.close()?)
     }
 
@@ -285,7 +290,7 @@ pub(crate) fn with_fault_at_every_call(
 ) -> anyhow::Result<Tally> {
     let (start, mut tally) = (World::new(subject, seed)?, Tally::default());
     for call in 0.. {
-        let mut world = World::on(subject, start.disk.fork(seed ^ call), start.ledger.clone());
+        let mut world = World::on(subject, start.disk.fork(seed ^ call), start.timeline.clone());
         world.tally.crashes = call;
         let context = || format!("{fault:?} at call {call}");
         let struck = world.run_with(seed, steps, fault, call).with_context(context)?;

@@ -11,11 +11,11 @@ use crate::rig::{Call, FRAMES, Rig};
 /// Holds the disk's first `call`. The test waits once for it to arrive and once more to release it.
 fn hold(rig: &Rig, call: Call) -> Arc<Barrier> {
     let (barrier, armed) = (Arc::new(Barrier::new(2)), AtomicBool::new(true));
-    let gate = barrier.clone();
+    let in_call = barrier.clone();
     rig.disk.before(move |made| {
         if made == call && armed.swap(false, SeqCst) {
-            gate.wait();
-            gate.wait();
+            in_call.wait();
+            in_call.wait();
         }
         Ok(())
     });
@@ -77,14 +77,14 @@ fn a_flush_waits_for_a_page_that_is_marked_but_not_yet_changed() {
 fn a_flush_waits_for_a_write_by_an_eviction_and_other_misses_do_not() {
     let rig = Rig::new(4 * FRAMES);
     rig.set(0, 50).unwrap();
-    let gate = hold(&rig, Call::Write(0));
+    let barrier = hold(&rig, Call::Write(0));
     thread::scope(|scope| {
         scope.spawn(|| rig.sweep(1..2 * FRAMES, Access::Normal));
-        gate.wait();
+        barrier.wait();
         let flush = scope.spawn(|| rig.file.flush().unwrap());
         rig.sweep(2 * FRAMES..4 * FRAMES, Access::Normal);
         let blocked = stays_blocked(&flush);
-        gate.wait();
+        barrier.wait();
         assert!(blocked);
     });
     assert_eq!(rig.disk.durable_value(0), 50);
@@ -94,13 +94,13 @@ fn a_flush_waits_for_a_write_by_an_eviction_and_other_misses_do_not() {
 fn a_page_can_change_but_not_leave_while_a_flush_writes_it() {
     let rig = Rig::new(4 * FRAMES);
     rig.set(0, 50).unwrap();
-    let gate = hold(&rig, Call::Write(0));
+    let barrier = hold(&rig, Call::Write(0));
     thread::scope(|scope| {
         scope.spawn(|| rig.file.flush().unwrap());
-        gate.wait();
+        barrier.wait();
         rig.set(0, 51).unwrap();
         (0..4).for_each(|_| rig.sweep(1..4 * FRAMES, Access::Normal));
-        gate.wait();
+        barrier.wait();
     });
     assert_eq!((rig.disk.durable_value(0), rig.get(0).unwrap()), (50, 51));
     rig.file.flush().unwrap();
@@ -112,12 +112,12 @@ fn a_flush_waits_for_the_work_that_another_has_taken_on() {
     for call in [Call::Write(0), Call::Sync] {
         let rig = Rig::new(1);
         rig.set(0, 50).unwrap();
-        let gate = hold(&rig, call);
+        let barrier = hold(&rig, call);
         thread::scope(|scope| {
             scope.spawn(|| rig.file.flush().unwrap());
-            gate.wait();
+            barrier.wait();
             let blocked = stays_blocked(&scope.spawn(|| rig.pool.flush().unwrap()));
-            gate.wait();
+            barrier.wait();
             assert!(blocked, "{call:?}");
         });
     }

@@ -42,7 +42,7 @@ pub(crate) struct Links {
     /// The last overflow page.
     pub(crate) tail: Option<PageId>,
     /// The page of the bucket that this one is splitting into.
-    pub(crate) heir: Option<PageId>,
+    pub(crate) new_bucket: Option<PageId>,
 }
 
 impl Links {
@@ -57,16 +57,16 @@ impl Links {
     pub(crate) fn from_bytes(bytes: &[u8; Links::SIZE]) -> Links {
         let word = |n: usize| u32::from_le_bytes(bytes.as_chunks().0[n]);
         let link = |n| PageId::from_link(word(n));
-        Links { bucket: word(0), depth: word(1), next: link(2), tail: link(3), heir: link(4) }
+        Links { bucket: word(0), depth: word(1), next: link(2), tail: link(3), new_bucket: link(4) }
     }
 
     pub(crate) fn to_bytes(self) -> [u8; Links::SIZE] {
-        let [next, tail, heir] = [self.next, self.tail, self.heir].map(PageId::to_link);
-        let words = [self.bucket, self.depth, next, tail, heir].map(u32::to_le_bytes);
+        let [next, tail, new_bucket] = [self.next, self.tail, self.new_bucket].map(PageId::to_link);
+        let words = [self.bucket, self.depth, next, tail, new_bucket].map(u32::to_le_bytes);
         words.as_flattened().try_into().expect("there are five words")
     }
 
-    /// Whether this bucket, together with its heir, holds the address.
+    /// Whether this bucket, together with its new bucket, holds the address.
     #[inline(always)]
     pub(crate) fn covers(self, address: u32) -> bool {
         address & ((1 << self.depth) - 1) == self.bucket
@@ -75,10 +75,10 @@ impl Links {
     /// Whether a split takes an address that this bucket covers to the new bucket.
     #[inline(always)]
     pub(crate) fn gives_away(self, address: u32) -> bool {
-        self.heir.is_some() && address & (1 << self.depth) != 0
+        self.new_bucket.is_some() && address & (1 << self.depth) != 0
     }
 
-    pub(crate) fn heir_bucket(self) -> u32 {
+    pub(crate) fn new_bucket_number(self) -> u32 {
         self.bucket | 1 << self.depth
     }
 

@@ -13,7 +13,7 @@ const WIDTH: usize = 600;
 const DEPTH_AT: usize = 28;
 const NEXT_AT: usize = 32;
 const TAIL_AT: usize = 36;
-const HEIR_AT: usize = 40;
+const NEW_BUCKET_AT: usize = 40;
 /// Where the metapage keeps its totals.
 const PAGE_COUNT_AT: usize = 60;
 const FIRST_FREE_AT: usize = 68;
@@ -132,12 +132,12 @@ fn broken_links_are_reported_by_page_and_never_end_a_lookup_early() {
 }
 
 #[test]
-fn an_heir_that_links_back_to_the_old_bucket_is_an_error_and_no_deadlock() {
+fn a_new_bucket_that_links_back_to_the_old_bucket_is_an_error_and_no_deadlock() {
     let mut pages = pages(specimen().store());
-    let is_splitting = |page: &Page| page.tag() == 0x4802 && page.u32_at(HEIR_AT) != 0;
+    let is_splitting = |page: &Page| page.tag() == 0x4802 && page.u32_at(NEW_BUCKET_AT) != 0;
     let old = pages.iter().position(is_splitting).unwrap();
-    let heir = pages[old].u32_at(HEIR_AT) as usize;
-    [NEXT_AT, TAIL_AT].into_iter().for_each(|at| pages[heir].set_u32(at, old as u32));
+    let new_bucket = pages[old].u32_at(NEW_BUCKET_AT) as usize;
+    [NEXT_AT, TAIL_AT].into_iter().for_each(|at| pages[new_bucket].set_u32(at, old as u32));
     let index = open(&pages).unwrap();
     let error = (0..ROWS).find_map(|n| index.delete(&key(n, 0), Tid(n)).err()).unwrap();
     assert!(error.to_string().contains(&format!("page {old} is part of a cycle")), "{error}");

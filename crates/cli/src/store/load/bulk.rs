@@ -45,7 +45,7 @@ fn sort_and_write(
     let _spinner = progress::spinner("sorting and building");
     match (builder.finish(), row_file) {
         (Err(Error::DuplicateKey { key, holder }), Some(row_file)) => {
-            // If the ledger cannot be read, the violation is still the thing to report.
+            // If the file of rows cannot be read, the violation is still the thing to report.
             Err(match row_file.second_holder(&feed.schema, &key, holder) {
                 Ok(Some((line, holder))) => {
                     anyhow!(Error::DuplicateKey { key, holder }).context(feed.place(line))
