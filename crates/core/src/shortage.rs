@@ -20,7 +20,6 @@ impl Error {
     }
 
     /// Whether the disk, a quota or the limit on a file's size is used up.
-    #[doc(hidden)]
     pub fn is_out_of_space(&self) -> bool {
         use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         matches!(self.kind_unless_sync(), Some(StorageFull | QuotaExceeded | FileTooLarge))

@@ -28,7 +28,6 @@ pub trait IndexHandle {
 
     /// Whether the index is known to be gone for good, so that a session may forget it. It must not
     /// wait.
-    #[doc(hidden)]
     fn is_gone(&self) -> bool {
         false
     }

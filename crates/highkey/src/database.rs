@@ -187,7 +187,7 @@ impl Database {
     }
 
     /// Whether some thread holds the log's append lock just now. It is for sampling in benchmarks.
-    #[doc(hidden)]
+    #[cfg(feature = "bench")]
     pub fn is_log_locked(&self) -> bool {
         self.engine().files.journal().wal().is_some_and(|wal| wal.is_locked())
     }

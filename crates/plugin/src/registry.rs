@@ -137,7 +137,7 @@ impl Registry {
 
     /// As [`Registry::load_library`], for a library that is known to keep nothing in static
     /// variables, so that [`Chain::fresh`] need not load a copy of it.
-    #[doc(hidden)]
+    #[cfg(feature = "bench")]
     pub fn load_stateless_library(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let mut entry = load_entry(path.as_ref())?;
         let loaded = entry.definition.clone();
