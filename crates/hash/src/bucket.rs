@@ -1,6 +1,7 @@
 //! Finds and latches buckets, and follows their chains.
 //!
-//! The latch of a bucket's page is the lock on its whole chain, and on its new bucket's while it splits.
+//! The latch of a bucket's page is the lock on its whole chain, and on its new bucket's while it
+//! splits.
 //! Every record that moves an entry or changes a link names that page first, so a reader that holds
 //! it sees no entry move and no page freed, on a standby as well as beside the writer. A delete's
 //! record need not name it, so its replay looks it up.
@@ -173,7 +174,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(None)
     }
 
-    /// Shows `visit` every page after the bucket's first, then those of its new bucket if `with_new_bucket`.
+    /// Shows `visit` every page after the bucket's first, then those of its new bucket if
+    /// `with_new_bucket`.
     pub(crate) fn read_rest<'a, M: Moment, B>(
         &'a self,
         moment: M,

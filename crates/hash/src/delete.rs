@@ -79,8 +79,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         } else {
             drop((outline, bucket));
         }
-        // The inserts that were pending have been counted with it. A new bucket's chain gets no upkeep,
-        // so a split that was interrupted must not wait for more of them.
+        // The inserts that were pending have been counted with it. A new bucket's chain gets no
+        // upkeep, so a split that was interrupted must not wait for more of them.
         let growth =
             growth.map(|growth| if links.new_bucket.is_some() { Growth::Due } else { growth });
         Ok(growth.map(|growth| self.grow(growth)).is_some())

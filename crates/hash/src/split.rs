@@ -4,8 +4,8 @@
 //! 2. *Move*: a sweep takes to the new bucket's chain the entries whose next address bit is set.
 //! 3. *Finish*: the old bucket gets deeper and drops the link, and the directory lists the new bucket.
 //!
-//! Until the finish, the new bucket is reached only through the old bucket and under its latch. Lookups
-//! and deletes search both chains, and inserts go straight to the side on which they will stay. So
+//! Until the finish, the new bucket is reached only through the old bucket and under its latch.
+//! Lookups and deletes search both chains, and inserts go straight to the side on which they will stay. So
 //! the index is whole after every record, and a split that a crash or an error interrupted needs no
 //! repair: the next split finds the link, and sweeps again from the head.
 //!
@@ -100,7 +100,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         self.finish_split()
     }
 
-    /// Moves to the new bucket's chain what belongs there from one page. That takes one new page at most.
+    /// Moves to the new bucket's chain what belongs there from one page. That takes one new page
+    /// at most.
     fn bequeath(&self, draft: &mut Draft<'_, S, G>, head: Held, page: Held) -> Result<()> {
         let (old, hashing) = (draft.links(head), self.hashing());
         let leaving =
