@@ -112,6 +112,7 @@ mod tests {
 
     #[test]
     fn a_new_policy_passes_its_own_test_and_is_never_overwritten() {
+        let _deadline = highkey_deadline::Deadline::start();
         let parent = tempfile::tempdir().unwrap();
         let args = Args { name: "lean-left".into(), folder: Some(parent.path().join("my work")) };
         let folder = create(&args).unwrap();

@@ -1,8 +1,11 @@
 use std::path::Path;
 use std::process::Command;
 
+use highkey_deadline::Deadline;
+
 /// The exit code of `bench` with these words, and all that it printed.
 fn bench(folder: &Path, words: &str) -> (i32, String) {
+    let _deadline = Deadline::start();
     let mut command = Command::new(env!("CARGO_BIN_EXE_highkey-bench"));
     let output = command.current_dir(folder).arg("bench").args(words.split(' ')).output().unwrap();
     (

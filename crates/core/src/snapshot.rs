@@ -136,7 +136,9 @@ mod tests {
         assert_eq!(*held, *page_of(1));
 
         drop(epoch);
+        let start = std::time::Instant::now();
         while budget.available() == 0 {
+            assert!(start.elapsed().as_secs() < 120, "the old copy was never freed");
             crossbeam_epoch::pin().flush();
         }
         cell.publish(&page_of(2), &budget);

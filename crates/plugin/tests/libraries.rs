@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Barrier, RwLock};
 use std::{fs, thread};
 
+use highkey_deadline::Deadline;
 use highkey_plugin::{Error, Registry};
 use highkey_plugin_fixtures::{build_c, build_rust};
 use highkey_policy::testing::{Page, check_chain};
@@ -59,6 +60,7 @@ fn assert_refused(path: &Path, message: &str) {
 
 #[test]
 fn threads_run_a_swapped_out_plugins_thread_local_destructors() {
+    let _deadline = Deadline::start();
     let folder = tempdir().unwrap();
     let path = probe(
         folder.path(),

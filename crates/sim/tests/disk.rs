@@ -183,6 +183,7 @@ mod windows {
 
     #[test]
     fn a_rename_waits_for_its_target_to_be_closed() {
+        let _deadline = highkey_deadline::Deadline::start();
         let (disk, file) = as_on_windows(prepared);
         disk.open(Path::new("b"), OpenMode::Create).unwrap();
         let before = disk.calls().total;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Barrier};
 use std::thread::{self, ScopedJoinHandle};
 
 use highkey_core::*;
+use highkey_deadline::Deadline;
 
 use crate::rig::{Call, FRAMES, Rig};
 
@@ -58,6 +59,7 @@ fn a_file_that_only_evictions_wrote_is_synced() {
 
 #[test]
 fn a_flush_waits_for_a_page_that_is_marked_but_not_yet_changed() {
+    let _deadline = Deadline::start();
     for n in [0, 1] {
         let rig = Rig::new(1);
         rig.get(0).unwrap();
@@ -75,6 +77,7 @@ fn a_flush_waits_for_a_page_that_is_marked_but_not_yet_changed() {
 
 #[test]
 fn a_flush_waits_for_a_write_by_an_eviction_and_other_misses_do_not() {
+    let _deadline = Deadline::start();
     let rig = Rig::new(4 * FRAMES);
     rig.set(0, 50).unwrap();
     let barrier = hold(&rig, Call::Write(0));
@@ -92,6 +95,7 @@ fn a_flush_waits_for_a_write_by_an_eviction_and_other_misses_do_not() {
 
 #[test]
 fn a_page_can_change_but_not_leave_while_a_flush_writes_it() {
+    let _deadline = Deadline::start();
     let rig = Rig::new(4 * FRAMES);
     rig.set(0, 50).unwrap();
     let barrier = hold(&rig, Call::Write(0));
@@ -109,6 +113,7 @@ fn a_page_can_change_but_not_leave_while_a_flush_writes_it() {
 
 #[test]
 fn a_flush_waits_for_the_work_that_another_has_taken_on() {
+    let _deadline = Deadline::start();
     for call in [Call::Write(0), Call::Sync] {
         let rig = Rig::new(1);
         rig.set(0, 50).unwrap();

@@ -3,6 +3,7 @@
 use std::thread;
 
 use highkey_core::*;
+use highkey_deadline::Deadline;
 
 use crate::rig::{FRAMES, Rig, value};
 
@@ -48,6 +49,7 @@ fn guards_dropped_midway_leave_no_frame_held() {
 
 #[test]
 fn readers_share_a_page_and_try_write_does_not_wait_for_them() {
+    let _deadline = Deadline::start();
     let rig = Rig::new(1);
     let reader = rig.file.read(PageId(0), Access::Normal).unwrap();
     thread::scope(|scope| {
@@ -106,6 +108,7 @@ fn a_file_id_cannot_be_open_twice() {
 
 #[test]
 fn threads_that_hold_every_frame_between_them_all_get_one_more() {
+    let _deadline = Deadline::start();
     let rig = Rig::new(2 * FRAMES);
     let all_hold_one = std::sync::Barrier::new(FRAMES as usize);
     thread::scope(|scope| {
@@ -123,6 +126,7 @@ fn threads_that_hold_every_frame_between_them_all_get_one_more() {
 
 #[test]
 fn a_thread_gets_a_frame_while_all_other_holders_queue_behind_it() {
+    let _deadline = Deadline::start();
     let rig = Rig::new(2 * FRAMES);
     let all_hold_one = std::sync::Barrier::new(FRAMES as usize);
     thread::scope(|scope| {

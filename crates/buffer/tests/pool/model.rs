@@ -5,6 +5,7 @@ use std::thread;
 
 use highkey_buffer::BufferPool;
 use highkey_core::*;
+use highkey_deadline::Deadline;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -74,6 +75,7 @@ impl Modelled {
 }
 
 fn run(budget: usize, threads: u64, most_latches: u32, steps: u32) {
+    let _deadline = Deadline::start();
     let seed = test_seed();
     let rig = Rig::with_budget(budget, PAGES);
     let files = [rig.sibling(FileId(2), PAGES), rig].map(Modelled::new);

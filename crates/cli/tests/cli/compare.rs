@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 
 use flate2::write::GzEncoder;
+use highkey_deadline::Deadline;
 use serde_json::Value;
 
 use crate::rig::{Ended, Rig, column, pages};
@@ -70,6 +71,7 @@ fn without_deduplication_equal_keys_take_more_pages() {
 
 #[test]
 fn gzipped_standard_input_gives_the_files_result() {
+    let _deadline = Deadline::start();
     let rig = Rig::new();
     let mut zipped = GzEncoder::new(Vec::new(), Default::default());
     zipped.write_all(rig.read("orders.csv").as_bytes()).unwrap();
@@ -140,6 +142,7 @@ fn advice_is_ranked_and_says_what_stock_postgresql_can_do() {
 
 #[test]
 fn a_closed_pipe_ends_the_program_quietly() {
+    let _deadline = Deadline::start();
     let rig = Rig::new();
     let formats = ["table", "json", "csv"];
     let compare =

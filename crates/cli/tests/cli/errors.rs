@@ -1,5 +1,7 @@
 //! Each mistake gets one message that names its cause, and the right exit code.
 
+use highkey_deadline::Deadline;
+
 use crate::rig::{Ended, Rig};
 
 #[test]
@@ -72,6 +74,7 @@ fn a_table_without_rows_is_compared_with_a_warning() {
 
 #[test]
 fn threads_that_cannot_start_are_an_error_only_where_they_were_asked_for() {
+    let _deadline = Deadline::start();
     let rig = Rig::new();
     // No machine has room for such a stack.
     let run = |line| {
@@ -89,6 +92,7 @@ fn threads_that_cannot_start_are_an_error_only_where_they_were_asked_for() {
 
 #[test]
 fn a_survey_that_reaches_no_server_says_so_once_and_shows_no_password() {
+    let _deadline = Deadline::start();
     let rig = Rig::new();
     // The rig's own folder, which holds no socket.
     let survey = |rest: &str| {

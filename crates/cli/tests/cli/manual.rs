@@ -7,6 +7,7 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
+use highkey_deadline::Deadline;
 use highkey_manual::{Example, shell_examples};
 
 use crate::rig::{Ended, Rig};
@@ -28,6 +29,7 @@ fn is_self_contained(example: &Example) -> bool {
 
 /// Runs an example, with standard error among its output as on a terminal.
 fn run(rig: &Rig, example: &Example) -> Ended {
+    let _deadline = Deadline::start();
     let ours = Path::new(env!("CARGO_BIN_EXE_highkey")).parent().unwrap().to_owned();
     let theirs = env::var_os("PATH").unwrap();
     let path = env::join_paths([ours].into_iter().chain(env::split_paths(&theirs))).unwrap();

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use highkey_deadline::Deadline;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -42,6 +43,7 @@ impl Rig {
     }
 
     pub(crate) fn run(&self, line: &str) -> Ended {
+        let _deadline = Deadline::start();
         self.command(line).output().unwrap().into()
     }
 

@@ -7,6 +7,7 @@ use std::thread;
 
 use highkey_core::inject::{self, Hook};
 use highkey_core::*;
+use highkey_deadline::Deadline;
 use highkey_hash::{CountRule, Session};
 
 use crate::rig::*;
@@ -162,6 +163,7 @@ fn writes_on_both_sides_of_a_recount_are_counted_once_even_if_it_fails() {
 
 #[test]
 fn sessions_of_one_insert_on_64_threads_lose_no_count() {
+    let _deadline = Deadline::start();
     let index = &with_buckets_of(307);
     thread::scope(|scope| {
         for thread in 0..64 {

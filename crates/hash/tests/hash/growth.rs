@@ -1,6 +1,7 @@
 //! How large an index gets, and how much work it takes to get there.
 
 use highkey_core::*;
+use highkey_deadline::Deadline;
 use highkey_hash::{CountRule, HashIndex, HashOptions, Session};
 use highkey_key::{KeyBuf, Schema};
 use rand::RngExt;
@@ -15,6 +16,7 @@ fn create(options: HashOptions) -> Index {
 
 /// Runs `work` under each rule, at PostgreSQL's 307 entries for each bucket.
 fn under_each_rule(work: impl Fn(&Index) + Sync) {
+    let _deadline = Deadline::start();
     std::thread::scope(|scope| {
         for rule in [CountRule::Locked, CountRule::Deferred, CountRule::Batched] {
             let (index, work) = (create(options().with_entries_per_bucket(307)), &work);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use highkey_buffer::BufferPool;
 use highkey_core::*;
+use highkey_deadline::Deadline;
 use highkey_hash::{HashIndex, Session};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -51,6 +52,7 @@ fn while_repeating<T>(beside: &[&(dyn Fn() + Sync)], work: impl FnOnce() -> T) -
             self.0.store(true, SeqCst);
         }
     }
+    let _deadline = Deadline::start();
     let done = &AtomicBool::new(false);
     thread::scope(|scope| {
         let _stop = Stop(done);
@@ -85,6 +87,7 @@ fn write(index: &HashIndex<impl PageStore, impl Log>, writer: u64, steps: u64) -
 }
 
 fn hammer(index: &HashIndex<impl PageStore, impl Log>, writers: u64, steps: u64) -> Model {
+    let _deadline = Deadline::start();
     let mut model = insert_stable_rows(index);
     let (read, vacuum) = (|| assert_no_miss_or_repeat(index), || _ = index.vacuum().unwrap());
     let held: Vec<_> = while_repeating(&[&read, &vacuum], || {
@@ -132,6 +135,7 @@ fn hammer_and_replay(entries_per_bucket: u32, steps: u64) {
 
 #[test]
 fn a_standby_does_not_show_an_entry_twice_that_was_deleted_and_inserted_again() {
+    let _deadline = Deadline::start();
     // Three fit on a page, so row 3 is on the first overflow page, and comes back on the third.
     for (rows, is_splitting) in [(10, false), (11, true)] {
         let (primary, key) = (with_buckets_of(10), key(1, 2600));

@@ -5,6 +5,7 @@ use std::thread;
 
 use highkey::{Error, Tid};
 use highkey_core::inject;
+use highkey_deadline::Deadline;
 
 use super::*;
 
@@ -42,6 +43,7 @@ fn a_refused_batch_changes_nothing_and_logs_nothing() {
 
 #[test]
 fn of_racing_batches_and_lone_inserts_exactly_one_wins_each_key() {
+    let _deadline = Deadline::start();
     on_both_layouts(|bench| {
         let db = bench.options.clone().with_cache_bytes(4 << 20).open(FOLDER).unwrap();
         let unique = db.create_index("unique", bench.define("n:int4").unique()).unwrap();
@@ -73,6 +75,7 @@ fn of_racing_batches_and_lone_inserts_exactly_one_wins_each_key() {
 
 #[test]
 fn a_lookup_never_misses_a_value_that_is_being_replaced() {
+    let _deadline = Deadline::start();
     let bench = Bench::new(Layout::Packed);
     let map = bench.open().create_index("map", bench.define("n:int4;v:int4").unique()).unwrap();
     map.put(1, 0, 0).unwrap();
@@ -110,7 +113,7 @@ fn half_a_batch(
         _ => Ok(()),
     });
     expect_error(batch.apply(), "halted");
-    let applied = applied.recv().unwrap();
+    let applied = applied.try_recv().expect("the batch reached its fourth step");
     assert!((4..20).contains(&applied.len()), "{applied:?}");
     applied
 }
@@ -204,6 +207,7 @@ fn a_batch_from_a_destructor_during_a_panic_stops_nothing() {
 
 #[test]
 fn a_panic_within_a_batch_stops_writes() {
+    let _deadline = Deadline::start();
     let bench = Bench::new(Layout::Packed);
     let db = bench.open();
     let panics = || half_a_batch(&bench, &db, || panic!("within a step"));

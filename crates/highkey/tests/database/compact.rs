@@ -6,6 +6,7 @@ use std::thread;
 
 use highkey::{Error, HashOptions, Result, Tid};
 use highkey_core::{PAGE_SIZE, inject};
+use highkey_deadline::Deadline;
 use highkey_sim::Fault;
 
 use super::*;
@@ -166,6 +167,7 @@ fn a_transaction_that_has_read_a_dead_row_conflicts_with_its_removal() {
 
 #[test]
 fn no_increment_is_lost_beside_repeated_compaction() {
+    let _deadline = Deadline::start();
     let db = usual(&SimDisk::new(test_seed())).open(FOLDER).unwrap();
     let index = db.create_index("i", IndexOptions::new("key:text;n:int8").unique()).unwrap();
     let done = AtomicBool::new(false);

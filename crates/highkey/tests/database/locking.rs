@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use highkey::{Error, Source};
+use highkey_deadline::Deadline;
 
 use super::*;
 
@@ -14,6 +15,7 @@ const WANDER: &str = "HIGHKEY_TEST_WANDER";
 /// The test runs itself a second time, as the other process.
 #[test]
 fn a_folder_is_refused_while_another_process_has_it_and_opens_after_a_kill() {
+    let _deadline = Deadline::start();
     if let Some(folder) = std::env::var_os(HOLD) {
         let db = Database::open(folder).unwrap();
         db.create_index("wide", "n:int4").unwrap().insert(1, 1).unwrap();
@@ -44,6 +46,7 @@ fn a_folder_is_refused_while_another_process_has_it_and_opens_after_a_kill() {
 
 #[test]
 fn the_lock_is_free_after_a_failed_open_and_after_closing_beside_spawns() {
+    let _deadline = Deadline::start();
     let (folder, done) = (tempfile::tempdir().unwrap(), AtomicBool::new(false));
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -66,6 +69,7 @@ fn the_lock_is_free_after_a_failed_open_and_after_closing_beside_spawns() {
 /// The test runs itself a second time, since a working directory belongs to the whole process.
 #[test]
 fn a_database_stays_in_its_folder_when_the_working_directory_changes() {
+    let _deadline = Deadline::start();
     if std::env::var_os(WANDER).is_some() {
         let db = Database::open("db").unwrap();
         let source = Source::new("db");

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use highkey::{Error, Tid};
 use highkey_core::{PAGE_SIZE, inject};
+use highkey_deadline::Deadline;
 use highkey_sim::Fault;
 
 use super::*;
@@ -200,6 +201,7 @@ fn the_log_stays_bounded_with_or_without_background_threads() {
 
 #[test]
 fn a_delayed_commit_waits_for_no_sync_and_gets_one_unasked() {
+    let _deadline = Deadline::start();
     let bench = Bench::new(Layout::Packed);
     let delayed = |delay| bench.options.clone().with_commit_delay(delay);
     expect_error(delayed(Duration::MAX).open(FOLDER), "needs background threads");

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use highkey::{Error, Result, Tid};
 use highkey_core::inject;
+use highkey_deadline::Deadline;
 use highkey_sim::Fault;
 use highkey_stress::{kill, run_short};
 
@@ -118,6 +119,7 @@ fn a_batch_waits_out_a_shortage_that_starts_after_its_commit_point() {
 
 #[test]
 fn forty_eight_threads_put_through_the_smallest_cache() {
+    let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
     let db = usual(&disk).with_cache_bytes(17 * 8256).open(FOLDER).unwrap();
     let index = db.create_index("map", IndexOptions::new("key:text;n:int4").unique()).unwrap();
@@ -232,6 +234,7 @@ fn on_a_disk_that_it_has_filled_a_database_opens_and_drops_an_index() {
 
 #[test]
 fn threads_that_fill_a_disk_together_stop_nothing() {
+    let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
     disk.set_capacity(Some(6 << 20));
     let db = usual(&disk).with_cache_bytes(1 << 20).open(FOLDER).unwrap();
@@ -258,6 +261,7 @@ fn threads_that_fill_a_disk_together_stop_nothing() {
 
 #[test]
 fn whoever_races_with_closing_is_told_that_the_database_is_closed() {
+    let _deadline = Deadline::start();
     for round in 0..60 {
         let bench = Bench::on(SimDisk::new(test_seed() + round), Layout::Packed);
         let db = bench.open();

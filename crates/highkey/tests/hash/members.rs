@@ -3,6 +3,7 @@
 use std::thread;
 
 use highkey::{Error, HashOptions, IndexOptions, Layout, Result, Tid};
+use highkey_deadline::Deadline;
 
 use crate::{buckets_of, checked, hashed, new_database, options};
 
@@ -142,6 +143,7 @@ fn twins_and_the_longest_keys_pass_through_builds_batches_and_rebuilds() {
 #[test]
 fn a_standby_of_eight_writers_has_the_same_rows_count_and_buckets() {
     const ROWS: u64 = 40_000;
+    let _deadline = Deadline::start();
     let (disk, db) = new_database();
     db.close().unwrap();
     let checking = options(&disk).with_consistency_checks(true);

@@ -4,6 +4,7 @@ use std::thread;
 
 use highkey::{CountRule, Error, Index, Session, Tid};
 use highkey_core::inject::{self, Hook};
+use highkey_deadline::Deadline;
 
 use crate::{checked, hashed, new_database, options};
 
@@ -60,6 +61,7 @@ fn the_locked_rule_defers_nothing_and_trees_are_written_as_ever() {
 
 #[test]
 fn sessions_of_one_insert_on_64_threads_lose_no_count() {
+    let _deadline = Deadline::start();
     let (_, db) = new_database();
     let index = db.create_index("h", hashed("n:int8", 307)).unwrap();
     thread::scope(|scope| {

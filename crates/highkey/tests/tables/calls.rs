@@ -6,6 +6,7 @@ use std::thread;
 
 use highkey::table::CustomKey;
 use highkey::{CheckDepth, Json, Layout, Tid};
+use highkey_deadline::Deadline;
 use highkey_stress::cut_power;
 use serde::{Deserialize, Serialize};
 
@@ -136,6 +137,7 @@ fn a_pop_conflicts_with_another_but_not_with_a_later_push() -> Result<()> {
 
 #[test]
 fn lone_calls_from_many_threads_are_atomic() {
+    let _deadline = Deadline::start();
     let db = open();
     let (queue, hits) =
         (db.table::<u32, ()>("queue").unwrap(), db.table::<u8, u32>("hits").unwrap());
@@ -332,6 +334,7 @@ fn rows_can_be_removed_on_a_disk_that_they_have_filled() -> Result<()> {
 #[test]
 fn a_transaction_that_has_reserved_a_table_can_make_another_while_that_one_is_dropped() -> Result<()>
 {
+    let _deadline = Deadline::start();
     let db = open();
     let (table, mut tries, mut dropping) = (db.table::<u8, u8>("t")?, 0, None);
     db.transact(|tx| {

@@ -1,5 +1,7 @@
 //! Secondary indexes.
 
+use highkey_deadline::Deadline;
+
 use super::*;
 
 type People = Table<u32, (Option<String>, u8)>;
@@ -149,6 +151,7 @@ fn a_page_deep_among_equal_keys_takes_one_search() -> Result<()> {
 
 #[test]
 fn a_function_that_panics_leaves_the_transaction_as_it_was() -> Result<()> {
+    let _deadline = Deadline::start();
     let db = open();
     let people: People = db.table("people")?;
     people.index("age", |it| it.1)?;

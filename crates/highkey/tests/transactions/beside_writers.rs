@@ -4,11 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use highkey::{CheckDepth, Layout};
+use highkey_deadline::Deadline;
 
 use super::*;
 
 #[test]
 fn a_key_that_is_only_overwritten_is_in_every_scan_once_here_and_on_a_standby() {
+    let _deadline = Deadline::start();
     for &layout in Layout::ALL {
         let options = options();
         let db = options.open("/db").unwrap();
@@ -81,6 +83,7 @@ fn a_large_commit_holds_up_no_reader_and_no_writer_of_another_index() {
 
 #[test]
 fn a_lone_write_after_the_commit_point_is_applied_after_the_commit() {
+    let _deadline = Deadline::start();
     let db = open();
     let index = db.create_index("plain", "n:int4").unwrap();
     let (rival, (sender, late)) = (index.clone(), mpsc::channel());
@@ -253,6 +256,7 @@ fn a_lookup_finds_a_key_that_a_put_moves_to_a_leaf_that_it_has_passed() {
 
 #[test]
 fn a_vacuum_holds_up_no_commit_even_when_another_sweep_waits_for_it() {
+    let _deadline = Deadline::start();
     let db = open();
     let index = map(&db, "map", (0..3000).map(|n| (n, n)));
     let (handles, (sender, sweeps)) = ((db.clone(), index.clone()), mpsc::channel());

@@ -3,11 +3,13 @@
 use std::thread;
 
 use highkey::Transaction;
+use highkey_deadline::Deadline;
 
 use super::*;
 
 #[test]
 fn transact_finishes_on_a_key_that_other_threads_never_leave_alone() {
+    let _deadline = Deadline::start();
     let db = open();
     let index = map(&db, "hot", [(1, 0), (2, 0)]);
     let increment = |tx: &mut Transaction| {
@@ -28,6 +30,7 @@ fn transact_finishes_on_a_key_that_other_threads_never_leave_alone() {
 
 #[test]
 fn transact_keeps_out_only_the_writers_of_the_index_that_it_loses_on() {
+    let _deadline = Deadline::start();
     let db = open();
     let (hot, cold) = (map(&db, "hot", [(1, 0)]), map(&db, "cold", []));
     let (mut attempts, mut late) = (0, None);
@@ -122,6 +125,7 @@ fn two_holders_that_write_to_each_others_index_both_finish() {
 
 #[test]
 fn a_rebuild_waits_for_a_reservation() {
+    let _deadline = Deadline::start();
     let db = open();
     let (index, mut rebuilds) = (map(&db, "map", []), Vec::new());
     let start_rebuild = |_: &mut Transaction| {

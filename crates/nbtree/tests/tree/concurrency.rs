@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use highkey_core::*;
+use highkey_deadline::Deadline;
 use highkey_nbtree::{KeyRange, Tree, TreeOptions};
 use highkey_page::Entry;
 use rand::prelude::*;
@@ -80,6 +81,7 @@ impl Drop for Stop<'_> {
 }
 
 fn run_together<L: Layout, S: PageStore, G: Log>(tree: &Tree<L, S, G>) {
+    let _deadline = Deadline::start();
     let (rng, done, freed) = (&mut rng(), AtomicBool::new(false), AtomicUsize::new(0));
     let erratic = highkey_plugin_fixtures::Erratic::chain(rng.random());
     let chains = [chain("postgres"), erratic, chain("default")];

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use highkey_core::{CountingLog, Error, Tid};
+use highkey_deadline::Deadline;
 use highkey_nbtree::{TreeOptions, Uniqueness};
 use highkey_page::Entry;
 use rand::prelude::*;
@@ -49,6 +50,7 @@ fn nulls_are_distinct_unless_the_tree_says_otherwise<L: Layout>() {
 
 fn of_eight_racing_threads_exactly_one_wins_each_key<L: Layout>() {
     const KEYS: u64 = 3000;
+    let _deadline = Deadline::start();
     let mut tree = unique::<L>(WIDE, Uniqueness::NullsDistinct);
     // Dead twins spread some keys over several leaves, so that rivals aim at different ones.
     let is_dead = |tid: Tid| tid.0 % 10 == 9;

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::thread;
 
 use highkey_core::test_seed;
+use highkey_deadline::Deadline;
 use highkey_sim::Fault;
 use highkey_wal::Retention;
 
@@ -95,6 +96,7 @@ fn a_marker_keeps_the_log_across_a_power_cut_until_it_is_removed() {
 
 #[test]
 fn a_marker_that_races_with_recycling_either_fails_or_protects() {
+    let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
     let wal = create(&disk);
     for _ in 0..300 {

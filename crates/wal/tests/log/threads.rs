@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use highkey_core::*;
+use highkey_deadline::Deadline;
 
 use super::*;
 use crate::memory::largest_allocation;
@@ -64,6 +65,7 @@ fn a_small_append_allocates_nothing_and_costs_one_byte_of_framing() {
 #[test]
 fn commits_that_arrive_during_a_sync_share_the_next() {
     const THREADS: usize = 32;
+    let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
     let wal = create(&disk);
     let appended = Arc::new(AtomicUsize::new(0));
@@ -108,6 +110,7 @@ fn appends_that_nobody_flushes_do_not_pile_up_in_memory() {
 
 #[test]
 fn checkpoints_beside_commits_skip_no_record_and_no_image() {
+    let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
     let wal = create(&disk);
     let (mut redos, mut commits) = (Vec::new(), Vec::new());
@@ -142,6 +145,7 @@ fn checkpoints_beside_commits_skip_no_record_and_no_image() {
 
 #[test]
 fn records_of_every_size_from_many_threads_are_whole_however_the_buffer_is_written() {
+    let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
     let wal = &create(&disk);
     // Around the sizes at which framing widens and copying moves out of the lock, and beyond the buffer.
@@ -170,6 +174,7 @@ fn records_of_every_size_from_many_threads_are_whole_however_the_buffer_is_writt
 
 #[test]
 fn a_real_disk_takes_large_records_beside_a_tail() {
+    let _deadline = Deadline::start();
     let temp = tempfile::tempdir().unwrap();
     let (disk, dir): (Arc<dyn Disk>, _) = (Arc::new(OsDisk), temp.path().join(DIR));
     let wal = Wal::create(disk.clone(), &dir, Options::new()).unwrap();

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use highkey_deadline::Deadline;
 use serde_json::json;
 
 use super::{fail, loaded, rows, stat};
@@ -168,6 +169,7 @@ fn salvage_drops_only_an_index_that_recovery_cannot_do_without() {
 
 #[test]
 fn more_indexes_than_descriptors_are_vacuumed_checked_and_backed_up() {
+    let _deadline = Deadline::start();
     let rig = Rig::new();
     let db = highkey::Database::open(rig.path("db")).unwrap();
     (0..60).for_each(|n| {

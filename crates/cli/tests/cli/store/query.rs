@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use highkey_deadline::Deadline;
+
 use super::{Running, files, loaded, rows};
 use crate::rig::Rig;
 
@@ -97,6 +99,7 @@ fn only_load_creates_a_database() {
 
 #[test]
 fn reading_changes_nothing_and_ends_quietly_at_a_closed_pipe() {
+    let _deadline = Deadline::start();
     let rig = loaded();
     let before = files(&rig.path("db"));
     for line in READERS.iter().chain(&["completions bash"]) {

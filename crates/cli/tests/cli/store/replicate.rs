@@ -2,16 +2,20 @@
 
 use std::process::Stdio;
 
+use highkey_deadline::Deadline;
+
 use super::{Running, loaded, rows, scattered_rows, sound_prefix};
 use crate::rig::{Ended, Rig};
 
 fn replay(rig: &Rig, standby: &str, log: &[u8]) -> Ended {
+    let _deadline = Deadline::start();
     rig.write("log", log);
     let log = std::fs::File::open(rig.path("log")).unwrap();
     rig.command(&format!("standby {standby}")).stdin(log).output().unwrap().into()
 }
 
 fn ship(rig: &Rig, arguments: &str) -> Vec<u8> {
+    let _deadline = Deadline::start();
     let shipped = rig.command(&format!("ship {arguments}")).output().unwrap();
     assert!(shipped.status.success(), "{}", String::from_utf8_lossy(&shipped.stderr));
     shipped.stdout
