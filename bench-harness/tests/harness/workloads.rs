@@ -76,6 +76,7 @@ fn pgbench_updates_two_thirds_of_the_time_within_one_deviation() {
     let steps = Workload::named("pgbench").unwrap().with_rows(8000).steps();
     let central =
         steps.filter(|step| step.deletes && matches!(step.row[0], Value::Int4(3001..=5000)));
+    // A normal draw is within one deviation 68.3% of the time, which is about 5,460 of 8,000.
     assert!((5300..5620).contains(&central.count()));
 }
 

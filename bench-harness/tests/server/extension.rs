@@ -27,6 +27,8 @@ fn two_policies_race_on_one_table_and_their_splits_are_counted() {
     let server = server();
     let settings = "set highkey.policy = auto; set highkey.index_policy = 'b=stock; c=default'";
     descend(&server, settings, &["a", "b", "c"]);
+    // Leaves that are 90% full take 366 of the 20,000 keys each, and half-full ones 204. The
+    // metapage and the root make two more.
     assert_eq!(["a", "b", "c"].map(|index| pages(&server, index)), [57, 100, 100]);
     // All pages but the metapage, the root and the first leaf came of a split.
     assert_eq!(counts(&server, "a"), "adaptive|53|1|0|\ndefault|1|0|0|");

@@ -59,6 +59,7 @@ fn a_plan_reports_each_index_under_each_chain_in_every_format() {
     let mut plan = plan(folder.path(), text).unwrap();
     let results = run(&plan, &prefix(), &plugins, &mut |_| ()).unwrap();
     let indexes: Vec<_> = results.results.iter().map(|arm| &arm.indexes[0]).collect();
+    // The 20,000 descending keys leave leaves half full, 90% full and nearly full.
     assert_eq!(indexes.iter().map(|index| index.pages).collect::<Vec<_>>(), [100, 57, 53]);
     assert_eq!((indexes[2].splits["after-new"], indexes[2].rebuilt_pages), (50, 57));
     assert!(results.results.iter().all(|arm| arm.wal_bytes > 2_000_000 && arm.tps > 0.0));

@@ -100,6 +100,7 @@ fn values_print_as_in_postgresql() {
     ] {
         assert_eq!(Value::parse(column_type.parse().unwrap(), text).unwrap().to_string(), printed);
     }
+    // Days count from 2000, which is 30 years and 7 leap days later.
     assert_eq!(Value::parse(ColumnType::Date, "1970-01-01"), Ok(Value::Date(-10_957)));
 }
 

@@ -39,6 +39,7 @@ fn every_byte_of_the_file_is_accounted_for() {
     assert_eq!(postgres.rebuilt_pages, Some(57));
     assert_eq!(postgres.pages_per_lookup, 2.0);
     let explanation = postgres.explanation.as_ref().unwrap();
+    // Each of the 20,000 rows has a key of 4 bytes and a row id of 6.
     assert_eq!((explanation.bytes.keys, explanation.bytes.row_ids), (80_000, 120_000));
     assert_eq!(explanation.pivot_bytes, 20.0);
 

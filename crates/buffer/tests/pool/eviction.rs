@@ -108,6 +108,7 @@ fn frames_and_snapshots_together_fill_the_budget_and_no_more() {
         let frames = rig.pool.stats().frames;
         rig.sweep(0..frames as u32, Access::Snapshot);
         let snapshots = (0..END).filter_map(|n| rig.snapshot(n)).count();
+        // Each is charged 64 bytes beside its page, and a thirty-second of them are snapshots.
         assert_eq!(frames + snapshots, budget / (PAGE_SIZE + 64));
         assert_eq!(snapshots, ((frames + snapshots) / 32).max(1));
 

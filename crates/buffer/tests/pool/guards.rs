@@ -121,7 +121,8 @@ fn threads_that_hold_every_frame_between_them_all_get_one_more() {
             });
         }
     });
-    assert!((17..=32).contains(&rig.pool.stats().frames));
+    // At least one frame was added, and at most one for each thread.
+    assert!((FRAMES + 1..=2 * FRAMES).contains(&(rig.pool.stats().frames as u32)));
 }
 
 #[test]
@@ -143,5 +144,5 @@ fn a_thread_gets_a_frame_while_all_other_holders_queue_behind_it() {
         assert_eq!(rig.get(FRAMES).unwrap(), u64::from(FRAMES));
         drop(wanted_by_all);
     });
-    assert_eq!(rig.pool.stats().frames, 17);
+    assert_eq!(rig.pool.stats().frames, FRAMES as usize + 1);
 }

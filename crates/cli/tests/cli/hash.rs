@@ -22,6 +22,7 @@ fn a_hash_index_is_loaded_read_trimmed_and_checked() {
         assert_eq!(figures(&rig, index)[..2], [20_000, 20_000]);
         assert_eq!(rig.succeed(&format!("get db {index} 7 42")).out, "shop,id,tid\n7,42,427\n");
     }
+    // 20,000 rows at 307 for each bucket, rounded up.
     assert_eq!((figures(&rig, "a")[2], figures(&rig, "c")[2]), (66, 66));
 
     rig.write("few.csv", "shop,id\n0,0\n1,0\n");

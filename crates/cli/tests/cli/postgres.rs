@@ -150,6 +150,8 @@ fn compare_starts_with_the_file_as_found() {
     let json = rig.succeed("compare index --key id:int8 --format json").json();
     let sizes =
         ["pages", "deleted_pages", "rebuilt_pages"].map(|name| json["as_found"][name].clone());
+    // A leaf takes 366 rows, so 40,000 fill 110, of which the first 10,000 empty 27. The 3,000 that
+    // remain need 9. The metapage and the root make two more.
     assert_eq!(sizes, [112, 27, 11]);
     assert!(json["as_found"]["leaf_density"].as_f64().unwrap() < 10.0);
     assert_eq!(json["results"][0]["layout"], "postgres");

@@ -27,6 +27,7 @@ fn the_batched_rule_leaves_a_free_metapage_alone_until_32_are_pending() {
     let (start, tries) = (index.log().len(), inject::on("hash.count.try-metapage", |_| Ok(())));
     for rows in 1..=99 {
         session.insert(&index, &key(rows, 0), Tid(rows)).unwrap();
+        // Up to 32 may be pending, so every 33rd insert counts them all.
         assert_eq!(index.counted_rows().unwrap(), rows as i64 / 33 * 33);
     }
     assert_eq!((tries.hits(), index.stats().metapage_waits), (3, 0));
@@ -157,6 +158,7 @@ fn writes_on_both_sides_of_a_recount_are_counted_once_even_if_it_fails() {
         assert_eq!(index.vacuum().is_err(), fails);
         drop(between);
         session.borrow_mut().hand_in().unwrap();
+        // The 210 rows from before the recount, and the 50 from within it.
         assert_eq!(index.counted_rows().unwrap(), 260);
     }
 }

@@ -8,6 +8,9 @@ use rand::RngExt;
 
 use crate::rig::{key, options, random, schema};
 
+/// The size of PostgreSQL's own hash index of two million distinct keys.
+const POSTGRES_PAGES: u32 = 9369;
+
 type Index = HashIndex<MemoryStore, CountingLog>;
 
 fn create(options: HashOptions) -> Index {
@@ -26,7 +29,8 @@ fn under_each_rule(work: impl Fn(&Index) + Sync) {
     });
 }
 
-/// Returns the number of buckets afterwards.
+/// Returns the number of buckets afterwards. Under [`under_each_rule`] that should be the entries
+/// divided by 307, rounded up.
 fn load(index: &Index, rows: std::ops::Range<u64>, mut value: impl FnMut(u64) -> i64) -> u64 {
     let (mut session, mut key) = (Session::new(), KeyBuf::new());
     let schema: Schema = "n:int8".parse().unwrap();
@@ -46,7 +50,7 @@ fn scattered(row: u64) -> i64 {
 fn the_default_settings_take_fewer_pages_than_postgres_too() {
     let index = create(options());
     load(&index, 0..2_000_000, scattered);
-    assert!(index.store().page_count() < 9369, "{:?}", index.shape());
+    assert!(index.store().page_count() < POSTGRES_PAGES, "{:?}", index.shape());
 }
 
 #[test]
@@ -54,7 +58,7 @@ fn distinct_keys_get_postgres_buckets_in_fewer_pages() {
     under_each_rule(|index| {
         assert_eq!(load(index, 0..200_000, scattered), 652);
         assert_eq!(load(index, 200_000..2_000_000, scattered), 6515);
-        assert!(index.store().page_count() < 9369, "{:?}", index.shape());
+        assert!(index.store().page_count() < POSTGRES_PAGES, "{:?}", index.shape());
 
         assert_eq!(index.delete_where(|_, tid| tid.0 % 10 != 0).unwrap().rows, 200_000);
         assert_eq!(load(index, 2_000_000..4_000_000, scattered), 7167);

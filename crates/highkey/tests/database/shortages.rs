@@ -121,6 +121,7 @@ fn a_batch_waits_out_a_shortage_that_starts_after_its_commit_point() {
 fn forty_eight_threads_put_through_the_smallest_cache() {
     let _deadline = Deadline::start();
     let disk = SimDisk::new(test_seed());
+    // Sixteen frames and one unlatched copy, each a page and 64 bytes.
     let db = usual(&disk).with_cache_bytes(17 * 8256).open(FOLDER).unwrap();
     let index = db.create_index("map", IndexOptions::new("key:text;n:int4").unique()).unwrap();
     let start = Barrier::new(48);

@@ -112,6 +112,7 @@ fn a_build_that_spills_and_a_rebuild_count_exactly() {
         assert_eq!(reseeded.is_err(), lossy);
         index.reindex(definition(buckets_of(500))).unwrap();
         let shape = index.hash_shape().unwrap();
+        // The rebuild leaves out the dead quarter, and makes a bucket for each 500.
         assert_eq!((checked(&index), shape.counted_rows, shape.buckets), (22_500, 22_500, 45));
         for n in 0..15_000_u64 {
             let live = [Tid(2 * n), Tid(2 * n + 1)].into_iter().filter(|&row| !dead(row));

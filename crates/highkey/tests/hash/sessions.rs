@@ -27,6 +27,7 @@ fn counts_are_kept_for_each_index_capped_and_shown_in_the_log() {
     let (mut session, _taken) = (db.session(), metapage_looks_taken());
     insert(&mut session, &a, 0..32);
     insert(&mut session, &b, 0..40);
+    // Up to 32 may be pending, and the 33rd insert counts them all. Each 10 get a bucket.
     assert_eq!((counted(&a), counted(&b), b.hash_shape().unwrap().buckets), (0, 33, 4));
     assert!(session.delete(&b, 5, 5).unwrap());
     session.end().unwrap();
@@ -89,6 +90,7 @@ fn a_vacuum_restores_the_count_that_a_crash_lost() {
     disk.power_cut();
 
     let index = options(&disk).open("/db").unwrap().index("h").unwrap();
+    // The 33rd insert counted itself and the 32 that were pending. The last 17 were still pending.
     assert_eq!((checked(&index), counted(&index)), (50, 33));
     assert_eq!(index.vacuum().unwrap().entries_removed, 0);
     assert_eq!((counted(&index), index.hash_shape().unwrap().buckets), (50, 5));

@@ -25,6 +25,7 @@ fn transact_finishes_on_a_key_that_other_threads_never_leave_alone() {
             index.put(2, 0, 0).unwrap();
         }
     });
+    // Six threads have each added 200.
     assert_eq!(index.value(1).unwrap(), Some(1200));
 }
 

@@ -44,7 +44,8 @@ fn any_flipped_byte_gives_an_error_naming_the_file_or_the_right_answer() {
             }
         }
     }
-    assert!(errors > 2 * 3245);
+    // Both readers notice a flip in any byte of the five records.
+    assert!(errors > 2 * (10 + 700 + 2500 + 30 + 5));
 }
 
 #[test]

@@ -131,6 +131,7 @@ fn delete_needs_both_key_and_row_id() {
 
     rig.write("t.csv", "shop,id\n7,0\n8,0\nnine,0\n");
     rig.refuse("delete db i t.csv --first-tid 7", 1, &["line 4", "2 rows were applied"]);
+    // Each of the two files deleted two of the 20,000.
     assert_eq!(stat(&rig, "db i", "rows"), 19_996);
     rig.succeed("delete db i orders.csv");
     assert_eq!(stat(&rig, "db i", "rows"), 0);
