@@ -22,6 +22,8 @@ const LINKER: &str = "aarch64-linux-gnu-gcc";
 const EMULATOR: &str = "qemu-aarch64";
 const DEBIAN_PACKAGES: &str = "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross";
 
+/// Type-checks the published crates for the platforms that cannot run here, and tests one more
+/// under an emulator.
 pub(crate) fn run() -> Result<()> {
     let missing = || format!("install {LINKER} and {EMULATOR}; on Debian, {DEBIAN_PACKAGES}");
     output(Command::new(EMULATOR).arg("--version")).with_context(missing)?;

@@ -137,6 +137,7 @@ struct Rig<'a> {
 }
 
 impl Rig<'_> {
+    /// Runs the script once on a new server. Its setup is left out of the time and the WAL bytes.
     fn round(&self, script: &Script, chain: &str) -> Result<Round> {
         let server = self.start(chain)?;
         script.setup.iter().try_for_each(|file| self.psql(&server, script, file))?;
@@ -205,6 +206,7 @@ impl Rig<'_> {
 /// An odd number with mixed bits, so that seeds which are near each other give distant fractions.
 const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
+/// Takes each arm's medians over its rounds, and compares it with the first arm.
 fn conclude(plan: &Plan, script: &Script, arms: &[Vec<Round>]) -> Vec<Measurement> {
     let measure = |(policy, rounds): (&String, &Vec<Round>)| {
         let tps_rounds: Vec<_> = rounds.iter().map(|round| round.tps).take(plan.rounds).collect();

@@ -136,6 +136,7 @@ impl<S: PageStore, G: Log> Checker<'_, S, G> {
         Ok(())
     }
 
+    /// Checks a bucket's page and its overflow pages, and returns the links of the first.
     fn check_chain(
         &mut self,
         number: u32,

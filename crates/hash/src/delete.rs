@@ -47,6 +47,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         self.delete_deferring(key, tid, note, &mut Pending::never())
     }
 
+    /// Deletes an entry, and may leave its count in `pending`. While its bucket splits, it may be
+    /// in the old chain or the new one.
     pub(crate) fn delete_deferring(
         &self,
         key: &[u8],
@@ -86,6 +88,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(growth.map(|growth| self.grow(growth)).is_some())
     }
 
+    /// Removes the item from one chain. It tries the bucket's page, then the pages that the outline
+    /// points to, and then those that the outline does not list.
     fn remove<'a>(
         &'a self,
         bucket: &mut Bucket<S::Write<'a>>,

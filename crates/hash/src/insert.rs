@@ -53,6 +53,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         Ok(())
     }
 
+    /// Puts the item on the bucket's page if it fits. Otherwise it goes on the page where it sorts,
+    /// or on the last if the outline does not cover the chain, or on a new one.
     #[inline]
     fn add<'a>(
         &'a self,

@@ -125,6 +125,7 @@ impl<H: IndexHandle + Clone> Session<H> {
         outcome
     }
 
+    /// Lends `write` the index's pending count. An index is remembered only while that is not zero.
     #[inline]
     fn with_pending<T>(&mut self, index: &H, write: impl FnOnce(&mut Pending) -> T) -> T {
         if let Some((_, pending)) = self.counts.get_mut(&place(index)) {

@@ -58,6 +58,8 @@ impl<S: PageStore, G: Log> HashIndex<S, G> {
         }
     }
 
+    /// Deals with the first page that the outline does not list. It is freed if it is empty, and
+    /// listed if it is in order; otherwise its lowest entries move to where they sort.
     fn sort_step(
         &self,
         draft: &mut Draft<'_, S, G>,

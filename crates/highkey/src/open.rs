@@ -64,6 +64,7 @@ impl Losses {
     }
 }
 
+/// Opens a folder for writing, and drops the indexes in `losses` before any batch is finished.
 pub(crate) fn primary_without(
     options: &Options,
     path: &Path,

@@ -78,6 +78,8 @@ impl Cell {
         }
     }
 
+    /// Reads one field as the column's type. The first number that is rounded, and the first quoted
+    /// empty field that becomes NULL, are kept for the notes.
     #[inline]
     pub(crate) fn read<'a>(
         &mut self,

@@ -58,6 +58,8 @@ fn word<'a>(rest: &mut &'a str) -> Option<&'a str> {
     Some(word).filter(|word| !word.is_empty())
 }
 
+/// The year must have four digits. `order` matters only if the year is last and the month is a
+/// number.
 fn read_date(words: [&str; 3], order: DateOrder) -> Option<BrokenDownTime> {
     let is_name = |word: &str| word.starts_with(|c: char| c.is_ascii_alphabetic());
     let is_year = |word: &str| word.len() == 4 && !is_name(word);

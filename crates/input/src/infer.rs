@@ -108,6 +108,8 @@ impl ColumnStats {
         self.guesses.is_empty()
     }
 
+    /// Tries one value against each type that the column may still have. NULLs, and words that look
+    /// like them, count against none.
     pub(crate) fn observe(&mut self, field: Field<'_>, line: u64, null: &[String]) {
         let text = field.text.trim();
         if self.is_settled() || text.is_empty() || null.iter().any(|marker| marker == text) {
@@ -156,6 +158,8 @@ impl ColumnStats {
         self.guesses.iter().filter(|guess| guess.fits > 0 && guess.is_mostly_right())
     }
 
+    /// The type that the fewest values are against, or text if none is plausible or there is an
+    /// objection to it.
     pub(crate) fn verdict(&self, column: String, conventions: &Conventions) -> Inferred {
         let text = |note| Inferred { column_type: ColumnType::Text, style: None, note };
         let Some(best @ &Guess { column_type: Some(otherwise), .. }) =

@@ -146,6 +146,7 @@ fn other_orders(columns: usize) -> Vec<Vec<usize>> {
     orders.split_off(1)
 }
 
+/// Runs the arms on all processors, and returns their outcomes in the arms' order.
 fn run_all(rows: &Rows, arms: &[Arm], on_run: &(impl Fn() + Sync)) -> Result<Vec<Outcome>> {
     let options = RunOptions { lookups: 0, explain: false, ..RunOptions::default() };
     let next = AtomicUsize::new(0);

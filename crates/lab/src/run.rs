@@ -131,6 +131,8 @@ fn describe(rows: &Rows, arm: &Arm) -> Outcome {
     }
 }
 
+/// Applies the rows in rounds, and notes the size after each. The vacuums between rounds are not
+/// timed.
 fn apply<L: NodeLayout>(
     tree: &LabTree<L>,
     rows: &Rows,
@@ -181,6 +183,7 @@ fn apply_share<L: NodeLayout>(
     Ok(())
 }
 
+/// Times lookups of a sample of the keys after a pass to warm the cache, and checks every answer.
 fn look_up<L: NodeLayout>(
     tree: &LabTree<L>,
     rows: &Rows,

@@ -86,6 +86,8 @@ pub(crate) fn census(segments: &Segments, layout: &Postgres, version: u32) -> Re
 }
 
 impl Counter<'_> {
+    /// Counts one page. A damaged one is passed over here, and is an error for whoever reads it
+    /// later.
     fn visit(&mut self, id: PageId) -> Result<()> {
         let (mut page, summary) = (self.segments.read(id)?, &mut self.census.summary);
         let checksummed = has_checksum(&page);
@@ -120,6 +122,8 @@ impl Counter<'_> {
         page.special() == Postgres::LINKS_AT && self.layout.links(page).flags.has(Flags::DELETED)
     }
 
+    /// Notes a leaf's order and its entries that are marked dead, and follows up a half-dead leaf's
+    /// branch.
     fn visit_leaf(&mut self, id: PageId, leaf: &Page) -> Result<()> {
         let (layout, count) = (self.layout, self.layout.item_count(leaf));
         if !layout.is_opaque() && !layout.links(leaf).is_dead() {

@@ -47,6 +47,8 @@ pub fn is_postgres_index(start: &[u8]) -> bool {
 }
 
 impl Meta {
+    /// Reads a metapage, and tells a file of another kind, which is unsupported, from a damaged
+    /// one.
     pub(crate) fn read(path: &Path, mut page: Box<Page>, checksums: Checksums) -> Result<Meta> {
         let unsupported = |what: String| Err(Error::Unsupported { file: path.to_owned(), what });
         let damaged = |damage| Error::corrupt(path, PageId::META, damage);

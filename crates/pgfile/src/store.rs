@@ -71,6 +71,8 @@ impl FileStore {
         Ok(page)
     }
 
+    /// A page as our tree expects it. The metapage, the free list and an empty index's root are
+    /// made up, and other pages get our flags.
     fn translate(&self, id: PageId) -> Result<Box<Page>> {
         let (layout, free, Root { page: root, level }) =
             (&self.layout, &self.census.free, self.root);

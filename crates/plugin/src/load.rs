@@ -28,6 +28,8 @@ use crate::{LoadError, image};
 /// program that makes the same chain again and again would otherwise grow for ever.
 static LOADED: LazyLock<DashMap<u64, Definition>> = LazyLock::new(DashMap::new);
 
+/// Loads a library once for each content, so that a rebuilt file is loaded anew and an unchanged
+/// one is not.
 pub(crate) fn load(path: &Path) -> Result<Definition, LoadError> {
     // Reading a pipe or a device might never end.
     if !fs::metadata(path).map_err(LoadError::Read)?.is_file() {

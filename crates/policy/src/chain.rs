@@ -149,6 +149,8 @@ impl Chain {
         MergeDecision { merge: Merge::usual(leaf), decided_by: None, faults }
     }
 
+    /// Asks each policy for a spread and then for a cut, until one decides. A bad answer is
+    /// recorded as a fault, and counts as a pass.
     fn decide_full(
         &self,
         view: &SplitView<'_>,

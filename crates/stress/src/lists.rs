@@ -59,6 +59,8 @@ impl Lists {
         view.prefix(self.index(list), list)?.tids().map(|row| Ok(row?.0)).collect()
     }
 
+    /// Makes one random lone append, snapshot read or transaction. It returns what that read,
+    /// between two readings of the clock.
     fn attempt(&self, random: &mut Pcg64Mcg) -> Result<Operation> {
         let start = self.clock.fetch_add(1, SeqCst);
         let (kind, mut reads, mut appends) = (random.random_range(0..10), Vec::new(), 0);

@@ -25,6 +25,7 @@ pub(crate) fn count(name: Name, entries: &Entries) -> u64 {
 }
 
 impl Model {
+    /// Changes the model as the database should change, and returns the answer that it should give.
     pub(crate) fn apply(&mut self, op: &Op) -> Answer {
         match op {
             Op::Write(write) => self.write(*write),

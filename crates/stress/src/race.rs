@@ -110,6 +110,7 @@ pub fn race(race: Race, seed: u64) -> anyhow::Result<Tally> {
     Ok(tally)
 }
 
+/// Runs the writers, each on its own share of the keys, beside three scanners and any standby.
 fn contend(
     race: Race,
     seed: u64,

@@ -85,6 +85,8 @@ impl Run<'_> {
         script.iter().try_for_each(|op| self.step(db, op).with_context(|| format!("{op:?}")))
     }
 
+    /// An operation must agree with the model, or be refused for a shortage. Only a refused range
+    /// delete may have done part of its work.
     fn step(&mut self, db: &Database, op: &Op) -> anyhow::Result<()> {
         let mut model = self.model.clone();
         let expected = model.apply(op);

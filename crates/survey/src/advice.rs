@@ -120,6 +120,8 @@ impl Adviser<'_> {
         held.into_iter().chain([advice("vacuum", text, sql)]).collect()
     }
 
+    /// The best change of fill factor or deduplication that a stock server allows, if it gains
+    /// enough.
     fn on_settings(&self) -> Option<Advice> {
         // Full leaves split at the first update.
         let is_safe = |it: &Alternative| it.fillfactor < 100 || self.context.only_inserted;

@@ -38,6 +38,8 @@ impl Trial<'_> {
             + self.compare("built", "built", &self.build_all()?, Tolerance::SamePages, out)?)
     }
 
+    /// Prints our size beside the server's. Returns 1 if it is outside the tolerance, and otherwise
+    /// 0.
     fn compare(
         &self,
         index: &str,

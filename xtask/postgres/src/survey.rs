@@ -20,6 +20,7 @@ const CAUSES: [(&str, Cause); 4] = [
     ("deleted_pages", Cause::DeletedPages),
 ];
 
+/// Surveys indexes whose causes of bloat are known, and checks its predictions against `REINDEX`.
 pub(crate) fn run(server: &Server, out: &mut impl Write) -> Result<()> {
     server.sql("drop table if exists t, gone")?;
     include_str!("survey.sql").split("\n\n").try_for_each(|group| server.sql(group).map(drop))?;
@@ -73,6 +74,7 @@ fn sizes(server: &Server) -> Result<HashMap<String, u64>> {
     text.lines().map(|line| size(line).with_context(|| format!("odd row `{line}`"))).collect()
 }
 
+/// `whole` was made by a role that may read pages, and `limited` by one that may only select.
 fn check_findings(whole: &Survey, limited: &Survey) -> Result<()> {
     let skipped: Vec<_> = whole.skipped.iter().map(|it| (&*it.name, it.failed)).collect();
     ensure!(skipped == [("hashed", false), ("parted_all", false)], "{:?}", whole.skipped);
@@ -120,6 +122,8 @@ fn check_files(server: &Server) -> Result<()> {
     Ok(())
 }
 
+/// Checks that bad logins, locks, drops and a lost connection each get their message, and that no
+/// message shows a password or a row's value.
 fn check_mishaps(server: &Server) -> Result<()> {
     let rules = server.folder().join("data/pg_hba.conf");
     fs::write(&rules, format!("local all guest md5\n{}", fs::read_to_string(&rules)?))?;

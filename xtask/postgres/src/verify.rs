@@ -14,6 +14,8 @@ use crate::table::{list, stored_rows};
 use crate::trial::Trial;
 
 impl Trial<'_> {
+    /// Has the server judge the files that we export: under each chain, from a bulk build, and of
+    /// version 3.
     pub(crate) fn verify(
         &mut self,
         chains: &[(String, Chain)],

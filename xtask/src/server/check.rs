@@ -11,6 +11,8 @@ use crate::cargo::{cargo, output, root, succeed};
 /// The folders whose `make check` runs: the core's regression tests, and amcheck's.
 const SUITES: [&str; 2] = [".", "contrib/amcheck"];
 
+/// Runs PostgreSQL's own tests with the hook unset and with `auto`, and then ours against that
+/// server.
 pub(super) fn run(build: &Build) -> Result<()> {
     let library = output(Command::new(build.prefix.join("bin/pg_config")).arg("--pkglibdir"))?;
     let auto = format!(

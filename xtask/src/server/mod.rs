@@ -85,6 +85,8 @@ impl Build {
         self.prefix.join("build/postgresql")
     }
 
+    /// Patches, builds and installs a copy of the source, unless the source, the patch and the
+    /// options are as they were last time.
     fn server(&self, options: &[OsString]) -> Result<()> {
         let (tree, stamp) = (self.tree(), self.prefix.join("build/built-from"));
         let patch = fs::read_to_string(root().join(PATCH))?;

@@ -39,6 +39,7 @@ pub(crate) fn with_sorter<T>(work: impl FnOnce(Sorter) -> Result<T>) -> Result<T
     work(Sorter::new(SORT_BYTES, Arc::new(OsDisk), spill.path().join("runs")))
 }
 
+/// Reads an index file's entries in row id order, which stands in for the order of their arrival.
 pub(super) fn read(args: &Args, layouts: &[Layout]) -> Result<(Rows, AsFound)> {
     let name = args.file.display();
     let ([key], None) = (&args.keys[..], &args.op) else {

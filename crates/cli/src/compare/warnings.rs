@@ -30,6 +30,7 @@ pub(super) fn warn(args: &Args, key: &Key, rows: &Rows, layouts: &[Layout]) -> O
     ))
 }
 
+/// A server compresses long values and the layouts do not, so the predicted size may be far off.
 fn warn_of_long_values(rows: &Rows) {
     let is_long = |value: Value<'_>| match value {
         Value::Text(text) => text.len() >= COMPRESSED_FROM,

@@ -134,6 +134,7 @@ impl Replay {
         Ok(())
     }
 
+    /// Replays one record, and keeps track of the batches that are not yet done.
     fn apply_record(&mut self, engine: &Engine, entry: Entry<'_>) -> Result<()> {
         // The log before `redo` is read only to learn how far its batches got.
         let fresh = entry.end > self.redo;
@@ -170,6 +171,8 @@ impl Replay {
         Ok(())
     }
 
+    /// Replays a change to pages: through the index if readers may be using it, and otherwise on
+    /// its bare file, where it may be put off so as to go in page order.
     fn change_pages(
         &mut self,
         engine: &Engine,
@@ -217,6 +220,7 @@ impl Replay {
         Ok(())
     }
 
+    /// Replays a change to the catalog, and brings the index into line with it if that is open.
     fn change_catalog(&mut self, engine: &Engine, change: &Change) -> Result<()> {
         if let (true, Change::Publish(file)) = (self.serving, change)
             && !self.closed.has(*file)

@@ -69,6 +69,8 @@ pub(super) struct Target {
 }
 
 impl Target {
+    /// Makes and locks the backup's folder, which must be empty. After a failure it removes what it
+    /// made, unless another backup has the folder.
     pub(super) fn prepare(from: &Folder, to: Folder) -> Result<Target> {
         let names = if_found(to.disk.list(&to.path))?;
         if names.as_ref().is_some_and(|names| !names.is_empty()) {
@@ -141,6 +143,8 @@ fn copy(from: &Folder, to: &Folder) -> Result<Lsn> {
     Ok(end)
 }
 
+/// Copies an index's file while it may be being written. Pages that are torn, missing or stale are
+/// noted in `needs`, and are no error yet.
 fn copy_file(
     from: &Folder,
     to: &Folder,

@@ -51,6 +51,8 @@ struct Trial {
     named: Option<usize>,
 }
 
+/// Splits the sample with each delimiter that it may have, and takes the one that scores best. A
+/// tie is an error, since a guess could misread every row.
 pub(crate) fn detect(
     sample: &str,
     ended: bool,

@@ -79,6 +79,7 @@ impl Reader {
         )))
     }
 
+    /// The error for a row with too many or too few fields, with the likeliest remedy.
     fn wrong_width(&self) -> InputError {
         let (found, delimiter) = (self.record.width(), Delimiter(self.dialect.syntax.delimiter));
         let expected = if found == self.dialect.width {

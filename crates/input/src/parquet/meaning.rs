@@ -47,6 +47,8 @@ pub(super) enum Meaning {
 }
 
 impl Meaning {
+    /// What a column's stored values stand for: by its logical or converted type, or failing those
+    /// its physical one.
     pub(super) fn of(column: &ColumnDescriptor) -> Result<Self> {
         use ConvertedType::*;
         let refused = |what| {
@@ -110,6 +112,7 @@ impl Meaning {
         }
     }
 
+    /// Writes a value as text, so that it is then parsed as a field of any other format is.
     pub(super) fn print(self, stored: Stored<'_>, out: &mut String) -> Result<()> {
         use Stored::*;
         match (self, stored) {

@@ -28,6 +28,8 @@ impl Report {
     }
 }
 
+/// Compares the arms within each layout, and then the layouts' winners, so that a layout's gain is
+/// not credited to a policy.
 pub(super) fn of_case(labels: &Labels, case: &Case) -> Vec<String> {
     let arms = labels.arms(case);
     let mut layouts: Vec<Vec<Named<'_>>> = Vec::new();

@@ -197,6 +197,7 @@ impl Drop for Foreign {
 }
 
 impl View {
+    /// The view as C sees it. It points into `view`, and must not be used once that has gone.
     fn borrowing(view: &SplitView<'_>) -> Self {
         unsafe extern "C" fn key(keys: *const c_void, item: usize) -> Bytes {
             // SAFETY: `keys` was made below from a view that outlives the plugin's call.
@@ -227,6 +228,7 @@ impl View {
 }
 
 impl RawLeafView {
+    /// The view as C sees it. It points into `view`, and must not be used once that has gone.
     fn borrowing(view: &LeafView<'_>) -> Self {
         unsafe extern "C" fn sibling(siblings: *const c_void, n: usize, out: *mut Leaf) -> bool {
             // SAFETY: `siblings` was made below from a view that outlives the plugin's call.

@@ -98,6 +98,7 @@ impl Connection {
         Err(Error::Connect { server: tried.join(" or "), reason: reasons.join("; ") })
     }
 
+    /// Pairs the lists of hosts, addresses and ports by position. A single port serves every host.
     fn hosts(&self) -> Result<Vec<Host<'_>>, Error> {
         let list = |key| self.0.get(key).map_or(Vec::new(), |text| text.split(',').collect());
         let (mut names, addresses, ports) = (list("host"), list("hostaddr"), list("port"));

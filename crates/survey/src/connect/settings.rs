@@ -66,6 +66,8 @@ type Pairs = Vec<(String, String)>;
 pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
+    /// Takes each setting from the first place that has it, as libpq does: the text, the service
+    /// file, the environment, and then the defaults.
     pub(super) fn resolve(
         text: &str,
         variable: &dyn Fn(&str) -> Option<String>,

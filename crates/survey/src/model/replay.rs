@@ -112,6 +112,8 @@ impl Tree<'_> {
         (leaf.used > CAPACITY).then(|| self.split(leaf, leftmost, slot))
     }
 
+    /// Merges a full leaf's equal keys into posting lists, as a server does before it splits the
+    /// leaf.
     fn deduplicate(&self, tuples: &[Tuple], new: Tuple) -> Vec<Tuple> {
         let equal = |a: Tuple, b: Tuple| self.rows.ranks(a.first) == self.rows.ranks(b.first);
         let single_value = equal(tuples[0], new) && equal(tuples[tuples.len() - 1], new);
@@ -140,6 +142,8 @@ impl Tree<'_> {
         merged
     }
 
+    /// Cuts a leaf where the chain says. Returns the first row of the right half's range, and that
+    /// half.
     fn split(&self, leaf: &mut Leaf, leftmost: bool, new_item: usize) -> (u32, Leaf) {
         let (rows, key_columns) = (self.rows, self.rows.sample.key_columns);
         let items = self.items(&leaf.tuples);

@@ -116,6 +116,7 @@ impl Sample {
         2 * ends.len() >= self.len()
     }
 
+    /// The sample's rows in the order in which they are taken to have been inserted.
     pub(crate) fn arrivals(&self, arrival_order: ArrivalOrder) -> Arrivals<'_> {
         let mut order: Vec<u32> = (0..self.len() as u32).collect();
         order.sort_by_cached_key(|&row| {

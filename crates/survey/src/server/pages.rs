@@ -74,6 +74,8 @@ impl Pages {
         fills
     }
 
+    /// Counts one page. The metapage says which version `layout` must read, so it has to come
+    /// first.
     pub(super) fn add(
         &mut self,
         layout: &mut Postgres,

@@ -25,6 +25,8 @@ pub(super) fn build(
     feed.report_durable(rows).map(|()| rows)
 }
 
+/// Returns the number of rows. A duplicate shows only after the sort, so for a unique index the
+/// rows are also kept in a file, from which the error learns its line.
 fn sort_and_write(
     db: &Database,
     name: &str,

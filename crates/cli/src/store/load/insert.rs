@@ -11,6 +11,8 @@ use highkey::{Database, Index, Uniqueness};
 
 use crate::store::feed::{Applied, Chunk};
 
+/// Inserts a chunk on several threads. After a failure it deletes the later rows that other threads
+/// had added, so that what stays is the start of the input.
 pub(super) fn chunk(db: &Database, index: &Index, chunk: &Chunk, threads: usize) -> Applied {
     if threads == 1 {
         return Applied::in_order(0..chunk.len(), |row| index.insert_encoded(chunk.entry(row)));

@@ -115,6 +115,8 @@ pub(super) fn scan(args: &ScanArgs) -> Result<()> {
     print(&db, &index, scan, &args.csv, args.reverse, args.limit)
 }
 
+/// Writes a scan as CSV. A table's values are read through a snapshot, since a large one is not in
+/// its row.
 fn print(
     db: &Database,
     index: &Index,
