@@ -88,6 +88,8 @@ fn hold_trial<K: Key + ?Sized>(
     Ok(())
 }
 
+/// Measures the engines in turns. A peer that is well behind the best at a measure is left out of
+/// its later rounds.
 fn measure<K: Key + ?Sized>(
     entrants: &mut [Entrant<'_, K>],
     workload: &str,

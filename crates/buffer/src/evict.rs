@@ -46,6 +46,8 @@ impl Pool {
         found
     }
 
+    /// Polls for a frame. It adds one beyond the budget if the holders seem to be deadlocked or
+    /// this thread is starved, and fails if no frame at all comes free for long.
     #[cold]
     fn wait_for_frame(&self) -> Result<(FrameId, Claim<'_, Page>)> {
         let (mut slept, mut stalled, mut pause) = (Duration::ZERO, Duration::ZERO, FIRST_PAUSE);
@@ -85,6 +87,8 @@ impl Pool {
         Some((id, Claim::try_new(&self.frames[id]).expect("nobody else knows of this frame")))
     }
 
+    /// Looks through the queues for a frame to take, passing over busy ones. Finding none is an
+    /// error only if a page could not be written for lack of space.
     fn search(&self) -> Result<Option<(FrameId, Claim<'_, Page>)>> {
         self.replacement.collect(|id| self.frames[id].header.page().is_none());
         let (mut skipped, mut no_space) = (Skipped::default(), None);

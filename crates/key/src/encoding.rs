@@ -195,6 +195,7 @@ impl Column {
         Ok(value)
     }
 
+    /// Decodes one column's bytes, or gives `None` if they are no value of its type.
     #[inline]
     fn value_of<'a>(&self, code: &'a [u8], floats: Floats) -> Option<Value<'a>> {
         if self.form != Form::Usual {

@@ -229,6 +229,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(Visit::Made(made))
     }
 
+    /// Adds a unit's removal and insertion to the draft, or says that the unit lies beyond this
+    /// leaf or does not fit on it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_unit(
         &self,

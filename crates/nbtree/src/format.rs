@@ -106,6 +106,8 @@ impl<L: NodeLayout> TreeFormat<L> {
         meta::image(&self.layout, TreeOptions::new(), meta)
     }
 
+    /// Applies the patches that are the tree's own and not the layout's. They may come from a
+    /// damaged log, so each is checked against the page.
     #[cold]
     fn patch_structure(&self, id: PageId, page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
         const MISFIT: &str = "does not match a change meant for it";

@@ -30,6 +30,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.counting_visits(|visits| with_cpu!(cpu => self.insert_with(cpu, visits, entry, note)))
     }
 
+    /// Returns false if the entry is there already. It descends again whenever the check for
+    /// uniqueness or the making of room has let go of the leaf.
     #[inline(always)]
     fn insert_with(
         &self,

@@ -83,6 +83,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(out.len() - before)
     }
 
+    /// Looks up several keys in three passes, so that their cache misses overlap: descend, prefetch
+    /// within each leaf, and search.
     #[inline(always)]
     fn find_group(
         &self,
@@ -143,6 +145,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.read_run_at(Now, keys, read)
     }
 
+    /// Reads ascending keys by walking right along the leaves. It stops at the first that is
+    /// missing, and returns how many it read.
     pub(crate) fn read_run_at<K: AsRef<[u8]>>(
         &self,
         moment: impl Moment,
@@ -221,6 +225,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         )
     }
 
+    /// Shows `visit` the first entry that starts with `leading`, while its leaf is still held.
     #[inline(always)]
     fn find_first(
         &self,

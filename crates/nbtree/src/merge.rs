@@ -124,6 +124,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(if merged { Offer::Freed(self.unlink_half_dead()?) } else { Offer::Kept })
     }
 
+    /// Asks the policies whether to merge the family's first leaf into its siblings, and says
+    /// whether that was done. A vacuum tries more siblings if those do not hold it.
     fn merge_leaf<'a>(&'a self, family: Family<S::Write<'a>>, occasion: Occasion) -> Result<bool> {
         let Some(high_key) = self.layout().high_key(&family.children[0]) else { return Ok(false) };
         let mut facts = self.leaf_facts(&family.children[0]);

@@ -140,6 +140,7 @@ impl<'a> Move<'a> {
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
+    /// Counts a spread or a merge, and shows it to any observer.
     pub(crate) fn report_move(
         &self,
         &Move { kind, level, ref pages, pivots }: &Move<'_>,

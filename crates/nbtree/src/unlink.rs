@@ -107,6 +107,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         Ok(freed)
     }
 
+    /// Takes a half-dead page out of its level and puts it on the free list, in one record. It
+    /// latches from left to right, and the metapage last.
     fn unlink(&self, id: PageId) -> Result<()> {
         let (layout, half_dead) = (self.layout(), self.half_dead_child(id)?);
         let mut left = self.left_sibling(id)?;

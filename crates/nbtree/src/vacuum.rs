@@ -78,6 +78,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         self.sweep(range, doomed, Occasion::Delete, &|| Ok(()))
     }
 
+    /// Walks the range's leaves from left to right, removes what `doomed` picks, and frees or
+    /// merges leaves behind it. `pace` is called before each leaf is latched.
     fn sweep(
         &self,
         range: &KeyRange,

@@ -42,6 +42,8 @@ pub(crate) fn recover(folder: &Folder, options: &Options, synced: Lsn) -> Result
     Ok(Writer::resume(spares, mark, options, segment, end.place.offset, end.point))
 }
 
+/// Reads on to the last whole record, which must not be before what is known to be synced. It also
+/// finds where the part that may not be synced begins.
 fn find_end(folder: &Folder, segments: &[Lsn], synced: Lsn) -> Result<End> {
     let from = segments.first().map(|&oldest| oldest.max(synced));
     let mut cursor = Cursor::open(folder.clone(), folder.locate(segments, from)?)?;

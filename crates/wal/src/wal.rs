@@ -58,6 +58,7 @@ impl Wal {
         Wal::create_at(Folder::new(disk, dir), options, new_stamp(), None)
     }
 
+    /// Makes a new log in a folder that holds none. Its files get the permissions of any `model`.
     pub(crate) fn create_at(
         folder: Folder,
         options: Options,

@@ -39,6 +39,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
 }
 
+/// The plan's file, or the default plan, with what the command line gives laid over it.
 fn plan(args: &Args) -> Result<Plan> {
     fn replace<T: Clone>(values: &mut Vec<T>, given: &[T]) {
         if !given.is_empty() {

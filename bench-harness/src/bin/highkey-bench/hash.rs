@@ -146,6 +146,7 @@ fn compare_rules(args: &Args, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
+/// Times inserts from the first writer's start to the end of the commit, and checks the count.
 fn load(options: IndexOptions, rule: CountRule, keys: &[&[u8]], threads: usize) -> Result<Load> {
     let (db, _folder) = database()?;
     let index = db.create_index("hash", options)?;

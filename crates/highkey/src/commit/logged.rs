@@ -111,6 +111,7 @@ impl Logged {
         self.done.checked_sub(1).inspect(|&step| state.advance(batch, step));
     }
 
+    /// Applies the steps that are not yet done, a run for one file at a time.
     fn carry_out(&self, batch: BatchId, files: &Files, catalog: &Catalog) -> Result<()> {
         let (mut rest, mut first) = (Steps(&self.steps), self.done);
         rest.by_ref().take(self.done).for_each(drop);

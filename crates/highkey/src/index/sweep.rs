@@ -102,6 +102,8 @@ impl Index {
         self.db.engine().pipeline.sweep(&self.state, keys, |file| remove(file))
     }
 
+    /// Picks a leaf's entries from a copy, and then deletes those that are unchanged and have not
+    /// been inserted again meanwhile.
     fn sweep_tree(
         &self,
         range: KeyRange,

@@ -72,6 +72,8 @@ impl Reader {
         }
     }
 
+    /// Fills a scan from the pages as they were, with the layers of changes laid over them. A
+    /// transaction also records the range as read.
     fn fill_past(&self, past: &Past, direction: Direction, scan: &mut ScanState) -> Result<()> {
         let moment = past.instant.pages()?;
         if past.layers.is_empty() && past.tracker.is_none() {

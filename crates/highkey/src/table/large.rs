@@ -131,6 +131,8 @@ pub(super) fn try_reclaim(engine: &Engine, table: &TableState) -> Result<()> {
     Ok(())
 }
 
+/// Deletes a listed value's chunks, some at a time, and its listing last, so that a crash leaks
+/// nothing.
 fn free(engine: &Engine, table: &TableState, id: ValueId) -> Result<()> {
     let (listing, ledger) = (format::unused_key(id), &table.ledger);
     if ledger.pin()?.structure.first(&listing)?.is_none() {

@@ -55,6 +55,7 @@ impl<K: Key, V: Codec> Rows<K, V> {
         self.lend(Direction::Backwards)
     }
 
+    /// Lends the next row from buffers that are used again. After an error there are no more rows.
     #[inline(always)]
     fn lend(&mut self, direction: Direction) -> Result<Option<(&K, &V::Borrowed)>> {
         let Rows { scan, values, has_failed, key, value, large } = self;

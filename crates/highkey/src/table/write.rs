@@ -255,6 +255,8 @@ impl<'a> Access<'a> {
         })
     }
 
+    /// Removes the row at one end. The scan is kept for the next pop, which uses it unless the
+    /// transaction has changed the table in another way since.
     #[inline]
     fn pop_in<T>(
         self,

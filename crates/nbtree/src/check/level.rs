@@ -134,6 +134,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Checker<'_, L, S, G> {
         }
     }
 
+    /// Checks a page's items against its bounds, and returns what its right sibling is to be
+    /// checked against.
     fn check_contents(
         &mut self,
         id: PageId,

@@ -39,6 +39,8 @@ impl Scan {
         (read, outcome)
     }
 
+    /// Reads and amends chunks until one has an entry or the ends meet, since amending may empty a
+    /// chunk.
     fn fill_until_not_empty(
         &mut self,
         direction: Direction,

@@ -70,6 +70,8 @@ impl<T: Deref<Target: Leaves>> MultiCursor<T> {
         Ok(self.cursor.current())
     }
 
+    /// The next key's range. A skip scan finds it by looking at the first entry after the current
+    /// prefix.
     fn next_range(&mut self) -> Result<Option<KeyRange>> {
         let (columns, current) = match &mut self.plan {
             Plan::Done => return Ok(None),

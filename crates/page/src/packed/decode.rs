@@ -122,6 +122,8 @@ impl Node<'_> {
         }
     }
 
+    /// Reads up to `left` entries from a leaf that may have posting lists, and returns where it
+    /// stopped.
     fn read_lists(self, range: Range<Position>, mut left: usize, out: &mut Entries) -> Position {
         let (tids, width, last) = (self.tids(), self.encoding.tid_width, range.end.slot.into());
         let (mut slot, mut first_row) =

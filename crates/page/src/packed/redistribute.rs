@@ -14,6 +14,8 @@ use super::tally::{Grouping, Purpose, Tally};
 use crate::redistribute::Items;
 use crate::{Entries, Entry, NodeLayout, PageSize, Position, Redistribution};
 
+/// Decodes the leaves, with any new entry in its place, into one list of rows for the request to
+/// divide.
 pub(super) fn redistribute(
     layout: &Packed,
     request: &Redistribution<'_>,

@@ -86,6 +86,7 @@ impl Node<'_> {
         Some(Downlink { slot, child: self.child(slot) })
     }
 
+    /// Gives `None` if the probe lies beyond this page, so that the caller must move right.
     #[inline(always)]
     pub(super) fn seek(&self, cpu: impl Cpu, probe: &Probe<'_>) -> Option<Found> {
         if self.encoding.is_grouped() {

@@ -31,6 +31,8 @@ const ROWS_IN_AN_ITEM: usize = 32;
 /// log, so it splits unless this many are then free.
 const LEAST_GAIN: usize = Packed::CAPACITY / 32;
 
+/// Writes the page afresh with the new entry and gives `None`, if that makes room. Otherwise it
+/// plans a split, which leaves the entry out if no cut has room for it.
 pub(super) fn overflow<'a>(
     layout: &'a Packed,
     page: &'a Page,
@@ -136,6 +138,8 @@ struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
+    /// Measures every leading run of the rows in one pass, which gives the left half's size at each
+    /// cut.
     fn new(
         layout: &'a Packed,
         node: Node<'a>,
@@ -194,6 +198,8 @@ impl<'a> Draft<'a> {
         end
     }
 
+    /// What a policy is shown of these rows. Their size is as the page is encoded now, and on a
+    /// grouped leaf an estimate.
     #[inline]
     fn item(&self, rows: Range<usize>, shared_columns: u16) -> Item {
         let (Row { entry, overlap }, current) = (self.rows[rows.start], &self.current);
@@ -264,6 +270,7 @@ pub(super) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
+    /// Lists the items that a policy sees, and the legal cuts between them.
     fn new(draft: Draft<'a>, scratch: &'a Bump) -> Plan<'a> {
         let most = draft.rows.len() + 1;
         let (items, first_rows) = (zeros::<Item>(most, scratch), zeros::<u16>(most, scratch));

@@ -220,6 +220,8 @@ impl Ungrouped {
         }
     }
 
+    /// Counts one more row. `all` is read only if the row changes the common prefix or the range of
+    /// lengths.
     #[inline(always)]
     fn add<I: Iterator<Item = (usize, bool)>>(
         &mut self,
@@ -299,6 +301,8 @@ impl Ungrouped {
         (self.dense_key_size != HEAD).then(|| share.max(self.rows + self.rows / 2))
     }
 
+    /// Dense if that is no larger. While row ids are `falling`, most of the spare reach of their
+    /// width is left below the lowest.
     fn encoding(&self, falling: bool) -> Encoding {
         let tid_width = self.tid_width;
         let spare = self.tid_reach - self.tids.width();

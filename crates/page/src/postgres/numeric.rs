@@ -81,6 +81,8 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Numeric> {
     format!("{sign}0{padded}e-{}", stored.scale).parse().ok()
 }
 
+/// The number as PostgreSQL stores it: digits in base 10,000, after the short header if its scale
+/// and weight fit that.
 pub(super) fn encode(number: &Numeric) -> Vec<u8> {
     let text = number.to_string();
     if let Some((header, ..)) = SPECIALS.iter().find(|special| special.1 == text) {

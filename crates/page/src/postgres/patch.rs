@@ -70,6 +70,8 @@ pub(super) fn invert(node: Node<'_>, patch: &[u8], undo: &mut Vec<u8>) -> bool {
     true
 }
 
+/// Inserts a tuple. With a `row` other than 0 its row id falls inside a posting list, which takes
+/// it and gives up its highest to a new tuple.
 fn insert(
     layout: &Postgres,
     page: &mut Page,

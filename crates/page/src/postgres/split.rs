@@ -20,6 +20,8 @@ use crate::{NodeLayout, Position, SplitPlan};
 /// A posting tuple no larger than this is charged whole as a high key, list and all.
 const SMALL_POSTING: usize = 64;
 
+/// Writes the page afresh with the new tuple and gives `None`, if everything then fits. Otherwise
+/// it plans a split.
 pub(super) fn overflow<'a>(
     layout: &'a Postgres,
     page: &'a Page,

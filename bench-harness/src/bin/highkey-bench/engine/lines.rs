@@ -49,6 +49,8 @@ fn key(row: usize) -> i64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(row).cast_signed() & !1
 }
 
+/// Runs this program again under valgrind, and counts from its trace the cache lines that pass
+/// between threads.
 pub(super) fn count(args: &Args) -> Result<String> {
     let (folder, rows) = (TempDir::new()?, args.rows.min(MOST_ROWS));
     let (db, options) = (Database::open(&folder)?, IndexOptions::new("key:int8"));
@@ -97,6 +99,8 @@ struct Trace {
     remarks: String,
 }
 
+/// Stores to the mark bracket each operation. For each, this counts the lines that it wrote and
+/// that the one before it used.
 fn read_trace(input: impl BufRead) -> Result<Trace> {
     let (mut trace, mut mark, mut is_inside) = (Trace::default(), None, false);
     let [mut before, mut used, mut written] = <[HashSet<u64>; 3]>::default();
@@ -175,6 +179,8 @@ impl Case<'_> {
         outcome
     }
 
+    /// Does one operation. If it `counts`, it is bracketed by stores to the mark, which show in the
+    /// trace.
     fn perform(
         &self,
         session: &mut Session,

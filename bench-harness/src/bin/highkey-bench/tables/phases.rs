@@ -81,6 +81,8 @@ impl Phase {
         matches!(self.work, Work::Insert(..) | Work::Remove | Work::Pop)
     }
 
+    /// Times the phase until it is durable, and apart from that the work that the store put off. A
+    /// wrong answer is an error.
     pub(super) fn run(&self, store: &mut dyn Store, settles: bool) -> Result<Times> {
         let (keys, count) = (&self.keys[..], self.keys.len());
         let rows: Vec<_> = keys.iter().map(|key| (key, self.values.of(key))).collect();

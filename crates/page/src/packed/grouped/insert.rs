@@ -71,6 +71,8 @@ impl Leaf<'_> {
         if next.shared.1 > gap.shared.0 { (number + 1, next) } else { (number, gap) }
     }
 
+    /// Writes a patch that replaces a group with its entries and `new`, cut in two if they are too
+    /// many. Returns false if that does not suit the page.
     #[cold]
     fn describe_regrouping(
         &self,

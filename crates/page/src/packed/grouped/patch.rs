@@ -319,6 +319,8 @@ pub(in crate::packed) fn apply(page: &mut Page, patch: &[u8]) -> Result<(), Dama
     with_cpu!(cpu => apply_with(cpu, page, patch))
 }
 
+/// Adds or removes an entry by copying its group, or replaces whole groups. A patch that does not
+/// fit is an error.
 #[inline(always)]
 fn apply_with(cpu: impl Lanes, page: &mut Page, patch: &[u8]) -> Result<(), Damage> {
     let leaf = Leaf::of(Node::of(page));

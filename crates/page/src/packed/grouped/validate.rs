@@ -35,6 +35,7 @@ impl Leaf<'_> {
 }
 
 impl Group<'_> {
+    /// Checks the counts and lengths that readers of a group rely on to stay within it.
     pub(super) fn validate(&self, encoding: &Encoding) -> Result<(), Damage> {
         let (keys, [shared, _, lens]) = (self.keys, self.columns());
         let sound = self.rows <= MOST_ROWS
