@@ -130,7 +130,7 @@ impl Checkpointer {
             return Ok(());
         }
         if !CommittedWork::is_under_way() {
-            self.files.journal().reserve().wait_while_rationed();
+            self.files.journal().reserve().wait_while_restricted();
         }
         let mut last = self.last.lock();
         // The write may be one that frees space, so it must not be refused for the lack of it.
@@ -173,7 +173,7 @@ impl Checkpointer {
         let (reserve, wal) = (journal.reserve(), journal.wal().expect("a writer has a log"));
         match reserve.promise(demand, wal) {
             Err(error) if error.is_out_of_space() => {
-                reserve.wait_while_rationed();
+                reserve.wait_while_restricted();
                 despite_full_disk(self.checkpoint_and_shrink())?;
                 reserve.promise(demand, wal)
             }

@@ -142,11 +142,11 @@ impl Committer {
     fn has_room(&self, pending: &Pending, most: usize) -> bool {
         pending.bytes.len() < self.buffer_bytes
             && (pending.bytes.len() + most) as u64 <= pending.room
-            && self.is_within_ration(most)
+            && self.is_allowed(most)
     }
 
     #[inline(always)]
-    fn is_within_ration(&self, most: usize) -> bool {
+    fn is_allowed(&self, most: usize) -> bool {
         most <= self.most_record_bytes.load(Relaxed) || CommittedWork::is_under_way()
     }
 
@@ -159,7 +159,7 @@ impl Committer {
         loop {
             let has_room = || self.has_room(&self.hot.pending.lock(), most);
             if let Some(mut guard) = self.lock_writer_unless(has_room)? {
-                if !self.is_within_ration(most) {
+                if !self.is_allowed(most) {
                     return Err(cannot_add(ErrorKind::StorageFull));
                 }
                 if self.hot.pending.lock().bytes.len() >= self.buffer_bytes {
@@ -233,7 +233,8 @@ impl Committer {
 
     pub(crate) fn leave_large_segment(&self) -> Result<bool> {
         let mut guard = self.lock_writer()?;
-        if !guard.writer.is_in_large_segment() {
+        // Records that wait in memory may be about to start a large one.
+        if self.synced() == self.end() && !guard.writer.is_in_large_segment() {
             return Ok(false);
         }
         // The room that appends count on is about to go, so they wait for this lock.

@@ -172,7 +172,7 @@ impl Journal {
         }
         let is_committed = CommittedWork::is_under_way();
         if !is_committed {
-            self.reserve.check_not_rationed()?;
+            self.reserve.check_not_restricted()?;
         }
         self.wait_if_committed(|| wal.release_spares()).map_err(true_cause)?;
         outcome = attempt();

@@ -179,7 +179,7 @@ mod tests {
         assert_eq!(first_checkpoint(Options::new(), 250), 256);
         assert_eq!(first_checkpoint(large(), 10), 256);
         assert_eq!(first_checkpoint(large(), 100), 100 * LOG_FOR_EACH_DIRTY_BYTE);
-        assert_eq!(first_checkpoint(large(), 1000), 2048);
+        assert_eq!(first_checkpoint(large(), 1000), LONGEST_INTERVAL_BYTES / MIB);
         assert_eq!(first_checkpoint(large().with_checkpoint_bytes(300 * MIB), 1000), 300);
     }
 }

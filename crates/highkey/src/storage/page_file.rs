@@ -125,7 +125,7 @@ impl DiskFile for PageFile {
         // What is in the log already must happen, and its page can wait in the cache for space.
         let is_logged = !self.journal.is_writable() || CommittedWork::is_under_way();
         if !is_logged {
-            reserve.check_not_rationed()?;
+            reserve.check_not_restricted()?;
         }
         let may_spend = is_logged || reserve.can_be_repaid(self.journal.end());
         match self.journal.find_space(may_spend, || self.reserve_exactly(bytes.clone())) {

@@ -126,13 +126,13 @@ impl Reserve {
         if_found(file.with(|file| file.set_size(kept.min(file.size()?)))).map(drop)
     }
 
-    pub(crate) fn check_not_rationed(&self) -> Result<()> {
+    pub(crate) fn check_not_restricted(&self) -> Result<()> {
         let full = || Error::io("make room in", &self.folder.path, ErrorKind::StorageFull.into());
         if self.is_restricted.load(Relaxed) { Err(full()) } else { Ok(()) }
     }
 
     /// The caller must hold nothing that a batch past its commit point could wait for.
-    pub(crate) fn wait_while_rationed(&self) {
+    pub(crate) fn wait_while_restricted(&self) {
         if self.is_restricted.load(Relaxed) {
             self.restriction_ended
                 .wait_while(&mut self.file.lock(), |_| self.is_restricted.load(Relaxed));
@@ -174,7 +174,7 @@ impl Reserve {
 
     /// If the disk is too full, this takes what there is and fails.
     fn resize(&self, file: &Arc<CachedFile>, wanted: u64) -> Result<()> {
-        self.check_not_rationed()?;
+        self.check_not_restricted()?;
         let mut held = self.held.load(Relaxed);
         if wanted <= held {
             self.held.store(wanted, Relaxed);

@@ -158,7 +158,7 @@ fn a_database_works_without_the_threads_that_cannot_start_unless_commits_rely_on
 
 #[test]
 fn a_closed_database_of_ten_keys_takes_under_a_mebibyte_whatever_it_has_been_through() {
-    for overwrites in [0, 3_000, 10_000, 30_010, 100_000] {
+    for overwrites in [0, 3_000, 10_000, 30_010, 60_000, 80_000, 100_000] {
         let disk = SimDisk::new(test_seed());
         let options = usual(&disk).with_checkpoint_bytes(2 << 20);
         let db = options.open(FOLDER).unwrap();
