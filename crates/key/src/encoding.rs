@@ -97,6 +97,15 @@ impl Column {
     }
 
     #[inline]
+    pub(crate) fn starts_with_null(&self, bytes: &[u8]) -> bool {
+        let first = bytes.first().map(|first| first ^ self.mask());
+        match self.null_is_lowest {
+            true => first == Some(LOW_NULL),
+            false => first == Some(NULL) && self.form == Form::Usual,
+        }
+    }
+
+    #[inline]
     fn usual_len(&self, bytes: &[u8]) -> Option<usize> {
         use ColumnType::*;
         if self.form != Form::Usual {

@@ -154,6 +154,20 @@ impl Schema {
         self.key_len
     }
 
+    /// Whether any key column that `bytes` begin with is NULL. Any bytes will do.
+    #[inline]
+    pub fn has_null(&self, mut bytes: &[u8]) -> bool {
+        let Some((last, others)) = self.key_columns().split_last() else { return false };
+        for column in others {
+            if column.starts_with_null(bytes) {
+                return true;
+            }
+            let Some(len) = column.encoded_len(bytes) else { return false };
+            bytes = &bytes[len..];
+        }
+        last.starts_with_null(bytes)
+    }
+
     /// A key for a message, such as `(1, "new york", NULL)`. Long values are abbreviated, text that
     /// is cut short ends in `...`, and bytes that are no value are shown in hexadecimal.
     pub fn display_key<'a>(&'a self, bytes: &'a [u8]) -> impl fmt::Display + 'a {

@@ -176,3 +176,14 @@ fn the_shortcut_to_rust_values_agrees_with_the_general_decoder() {
         agrees::<(i32, Cow<[u8]>)>(schema, &key);
     });
 }
+
+#[test]
+fn nulls_are_found_without_decoding() {
+    cases(|rng, schema| {
+        let key = encode(schema, &row(rng, schema));
+        let has_null = schema.decode_key(&key).any(|value| value.unwrap().is_null());
+        assert_eq!(schema.has_null(&key), has_null, "{schema} {key:?}");
+        // Part of a key has no NULL that the whole lacks.
+        assert!(has_null || !schema.has_null(&key[..rng.random_range(0..key.len())]));
+    });
+}

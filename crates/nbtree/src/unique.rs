@@ -111,11 +111,11 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 }
 
+#[inline]
 pub(crate) fn must_be_unique(layout: &impl NodeLayout, rule: Uniqueness, key: &[u8]) -> bool {
-    let has_null = || layout.schema().decode_key(key).any(|value| value.is_ok_and(|v| v.is_null()));
     match rule {
         Uniqueness::None => false,
-        Uniqueness::NullsDistinct => !has_null(),
+        Uniqueness::NullsDistinct => !layout.schema().has_null(key),
         Uniqueness::NullsNotDistinct => true,
     }
 }

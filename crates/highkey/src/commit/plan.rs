@@ -9,7 +9,7 @@ use highkey_core::{Error, Result, Tid};
 use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
 use smallvec::SmallVec;
 
-use super::rows::{self, Outcome, TableWrite};
+use super::rows::{self, Outcome, TableWrite, first_holders};
 use crate::changes::list::{ChangeList, Sorted};
 use crate::changes::run::Run;
 use crate::changes::{Item, Op};
@@ -102,12 +102,21 @@ impl Part {
         if is_plain && !*may_repeat {
             return Ok(());
         }
-        let mut steps = Vec::with_capacity(if is_plain { 0 } else { 2 * items.len() });
-        for of_key in items.chunk_by_mut(|a, b| a.key(bytes) == b.key(bytes)) {
+        let mut steps = Vec::with_capacity(if is_plain { 0 } else { items.len() });
+        let firsts = if is_plain { Vec::new() } else { first_holders(file, bytes, items)? };
+        let mut place = 0;
+        for of_key in items.chunk_by_mut(|a, b| *may_repeat && a.key(bytes) == b.key(bytes)) {
+            // Most keys that are inserted are new, and then nothing more need be read.
+            let is_free = firsts.get(place) == Some(&None);
+            place += of_key.len();
+            if let ([only @ Item { op: Op::Insert, .. }], true) = (&*of_key, is_free) {
+                steps.push(*only);
+                continue;
+            }
             let is_unique = !is_plain && structure.must_be_unique(of_key[0].key(bytes));
             if is_unique || of_key.iter().any(|item| item.op == Op::Put) {
                 let key = Key { index: &self.index, file, bytes, changes: of_key, is_unique };
-                key.plan(&mut steps)?;
+                key.plan(if is_free { SmallVec::new() } else { key.holders()? }, &mut steps)?;
                 continue;
             }
             // Changes to different entries of the key commute too.
@@ -139,9 +148,8 @@ impl Key<'_> {
     ///
     /// Dead rows that hold a unique key get steps of their own, since whoever recovers the commit
     /// may not know that they are dead.
-    fn plan(&self, steps: &mut Vec<Item>) -> Result<()> {
+    fn plan(&self, before: SmallVec<[Tid; 2]>, steps: &mut Vec<Item>) -> Result<()> {
         let (first, start) = (self.changes[0], steps.len());
-        let before = self.holders()?;
         if let ([only], true) = (self.changes, before.is_empty() || first.op == Op::Put) {
             steps.extend(before.iter().map(|&holder| first.deleting(holder)));
             steps.extend((only.op != Op::Delete).then_some(only.with_op(Op::Insert)));
@@ -183,10 +191,6 @@ impl Key<'_> {
 
     fn holders(&self) -> Result<SmallVec<[Tid; 2]>> {
         let (key, mut holders) = (self.changes[0].key(self.bytes), SmallVec::new());
-        // Most keys that are inserted are new, and a lookup costs less than a cursor.
-        if self.changes[0].op == Op::Insert && self.file.structure.first(key)?.is_none() {
-            return Ok(holders);
-        }
         let mut cursor = Cursor::new(self.file, KeyRange::prefix(key));
         while let Some(entry) = cursor.next()? {
             holders.push(entry.tid);

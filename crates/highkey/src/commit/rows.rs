@@ -79,8 +79,12 @@ pub(super) fn plan(
     Ok(outcome)
 }
 
-/// The row id that each item's key has now.
-fn first_holders(file: &IndexFile, bytes: &[u8], items: &[Item]) -> Result<Vec<Option<Tid>>> {
+/// The lowest row id that each item's key has now, in a tree.
+pub(super) fn first_holders(
+    file: &IndexFile,
+    bytes: &[u8],
+    items: &[Item],
+) -> Result<Vec<Option<Tid>>> {
     if let [only] = items {
         return Ok(vec![file.structure.first(only.key(bytes))?]);
     }
