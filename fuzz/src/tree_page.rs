@@ -139,6 +139,11 @@ impl<L: NodeLayout> Subject<'_, L> {
             let mut patch = Patch::new();
             layout.remove_patch(page, found.position, &mut patch);
             self.expect_applies(&patch);
+            if layout.accept(entry).is_ok()
+                && layout.replace_patch(page, found.position, entry, &mut patch)
+            {
+                self.expect_applies(&patch);
+            }
         } else if layout.accept(entry).is_ok() {
             self.insert(found.position, NewItem::Entry(entry));
         }

@@ -7,7 +7,9 @@
 //! no record lies between them. So no reader, here or on a standby, finds the key missing.
 
 use highkey_core::{Edit, KeySpan, Log, Page, PageStore, Result, Tid, WriteGuard};
-use highkey_page::{Cpu, Entry, Found, NewItem, NodeLayout, Position, SplitPlan, Target, with_cpu};
+use highkey_page::{
+    Cpu, Entry, Found, NewItem, NodeLayout, Patch, Position, SplitPlan, Target, with_cpu,
+};
 
 use crate::Tree;
 use crate::descent::VisitCount;
@@ -149,12 +151,18 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let layout = self.layout();
         let (probe, mut hold) = (layout.probe(Target::Before(entry.key))?, LeafLatch::MayRelease);
         loop {
-            let leaf = self.write_leaf(cpu, visits, &probe)?;
+            let mut leaf = self.write_leaf(cpu, visits, &probe)?;
             if layout.may_continue(&leaf.page, entry.key) {
                 return Ok(false);
             }
             let old = leaf.found.matched;
             if let Some(old) = old {
+                let mut patch = Patch::new();
+                if layout.replace_patch(&leaf.page, leaf.found.position, entry, &mut patch) {
+                    let note = Note::new(&[], KeySpan::of(entry.key));
+                    let edits = &mut [(&mut leaf.page, Edit::Patch(&patch))];
+                    return self.change_noted(Kind::Apply, note, edits).map(|()| true);
+                }
                 let next = layout.probe(Target::AfterEntry(entry.key, old))?;
                 let last = layout.probe(Target::AfterEntry(entry.key, Tid(u64::MAX)))?;
                 let place = |probe| layout.seek(cpu, &leaf.page, probe).map(|it| it.position);

@@ -45,6 +45,13 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
     /// Whether entries of one key may share it in a posting list.
     fn deduplicates(&self) -> bool;
 
+    /// A shortcut that may always say no: whether the entry at this place of a leaf has another key
+    /// than the one before it.
+    #[inline]
+    fn surely_starts_key(&self, _page: &Page, _at: Position) -> bool {
+        false
+    }
+
     /// Whether entries of one key are in row id order, so that every entry has one place.
     fn orders_by_tid(&self) -> bool {
         true
@@ -163,7 +170,7 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
     fn insert_patch(&self, page: &Page, at: Position, item: NewItem<'_>, out: &mut Patch) -> bool;
 
     /// Describes putting `entry` in place of the one with its key that a search matched at `at`, and
-    /// returns true, if nothing else on the page has to move for that.
+    /// returns true, if no other on the page has that key and nothing has to move.
     #[inline]
     fn replace_patch(
         &self,

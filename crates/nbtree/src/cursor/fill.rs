@@ -190,7 +190,8 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
                 && let (false, Some(last)) = (*met, front.chunk.iter().next_back())
             {
                 let past_key = Target::AfterEntry(last.key, Tid(u64::MAX));
-                ends_key = self.is_next_to(cpu, &leaf.page, stop, past_key)?;
+                ends_key = layout.surely_starts_key(&leaf.page, stop)
+                    || self.is_next_to(cpu, &leaf.page, stop, past_key)?;
             }
         }
         drop(from);

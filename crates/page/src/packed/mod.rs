@@ -137,6 +137,15 @@ impl NodeLayout for Packed {
     }
 
     #[inline]
+    fn surely_starts_key(&self, page: &Page, at: Position) -> bool {
+        let (node, slot) = (Node::of(page), usize::from(at.slot));
+        !node.encoding.is_grouped()
+            && at.row == 0
+            && (1..node.count).contains(&slot)
+            && node.head(slot) != node.head(slot - 1)
+    }
+
+    #[inline]
     fn item_count(&self, page: &Page) -> usize {
         Node::of(page).count + usize::from(self.links(page).level > 0)
     }

@@ -19,7 +19,7 @@ use super::encode::{write_body, write_tid};
 use super::grouped::{self, Leaf};
 use super::node::{COUNT_AT, HINTS, Node, OFFSET, Shape, refresh_hints, run_len};
 use super::validate::check_body;
-use crate::{Entry, Patch, Position};
+use crate::{Entry, Patch, Position, with_cpu};
 
 const INSERT_ITEM: u8 = 1;
 const INSERT_ROW: u8 = 2;
@@ -90,10 +90,13 @@ pub(super) fn describe_replace(
     out: &mut Patch,
 ) -> bool {
     let (encoding, [low, high], slot) = (node.encoding, slot.to_le_bytes(), usize::from(slot));
-    let distance = encoding.distance(entry.tid).filter(|_| !encoding.is_grouped());
+    let distance = encoding.distance(entry.tid);
     let (Some(distance), Some(suffix)) = (distance, entry.key.get(encoding.prefix_len..)) else {
         return false;
     };
+    if encoding.is_grouped() {
+        return with_cpu!(cpu => Leaf::of(node).describe_replace(cpu, slot, suffix, entry, out));
+    }
     let size = encoding.body_size(suffix.len(), entry.included.len());
     let has_twin = |slot: Option<usize>| slot.is_some_and(|it| node.has_suffix(it, suffix));
     if size != node.top(slot) - node.top(slot + 1)
@@ -223,9 +226,9 @@ fn replace_body(page: &mut Page, slot: usize, body: &[u8]) -> Result<(), Damage>
 /// Gives the range of an inner page's downlink `slot`, which is not the last, to the next child.
 pub(super) fn remove_downlink(page: &mut Page, slot: usize) {
     let node = Node::of(page);
-    let (heir, at) = (node.child(slot + 1), node.child_at(slot));
-    page.set_u32(at, heir.0);
-    remove_item(page, slot).expect("the heir has a pivot");
+    let (next, at) = (node.child(slot + 1), node.child_at(slot));
+    page.set_u32(at, next.0);
+    remove_item(page, slot).expect("the next child has a pivot");
 }
 
 fn remove_item(page: &mut Page, slot: usize) -> Result<(), Damage> {

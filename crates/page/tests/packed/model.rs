@@ -63,6 +63,12 @@ impl Run<'_> {
         let end = self.layout.read_on(Portable, &self.page, found.position, most, &mut read);
         assert!(read.iter().eq(self.model[number..].iter().take(most).map(Row::entry)));
         assert_eq!(self.number_of(end), number + read.len());
+        if self.layout.surely_starts_key(&self.page, end) {
+            assert_ne!(
+                self.model[self.number_of(end) - 1].key,
+                self.model[self.number_of(end)].key
+            );
+        }
         assert_eq!(self.number_of(self.layout.retreat(&self.page, end, read.len())), number);
     }
 
@@ -81,6 +87,24 @@ impl Run<'_> {
         }
         self.page = patched(layout, &self.page, &patch);
         assert!(self.page.bytes()[self.page.hole()] == [0; PAGE_SIZE][self.page.hole()]);
+    }
+
+    /// Gives a row another id and other included bytes, if that can be done in place, and says so.
+    fn replace(&mut self, old: &Row) -> bool {
+        let Some((Found { position, matched: Some(_) }, number)) = self.find(old) else {
+            return false;
+        };
+        let tid = Tid(old.tid.0 ^ self.rng.random_range(0..8) << self.rng.random_range(0..20));
+        let mut new = Row { tid, ..old.clone() };
+        self.rng.fill(&mut new.included[..]);
+        let mut patch = Patch::new();
+        if !self.layout.replace_patch(&self.page, position, new.entry(), &mut patch) {
+            return false;
+        }
+        assert_eq!(self.model.iter().filter(|row| row.key == old.key).count(), 1);
+        (self.page, self.model[number]) = (patched(&self.layout, &self.page, &patch), new);
+        self.check();
+        true
     }
 
     /// Goes on with one half of a split.
@@ -125,6 +149,8 @@ impl Run<'_> {
 #[test]
 fn a_changing_leaf_matches_the_model() {
     let (mut rng, mut grouped, mut steps) = (Pcg64::seed_from_u64(test_seed()), 0, 0);
+    // On other leaves, and on grouped ones.
+    let mut replaced = [0; 2];
     for _ in 0..40 {
         let mut source = Source::random(&mut rng);
         let (layout, rows) = (source.layout.clone(), source.sorted(700, &mut rng));
@@ -143,11 +169,16 @@ fn a_changing_leaf_matches_the_model() {
                 35..60 => run.search(&present),
                 60..130 => run.write(present),
                 130..160 => run.write(Row { tid: Tid(present.tid.0 ^ 1), ..present }),
+                160..190 if !run.model.is_empty() => {
+                    replaced[usize::from(is_grouped(&run.page))] +=
+                        usize::from(run.replace(&present));
+                }
                 _ => run.write(fresh),
             }
             (grouped, steps) = (grouped + usize::from(is_grouped(&run.page)), steps + 1);
         }
         run.check();
     }
+    assert!(replaced.iter().all(|&count| count > 0), "{replaced:?}");
     assert!(grouped > steps / 4, "only {grouped} of {steps} steps were on grouped leaves");
 }

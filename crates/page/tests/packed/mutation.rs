@@ -24,13 +24,15 @@ fn sample(rng: &mut Pcg64) -> (Source, Page) {
     }
 }
 
-/// The patch that deletes the row if a search finds it, and otherwise inserts it. If there is none,
+/// The patch that deletes or replaces the row if a search finds it, and otherwise inserts it. If there is none,
 /// the page is written afresh or split.
 fn write(layout: &Packed, page: &Page, row: &Row, rng: &mut Pcg64) -> Option<Patch> {
     seek(layout, page, Target::Before(&row.key[..row.key.len() / 2]));
     let (found, mut patch) = (seek(layout, page, Target::Entry(&row.key, row.tid))?, Patch::new());
     if found.matched == Some(row.tid) {
-        layout.remove_patch(page, found.position, &mut patch);
+        if rng.random() || !layout.replace_patch(page, found.position, row.entry(), &mut patch) {
+            layout.remove_patch(page, found.position, &mut patch);
+        }
     } else if !layout.insert_patch(page, found.position, NewItem::Entry(row.entry()), &mut patch) {
         overflow(layout, page, found.position, row, rng);
         return None;

@@ -35,6 +35,7 @@ mod encode;
 mod insert;
 mod numbers;
 mod patch;
+mod rewrite;
 mod search;
 mod suffix;
 mod validate;

@@ -57,6 +57,13 @@ impl Numbers {
         self.base.wrapping_add(self.read(page, index * self.bits, self.bits))
     }
 
+    /// Stores a [`distance`](Self::distance) in place of another. The page's margin follows the last.
+    #[inline(always)]
+    pub(super) fn set(self, page: &mut Page, index: usize, distance: u64) {
+        let (at, shift) = (self.at + index * self.bits / 8, index * self.bits % 8);
+        page.set_u64(at, page.u64_at(at) & !(ones(self.bits) << shift) | distance << shift);
+    }
+
     /// Gives each of `targets` a number, from the one at `first` on.
     #[inline(always)]
     pub(super) fn each<T>(

@@ -6,9 +6,10 @@
 //! |---|---|
 //! | add a row | its number and its key's in the group (1 each), its id as stored (varint), the length of its fork and tail (1), and its included bytes at the end. That length is 0 if the key is there already. Otherwise there follow what the stem shares with the one before and with the one after (1 each), the fork and the tail |
 //! | remove a row | its number in the group (1), which has others |
+//! | replace a row | its number in the group (1), its id as stored (varint), and included bytes as long as the old |
 //! | replace groups | how many (1); then for each new one its rows (1), its size (`u16`) and its bytes |
 //!
-//! The first two keep the group's ending, bases and widths, and so undo one another byte for byte.
+//! The first three keep the group's ending, bases and widths, and so can be undone byte for byte.
 
 use std::ops::Range;
 
@@ -17,6 +18,7 @@ use highkey_core::{Damage, Page, varint};
 use super::body::Body;
 use super::encode::place;
 use super::numbers::ones;
+use super::rewrite::Rewrite;
 use super::{GROUP_HEADER, GROUPS_AT, Group, LENGTHS_HEADER, Leaf, MOST_ROWS, PLACE, word};
 use crate::lanes::Lanes;
 use crate::packed::bytes::{HEAD, copy_short};
@@ -27,6 +29,7 @@ use crate::{Patch, Portable, with_cpu};
 const ADD_ROW: u8 = 5;
 const REMOVE_ROW: u8 = 6;
 const REPLACE_GROUPS: u8 = 7;
+pub(super) const REPLACE_ROW: u8 = 8;
 
 /// The bytes that a group takes below the hole.
 pub(super) const DIRECTORY: usize = HEAD + PLACE;
@@ -208,7 +211,7 @@ impl<'a> Group<'a> {
     }
 
     #[inline(always)]
-    fn is_alone(&self, cpu: impl Lanes, key: usize) -> bool {
+    pub(super) fn is_alone(&self, cpu: impl Lanes, key: usize) -> bool {
         self.first_row(cpu, key) + 1 == self.first_row(cpu, key + 1)
     }
 
@@ -261,6 +264,7 @@ impl<'a> Group<'a> {
 enum Change<'a> {
     Add(Addition<'a>),
     Remove(usize),
+    Rewrite(Rewrite<'a>),
     Replace(usize, Vec<(usize, &'a [u8])>),
 }
 
@@ -274,6 +278,9 @@ impl Leaf<'_> {
             (REMOVE_ROW, &[row]) if number < self.groups => (self.group(number).rows
                 > row.max(1).into())
             .then_some(Change::Remove(row.into()))?,
+            (REPLACE_ROW, _) if number < self.groups => {
+                Change::Rewrite(Rewrite::parse(rest).filter(|it| it.suits(&self.group(number)))?)
+            }
             (REPLACE_GROUPS, &[count, ref groups @ ..])
                 if number + usize::from(count) <= self.groups =>
             {
@@ -302,6 +309,9 @@ impl Leaf<'_> {
                 inverse.extend_from_slice(&[REMOVE_ROW, patch[1], patch[2], new.row as u8]);
             }
             Change::Remove(row) => self.group(number).describe_return(number, row, &mut inverse),
+            Change::Rewrite(new) => {
+                Rewrite::of(&self.group(number), new.row).describe(number, &mut inverse)
+            }
             Change::Replace(count, new) => {
                 begin_replacement(number, new.len(), &mut inverse);
                 for group in (number..number + count).map(|number| self.group(number)) {
@@ -327,6 +337,10 @@ fn apply_with(cpu: impl Lanes, page: &mut Page, patch: &[u8]) -> Result<(), Dama
     let (number, row, new) = match leaf.parse(patch).ok_or(MISFIT)? {
         (number, Change::Add(new)) => (number, new.row, Some(new)),
         (number, Change::Remove(row)) => (number, row, None),
+        (number, Change::Rewrite(new)) => {
+            new.apply(page, number);
+            return Ok(());
+        }
         (number, Change::Replace(count, new)) => {
             return replace_checked(page, number..number + count, &new);
         }
