@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod allocate;
+mod append;
 mod apply;
 mod bulk;
 mod check;

@@ -133,7 +133,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
         let [left, right] = &mut halves;
         plan.cut(decision.first_right, left, right);
 
-        let right = self.install_halves(&mut page, &mut halves, child, note)?;
+        let right = self.install_halves(&mut page, halves.each_mut(), child, note)?;
         let split = self.pending_split(id, &page)?;
         if split.level == 0 {
             // The halves of an even split are too full to be merged back.
@@ -168,10 +168,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     }
 
     /// The first record of a split. Everything that can fail comes before any change.
-    fn install_halves<'a>(
+    pub(crate) fn install_halves<'a>(
         &'a self,
         page: &mut S::Write<'a>,
-        [left, right]: &mut [Page; 2],
+        [left, right]: [&mut Page; 2],
         mut child: Option<S::Write<'a>>,
         note: Note<'_>,
     ) -> Result<PageId> {

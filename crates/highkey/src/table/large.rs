@@ -7,7 +7,7 @@
 use std::ops::Bound::Included;
 use std::sync::Arc;
 
-use highkey_core::{Error, Lsn, Result, Tid, inject};
+use highkey_core::{Error, Lsn, PAGE_SIZE, Result, Tid, inject};
 use highkey_nbtree::{Change, KeyRange};
 use highkey_page::{Entries, Entry};
 
@@ -21,6 +21,7 @@ use crate::index::state::IndexState;
 
 /// The chunks whose keys are made at once, and that are freed between two chances for a checkpoint.
 const CHUNKS_AT_ONCE: usize = 1024;
+const CHUNKS_IN_A_LEAF: usize = PAGE_SIZE / CHUNK_BYTES;
 
 /// A value that no commit has stored yet. Dropping it gives it up, unless one has.
 pub(crate) struct Staged {
@@ -62,12 +63,15 @@ impl Staged {
             let mut rest = &chunks[..];
             while !rest.is_empty() {
                 inject!("db.value.before-chunk")?;
-                let inserts = rest
-                    .iter()
-                    .map(|(key, included)| Change::Insert(Entry { key, tid: Tid(0), included }));
-                let done = engine
-                    .pipeline
-                    .write_unread(values, |file| file.structure.apply(inserts, |_| []))?;
+                let entries =
+                    rest.iter().map(|(key, included)| Entry { key, tid: Tid(0), included });
+                let done = engine.pipeline.write_unread(values, |file| {
+                    let fills_leaf = rest.len() > CHUNKS_IN_A_LEAF;
+                    match with_tree!(&file.structure, tree => if fills_leaf { tree.append_leaf(entries.clone())? } else { 0 }) {
+                        0 => file.structure.apply(entries.map(Change::Insert), |_| []),
+                        done => Ok(done),
+                    }
+                })?;
                 rest = &rest[done..];
             }
             self.reference.len += group.len() as u64;

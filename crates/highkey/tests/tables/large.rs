@@ -156,3 +156,16 @@ fn freeing_a_value_logs_little_of_it() -> Result<()> {
     assert!(logged < 4 * MB / 10, "a few headers for each page of 8 KB: {logged}");
     Ok(())
 }
+
+#[test]
+fn a_large_value_is_logged_about_once() -> Result<()> {
+    let db = options(&SimDisk::new(test_seed())).open(FOLDER)?;
+    let blobs: Table<u8, Vec<u8>> = db.table("blobs")?;
+    let (value, before) = (vec![7; 4 << 20], db.stats().log_bytes);
+    blobs.insert(&1, &value)?;
+    // Each leaf also takes its header, an empty sibling and a downlink.
+    let logged = db.stats().log_bytes - before;
+    assert!(logged < value.len() as u64 * 11 / 10, "{logged}");
+    assert!(blobs.get(&1)? == Some(value));
+    Ok(())
+}

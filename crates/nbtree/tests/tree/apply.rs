@@ -14,6 +14,7 @@ use crate::support::*;
 on_each_layout!(
     lists_of_changes_agree_with_a_map_and_every_patch_can_be_taken_back,
     sorted_changes_take_a_record_for_each_leaf,
+    whole_leaves_are_appended_only_at_the_end,
     no_record_ends_between_the_halves_of_a_replacement,
     a_scan_meets_a_replaced_key_once,
 );
@@ -158,6 +159,33 @@ fn sorted_changes_take_a_record_for_each_leaf<L: Layout>() {
     // A split and its downlink for each page, and now and then a page written afresh.
     let report = tree.check(CheckDepth::Entries).unwrap();
     assert!(report.entries == 20_000 && records.load(Relaxed) <= 4 * report.pages as usize + 8);
+}
+
+fn whole_leaves_are_appended_only_at_the_end<L: Layout>() {
+    let tree = tree_with::<L, _>(WIDE, TreeOptions::new(), Tape::default());
+    let keys: Vec<_> = (0..300).map(wide).collect();
+    let entries = |rows: std::ops::Range<usize>| rows.map(|n| Entry::new(&keys[n], Tid(n as u64)));
+    assert_eq!(tree.append_leaf(entries(0..1)).unwrap(), 0, "one entry fills no leaf");
+    assert_eq!(tree.append_leaf(entries(0..100).rev()).unwrap(), 0, "these descend");
+    tree.insert(Entry::new(&keys[0], Tid(0))).unwrap();
+    assert_eq!(tree.append_leaf(entries(0..100)).unwrap(), 0, "the first is there already");
+
+    let (mut next, mut ends) = (1, Vec::new());
+    while let count @ 1.. = tree.append_leaf(entries(next..300)).unwrap() {
+        next += count;
+        ends.push((tree.log().len(), next));
+    }
+    assert!(next > 280, "only {next} were taken");
+    assert_eq!(tree.append_leaf(entries(100..300)).unwrap(), 0, "these are not at the end");
+    assert_eq!(tids(&tree), Vec::from_iter(0..next as u64));
+    // The last leaf is empty, and a backward scan steps over it.
+    assert_eq!(tree.scan(KeyRange::all()).next_back().unwrap().unwrap().tid, Tid(next as u64 - 1));
+    for (records, rows) in ends {
+        assert_eq!(assert_sound(&tree.log().reopen(tree.layout(), records)), 0);
+        // Without its downlink too, the leaf is whole.
+        let cut_short = tree.log().reopen(tree.layout(), records - 1);
+        assert_eq!(tids(&cut_short), Vec::from_iter(0..rows as u64));
+    }
 }
 
 fn no_record_ends_between_the_halves_of_a_replacement<L: Layout>() {
