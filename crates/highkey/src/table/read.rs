@@ -100,7 +100,7 @@ impl Access<'_> {
     #[inline]
     pub(super) fn scan_in(self, view: &View, range: KeyRange) -> Result<Scan> {
         let mut scan = view.scan_encoded(&self.table.rows, range)?;
-        scan.cursor.set_first_chunk(FIRST_ROWS);
+        scan.suggest_first_chunk(FIRST_ROWS);
         Ok(scan)
     }
 

@@ -129,3 +129,19 @@ fn a_scan_that_has_begun_can_be_narrowed_from_either_end() {
         assert!(rows.eq((low + 1).max(3)..high.min(2997)), "between {low} and {high}");
     }
 }
+
+#[test]
+fn scans_that_keep_stopping_at_one_length_take_one_visit_and_others_still_read_on() {
+    let db = Database::in_memory().unwrap();
+    let index = db.create_index("n", IndexOptions::new("n:int8").unique()).unwrap();
+    (0..500).for_each(|n| _ = index.insert(n, n).unwrap());
+    let visits_to_read = |rows: u64| {
+        let before = index.stats().unwrap().pages_visited;
+        let read = index.range(7..).unwrap().tids().take(rows as usize).map(|tid| tid.unwrap().0);
+        assert!(read.eq(7..7 + rows));
+        index.stats().unwrap().pages_visited - before
+    };
+    // The tree is one leaf. Chunks of 32 and then 96 hold 100 entries.
+    assert_eq!([100; 5].map(visits_to_read), [2, 2, 2, 1, 1]);
+    assert_eq!([450, 100].map(visits_to_read), [3, 2]);
+}

@@ -187,6 +187,15 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
         (self.scan.front.first_chunk, self.scan.back.first_chunk) = (entries, entries);
     }
 
+    /// How many entries the front has returned since the scan started or jumped, if it has stopped
+    /// short of its range's end.
+    #[inline]
+    pub fn stopped_after(&self) -> Option<usize> {
+        let Scan { front, met, .. } = &self.scan;
+        let has_more = !met || !front.unread.is_empty();
+        has_more.then(|| front.copied.saturating_sub(front.unread.len()))
+    }
+
     /// The lowest entry that has not been returned.
     #[inline(always)]
     #[expect(clippy::should_implement_trait, reason = "an `Iterator` cannot lend its items")]

@@ -1,5 +1,7 @@
 //! Scans, which lend each entry or decode it into Rust values.
 
+mod limits;
+
 use std::cmp::Ordering::Greater;
 use std::fmt;
 use std::ops::RangeBounds;
@@ -100,7 +102,17 @@ impl Scan {
         if let Structure::Hash(hash) = &file.structure {
             return Err(hash::needs_tree(hash));
         }
-        Ok(Scan { file, cursor: Cursor::new(Owned(reader), range) })
+        let mut scan = Scan { file, cursor: Cursor::new(Owned(reader), range) };
+        if let Some(entries) = limits::expected(scan.file.id()) {
+            scan.cursor.set_first_chunk(entries);
+        }
+        Ok(scan)
+    }
+
+    /// Sets how many entries are copied at first, unless earlier scans have shown what is wanted.
+    #[inline]
+    pub(crate) fn suggest_first_chunk(&mut self, entries: usize) {
+        self.cursor.set_first_chunk(limits::expected(self.file.id()).unwrap_or(entries));
     }
 
     /// The lowest entry that has not been returned. After an error the call can be tried again.
@@ -210,6 +222,9 @@ impl Drop for Scan {
     #[inline]
     fn drop(&mut self) {
         self.cursor.tree().settle_reads(|| self.cursor.stopped_at());
+        if let Some(entries @ 1..) = self.cursor.stopped_after() {
+            limits::note_stop(self.file.id(), entries);
+        }
     }
 }
 
