@@ -21,6 +21,9 @@ use crate::pool::Pool;
 use crate::protocol::{self, FileKey, Link, Tag};
 use crate::replacement::History;
 
+/// A flush has the disk start on each run of this length, so that its sync has less to wait for.
+const WRITE_BEHIND_BYTES: u64 = 1 << 20;
+
 /// What the pool keeps for every page of a file, in memory or not.
 #[derive(Debug, Default)]
 pub(crate) struct Slot {
@@ -120,10 +123,20 @@ impl Backing {
     pub(crate) fn write_dirty_pages(&self, pool: &Pool) -> Result<()> {
         let _turn = self.flush_turn.lock();
         pool.check_running()?;
+        // The pages that have just been written, one after the other.
+        let mut run = 0..0;
         for (id, slot) in self.each_slot() {
             if let Some(frame) = slot.link.get() {
-                let write = |copy: &mut Page| self.write_page(pool, id, copy);
+                let write = |copy: &mut Page| {
+                    let offset = u64::from(id.0) * PAGE_SIZE as u64;
+                    run = if run.end == offset { run.start } else { offset }
+                        ..offset + PAGE_SIZE as u64;
+                    self.write_page(pool, id, copy)
+                };
                 protocol::write_back(&pool.frames[frame], Tag::new(self.key, id), write)?;
+            }
+            if run.end - run.start >= WRITE_BEHIND_BYTES {
+                self.disk.release_cache(std::mem::take(&mut run));
             }
         }
         Ok(())

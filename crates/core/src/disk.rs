@@ -106,6 +106,10 @@ pub trait DiskFile: Debug + Send + Sync {
         Ok(())
     }
 
+    /// Hints that these bytes, which have been written, will not be read soon. The system may start to
+    /// write them out, and may give up its copy. It makes nothing durable, and by default does nothing.
+    fn release_cache(&self, _bytes: Range<u64>) {}
+
     /// Makes the file's bytes and length durable. After an error the unsynced bytes may be lost for
     /// good, even if a later call succeeds.
     fn sync(&self) -> Result<()>;

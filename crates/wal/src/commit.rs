@@ -25,6 +25,9 @@ use crate::writer::Writer;
 /// Room for the record that takes a buffer over its limit.
 const SLACK_BYTES: usize = 160 << 10;
 
+/// So much is worth writing ahead, however large the buffer, since a commit then waits for no more.
+const EARLY_BYTES: usize = 256 << 10;
+
 /// Records that have their positions but have not been written.
 #[derive(Debug)]
 pub(crate) struct Pending {
@@ -178,7 +181,8 @@ impl Committer {
 
     /// Writes what is pending if that is much, unless another thread has just done so.
     pub(crate) fn write_early(&self) -> Result<()> {
-        let is_little = || self.hot.pending.lock().bytes.len() < self.buffer_bytes / 4;
+        let is_little =
+            || self.hot.pending.lock().bytes.len() < (self.buffer_bytes / 4).min(EARLY_BYTES);
         let Some(mut guard) = self.lock_writer_unless(is_little)? else { return Ok(()) };
         // So that no append has to wait for this lock only to learn of new spares.
         let room = guard.writer.room();

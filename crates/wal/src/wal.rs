@@ -418,8 +418,8 @@ impl Wal {
     }
 
     /// Does work that an append or a commit would otherwise come to: writes out the records that
-    /// wait, if they fill a quarter of the buffer, and makes the next segment's file unless a spare
-    /// is waiting. It is for a background thread. Appends go on meanwhile.
+    /// wait, if they fill a quarter of the buffer or 256 KiB, and makes the next segment's file unless a
+    /// spare is waiting. It is for a background thread. Appends go on meanwhile.
     pub fn work_ahead(&self) -> Result<()> {
         self.committer.write_early()?;
         let size = self.committer.next_segment_bytes()?;

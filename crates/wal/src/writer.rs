@@ -173,6 +173,10 @@ impl Writer {
         let header = BlockHeader { len, starts_batch, ends_batch, synced, digest: end.digest };
         place.copy_from_slice(&header.encode(self.stamp.salt(self.offset)));
         wait_out_shortage(|| self.file().write_at(self.offset, block))?;
+        // So the disk works while the next block fills, and the sync finds little left to do.
+        if block.len() as u64 >= STREAMING_BYTES {
+            self.file().release_cache(self.offset..self.offset + block.len() as u64);
+        }
         self.offset += block.len() as u64;
         self.written = end;
         Ok(())
@@ -182,7 +186,12 @@ impl Writer {
     pub(crate) fn roll_over(&mut self, size: u64) -> Result<()> {
         self.file().sync()?;
         let bytes_for_each_sync = self.offset / (std::mem::take(&mut self.syncs) + 1);
-        self.spares.is_streaming.store(bytes_for_each_sync >= STREAMING_BYTES, Relaxed);
+        let is_streaming = bytes_for_each_sync >= STREAMING_BYTES;
+        self.spares.is_streaming.store(is_streaming, Relaxed);
+        // The next segment can then use the same memory, and the index files keep theirs.
+        if is_streaming {
+            self.file().release_cache(0..self.size);
+        }
         // Closed first, so that a process with no descriptor to spare has one for the next.
         self.file = None;
         let Segment { file, stamp, size } = self.spares.start_segment(self.stamp(), size)?;

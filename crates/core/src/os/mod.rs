@@ -168,6 +168,11 @@ impl DiskFile for OsFile {
         at("make room in", &self.path, platform::reserve(&self.file, bytes))
     }
 
+    #[cfg(target_os = "linux")]
+    fn release_cache(&self, bytes: std::ops::Range<u64>) {
+        platform::release_cache(&self.file, bytes);
+    }
+
     fn sync(&self) -> Result<()> {
         at("sync", &self.path, platform::sync(&self.file, self.mode))
     }

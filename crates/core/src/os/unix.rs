@@ -79,6 +79,14 @@ pub(super) fn reserve(file: &File, bytes: std::ops::Range<u64>) -> io::Result<()
     }
 }
 
+/// If a write that this starts fails, the next sync reports it.
+#[cfg(target_os = "linux")]
+pub(super) fn release_cache(file: &File, bytes: std::ops::Range<u64>) {
+    if let Some(len) = std::num::NonZero::new(bytes.end.saturating_sub(bytes.start)) {
+        let _ = rustix::fs::fadvise(file, bytes.start, Some(len), rustix::fs::Advice::DontNeed);
+    }
+}
+
 pub(super) fn sync(file: &File, _mode: OpenMode) -> io::Result<()> {
     file.sync_data()
 }

@@ -22,6 +22,11 @@ const USUAL_INTERVAL_BYTES: u64 = 256 << 20;
 /// However large the cache is, the default keeps the log and its recovery this short.
 const LONGEST_INTERVAL_BYTES: u64 = 1 << 30;
 
+/// A little over the least that the log writes ahead.
+const LONGEST_STRIDE_BYTES: u64 = 320 << 10;
+/// The cache's memory is claimed ahead once for so much log.
+const LOG_FOR_EACH_CLAIM_BYTES: u64 = 1 << 20;
+
 /// The reasons for which a checkpoint is overdue, as bits.
 const LOG_TOO_LONG: u8 = 1;
 const LACK_OF_SPACE: u8 = 2;
@@ -35,10 +40,12 @@ pub(crate) struct Pacer {
     /// The least log between two checkpoints, and the most.
     interval_bytes: RangeInclusive<u64>,
     most_intervals: u64,
-    /// A quarter of the log's buffer, so that it is written out before an append finds it full.
+    /// How often the log's buffer is written out: before an append finds it full, and so that a commit
+    /// has little of it to wait for.
     stride_bytes: u64,
     state: Mutex<State>,
-    changed: Condvar,
+    /// One for each job.
+    changed: [Condvar; 3],
 }
 
 #[derive(Debug, Default)]
@@ -46,6 +53,8 @@ struct State {
     redo: Lsn,
     /// How much log after that starts the next checkpoint.
     interval_bytes: u64,
+    /// The position at which memory is next claimed.
+    next_claim: Lsn,
     wanted: [bool; 3],
     quit: bool,
 }
@@ -67,9 +76,9 @@ impl Pacer {
             overdue: AtomicU8::new(0),
             interval_bytes: least..=most,
             most_intervals: if options.background { MOST_INTERVALS } else { 1 },
-            stride_bytes: options.log.buffer_bytes as u64 / 4,
+            stride_bytes: (options.log.buffer_bytes as u64 / 4).min(LONGEST_STRIDE_BYTES),
             state: Mutex::new(State { interval_bytes: least, ..State::default() }),
-            changed: Condvar::new(),
+            changed: Default::default(),
         }
     }
 
@@ -85,14 +94,20 @@ impl Pacer {
         let mut state = self.state.lock();
         let grown = end.0.saturating_sub(state.redo.0);
         let limit_bytes = state.interval_bytes.saturating_mul(self.most_intervals);
-        state.wanted = [grown >= state.interval_bytes, true, true];
+        state.wanted[Job::Checkpoint as usize] = grown >= state.interval_bytes;
+        state.wanted[Job::Log as usize] = true;
+        if end >= state.next_claim {
+            state.wanted[Job::Memory as usize] = true;
+            state.next_claim = Lsn(end.0 + LOG_FOR_EACH_CLAIM_BYTES);
+        }
         if grown >= limit_bytes {
             self.overdue.fetch_or(LOG_TOO_LONG, Relaxed);
         }
         let left = [state.interval_bytes, limit_bytes].map(|mark| mark.saturating_sub(grown));
         let step = left.into_iter().filter(|&left| left > 0).fold(self.stride_bytes, u64::min);
         self.next.store(end.0 + step, Relaxed);
-        self.changed.notify_all();
+        let wanted = self.changed.iter().zip(state.wanted).filter(|&(_, is_wanted)| is_wanted);
+        wanted.for_each(|(changed, _)| _ = changed.notify_all());
     }
 
     /// Puts off the checkpoint that is wanted, and says so, if the log up to `end` is still short beside
@@ -142,15 +157,17 @@ impl Pacer {
         let mut state = self.state.lock();
         let idle = |state: &mut State| !state.quit && !state.wanted[job as usize];
         match deadline {
-            Some(deadline) => _ = self.changed.wait_while_until(&mut state, idle, deadline),
-            None => self.changed.wait_while(&mut state, idle),
+            Some(deadline) => {
+                _ = self.changed[job as usize].wait_while_until(&mut state, idle, deadline)
+            }
+            None => self.changed[job as usize].wait_while(&mut state, idle),
         }
         (!state.quit).then(|| std::mem::take(&mut state.wanted[job as usize]))
     }
 
     pub(crate) fn quit(&self) {
         self.state.lock().quit = true;
-        self.changed.notify_all();
+        self.changed.iter().for_each(|changed| _ = changed.notify_all());
     }
 }
 

@@ -134,6 +134,13 @@ impl DiskFile for PageFile {
         }
     }
 
+    fn release_cache(&self, bytes: Range<u64>) {
+        let _ = self.file.with(|file| {
+            file.release_cache(bytes);
+            Ok(())
+        });
+    }
+
     fn sync(&self) -> Result<()> {
         let written = self.tracker.lock().written;
         self.file.sync()?;
