@@ -4,7 +4,7 @@
 //! the leaf first and splitting it afterwards would log some of them twice.
 
 use highkey_core::{KeySpan, Log, Page, PageStore, Result, WriteGuard};
-use highkey_page::{BuildLevel, Entry, Flags, NewItem, NodeLayout, PageBuilder, Portable};
+use highkey_page::{BuildLevel, Entry, Flags, Links, NewItem, NodeLayout, PageBuilder, Portable};
 
 use crate::Tree;
 use crate::format::Note;
@@ -42,9 +42,10 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
             builder.push(NewItem::Entry(entry), &mut closed);
         }
         let Some(left) = closed.first_mut() else { return Ok(0) };
-        layout.set_links(left, links);
-        let high_key = layout.high_key(left);
-        let stays = |entry: &Entry<'_>| layout.admits(None, high_key.as_ref(), *entry);
+        // Some layouts find a high key only on a page with a right link. The split sets the true one.
+        layout.set_links(left, Links { right: Some(leaf.id()), ..links });
+        let high_key = layout.high_key(left).expect("a builder closes a page with a high key");
+        let stays = |entry: &Entry<'_>| layout.admits(None, Some(&high_key), *entry);
         let (count, last) = entries.take_while(stays).fold((0, first), |(n, _), it| (n + 1, it));
         if count == 0 {
             return Ok(0);

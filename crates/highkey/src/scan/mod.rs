@@ -103,7 +103,7 @@ impl Scan {
             return Err(hash::needs_tree(hash));
         }
         let mut scan = Scan { file, cursor: Cursor::new(Owned(reader), range) };
-        if let Some(entries) = limits::expected(scan.file.id()) {
+        if let Some(entries) = scan.expected_len() {
             scan.cursor.set_first_chunk(entries);
         }
         Ok(scan)
@@ -112,7 +112,13 @@ impl Scan {
     /// Sets how many entries are copied at first, unless earlier scans have shown what is wanted.
     #[inline]
     pub(crate) fn suggest_first_chunk(&mut self, entries: usize) {
-        self.cursor.set_first_chunk(limits::expected(self.file.id()).unwrap_or(entries));
+        self.cursor.set_first_chunk(self.expected_len().unwrap_or(entries));
+    }
+
+    /// A transaction counts what an open scan has copied as read, so there a wrong guess could conflict.
+    #[inline]
+    fn expected_len(&self) -> Option<usize> {
+        limits::expected(self.file.id()).filter(|_| !self.cursor.tree().is_of_transaction())
     }
 
     /// The lowest entry that has not been returned. After an error the call can be tried again.

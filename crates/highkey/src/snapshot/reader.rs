@@ -61,6 +61,11 @@ impl Reader {
         Reader { file, past: Some(Box::new(Past { instant, layers, tracker })) }
     }
 
+    #[inline]
+    pub(crate) fn is_of_transaction(&self) -> bool {
+        self.past.as_ref().is_some_and(|past| past.tracker.is_some())
+    }
+
     /// Counts what the scan has copied as read, apart from what lies beyond where it has stopped.
     #[inline(always)]
     pub(crate) fn settle_reads<'e>(

@@ -145,3 +145,17 @@ fn scans_that_keep_stopping_at_one_length_take_one_visit_and_others_still_read_o
     assert_eq!([100; 5].map(visits_to_read), [2, 2, 2, 1, 1]);
     assert_eq!([450, 100].map(visits_to_read), [3, 2]);
 }
+
+#[test]
+fn the_length_of_earlier_scans_does_not_widen_what_a_transaction_has_read() -> highkey::Result<()> {
+    let db = Database::in_memory()?;
+    let index = db.create_index("n", "n:int8")?;
+    (0..500).try_for_each(|n| index.insert(n, n).map(drop))?;
+    (0..4).for_each(|_| assert_eq!(index.scan().unwrap().tids().take(300).count(), 300));
+    let mut tx = db.begin()?;
+    let mut still_open = tx.scan(&index)?;
+    assert!(still_open.next_row()?.is_some());
+    tx.insert(&index, 1000, 1000)?;
+    index.delete(200, 200)?;
+    tx.commit()
+}

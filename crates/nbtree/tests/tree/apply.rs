@@ -15,6 +15,7 @@ on_each_layout!(
     lists_of_changes_agree_with_a_map_and_every_patch_can_be_taken_back,
     sorted_changes_take_a_record_for_each_leaf,
     whole_leaves_are_appended_only_at_the_end,
+    nothing_is_appended_to_a_leaf_that_is_past_its_fill_factor,
     no_record_ends_between_the_halves_of_a_replacement,
     a_scan_meets_a_replaced_key_once,
 );
@@ -186,6 +187,14 @@ fn whole_leaves_are_appended_only_at_the_end<L: Layout>() {
         let cut_short = tree.log().reopen(tree.layout(), records - 1);
         assert_eq!(tids(&cut_short), Vec::from_iter(0..rows as u64));
     }
+}
+
+fn nothing_is_appended_to_a_leaf_that_is_past_its_fill_factor<L: Layout>() {
+    let tree = tree_with::<L, _>(WIDE, TreeOptions::new().with_fill_factor(10), CountingLog::new());
+    fill(&tree, wide, 0..6);
+    let keys: Vec<_> = (6..100).map(wide).collect();
+    assert_eq!(tree.append_leaf(keys.iter().map(|key| Entry::new(key, Tid(6)))).unwrap(), 0);
+    assert_eq!((tids(&tree), assert_sound(&tree)), (Vec::from_iter(0..6), 0));
 }
 
 fn no_record_ends_between_the_halves_of_a_replacement<L: Layout>() {
