@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use crate::encoding::Floats;
+use crate::float::Floats;
 use crate::form::Form;
 use crate::schema::encoder::Encoder;
-use crate::typed::Datum;
+use crate::value::Datum;
 use crate::{Column, ColumnType, KeyBuf, KeyError, Schema, ToValues};
 
 impl Schema {

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use crate::parse::{OUT_OF_RANGE, Parsed};
+use crate::error::{OUT_OF_RANGE, Parsed};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;

@@ -3,7 +3,8 @@
 //! Invariant: it gives what the general decoder gives, or nothing. Whatever it declines, be that a NULL,
 //! an escape or an error, is then read by the general decoder, which alone words errors.
 
-use crate::encoding::{Floats, NULL, float8_of, take_fixed, unescaped_string};
+use crate::encoding::{NULL, take_fixed, unescaped_string};
+use crate::float::{Floats, float8_of};
 use crate::form::Form;
 use crate::{Column, ColumnType, varint};
 

@@ -5,10 +5,11 @@ use std::fmt::{self, Display, Formatter, LowerExp, Write};
 use uuid::Uuid;
 
 use crate::encoding::read_string;
+use crate::error::abbreviate;
+use crate::value::Datum;
 use crate::{Column, ColumnType, Value, calendar};
 
-/// How much of a long value a message shows.
-const BRIEF_CHARS: usize = 48;
+/// How many bytes of a long value a message shows.
 const BRIEF_BYTES: usize = 24;
 
 impl Display for Value<'_> {
@@ -53,11 +54,6 @@ where
         None if value.into().is_nan() => f.write_str("NaN"),
         None => f.write_str(if value.into() < 0.0 { "-Infinity" } else { "Infinity" }),
     }
-}
-
-/// The start of `text`, and the dots to put after it if that is not all.
-pub(crate) fn abbreviate(text: &str) -> (&str, &'static str) {
-    text.char_indices().nth(BRIEF_CHARS).map_or((text, ""), |(end, _)| (&text[..end], "..."))
 }
 
 /// A value in a message: text is quoted and escaped, and nothing is long.
@@ -116,4 +112,25 @@ fn cut_text(column: &Column, bytes: &[u8]) -> Option<String> {
     let terminated = [bytes.get(usize::from(column.null_is_lowest)..)?, &[column.mask()]].concat();
     let plain = read_string(&terminated, column.mask())?;
     Some(format!("{:?}...", abbreviate(&String::from_utf8_lossy(&plain)).0))
+}
+
+impl Datum<'_> {
+    pub(crate) fn describe(self) -> String {
+        let (kind, value) = match self {
+            Self::Null => return "NULL".to_owned(),
+            Self::HugeInt { .. } => return "an integer beyond the range of int8".to_owned(),
+            Self::Bool(value) => ("bool", Value::Bool(value)),
+            Self::Int(value) => ("integer", Value::Int8(value)),
+            Self::Float4(value) => ("float4", Value::Float4(value)),
+            Self::Float8(value) => ("float8", Value::Float8(value)),
+            Self::Date(value) => ("date", Value::Date(value)),
+            Self::Timestamp(value) => ("timestamp", Value::Timestamp(value)),
+            Self::TimestampTz(value) => ("timestamptz", Value::TimestampTz(value)),
+            Self::Uuid(value) => ("uuid", Value::Uuid(*value)),
+            Self::Text(value) => ("text", Value::Text(value.into())),
+            Self::Bytes(value) => ("bytes", Value::Bytea(value.into())),
+            Self::Numeric(value) => ("numeric", Value::Numeric(value.clone())),
+        };
+        format!("the {kind} {}", Brief(&value))
+    }
 }

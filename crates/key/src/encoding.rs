@@ -42,8 +42,9 @@
 
 use std::borrow::Cow;
 
+use crate::float::{Floats, float4_body, float4_of, float8_body, float8_of};
 use crate::form::Form;
-use crate::typed::{Datum, ToValue};
+use crate::value::{Datum, ToValue};
 use crate::{Column, ColumnType, KeyBuf, KeyError, Numeric, Value, varint};
 
 pub(crate) const NULL: u8 = 0xFF;
@@ -54,17 +55,6 @@ const ESCAPE: u8 = 0x01;
 /// Where NULL is lowest: its code, and what goes before any other.
 pub(crate) const LOW_NULL: u8 = 0x00;
 pub(crate) const PRESENT: u8 = 0x01;
-
-pub(crate) use floats::Floats;
-
-mod floats {
-    /// Whether floats and numerics that compare equal get one code, as in a key, or keep their bits.
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    pub enum Floats {
-        Canonical,
-        Exact,
-    }
-}
 
 impl Column {
     /// Appends the code of `value` as a key column. On an error, `out` is unchanged.
@@ -265,30 +255,6 @@ fn holds(column_type: ColumnType, value: i64) -> bool {
         other => other == ColumnType::Int8,
     }
 }
-
-macro_rules! float_code {
-    ($body:ident, $value:ident, $float:ty, $bits:ty, $nan:expr) => {
-        #[inline]
-        pub(crate) fn $body(value: $float, floats: Floats) -> $bits {
-            const SIGN: $bits = 1 << (<$bits>::BITS - 1);
-            let bits = match floats {
-                Floats::Canonical if value.is_nan() => $nan,
-                Floats::Canonical if value == 0.0 => 0,
-                _ => value.to_bits(),
-            };
-            if bits & SIGN == 0 { bits | SIGN } else { !bits }
-        }
-
-        #[inline]
-        pub(crate) fn $value(body: $bits, floats: Floats) -> Option<$float> {
-            const SIGN: $bits = 1 << (<$bits>::BITS - 1);
-            let value = <$float>::from_bits(if body & SIGN == 0 { !body } else { body ^ SIGN });
-            ($body(value, floats) == body).then_some(value)
-        }
-    };
-}
-float_code!(float4_body, float4_of, f32, u32, 0x7FC0_0000);
-float_code!(float8_body, float8_of, f64, u64, 0x7FF8_0000_0000_0000);
 
 #[inline]
 pub(crate) fn write_fixed(body: &[u8], out: &mut KeyBuf) {

@@ -58,3 +58,16 @@ pub enum KeyError {
         reason: &'static str,
     },
 }
+
+/// A value, or what was expected in its place.
+pub(crate) type Parsed<T> = Result<T, &'static str>;
+
+pub(crate) const OUT_OF_RANGE: &str = "it is out of range";
+
+/// How much of a long text a message shows.
+const BRIEF_CHARS: usize = 48;
+
+/// The start of `text`, and the dots to put after it if that is not all.
+pub(crate) fn abbreviate(text: &str) -> (&str, &'static str) {
+    text.char_indices().nth(BRIEF_CHARS).map_or((text, ""), |(end, _)| (&text[..end], "..."))
+}

@@ -12,8 +12,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::typed::Datum;
-use crate::{Column, ColumnType, KeyBuf, KeyError, Schema, Value, varint};
+use crate::value::Datum;
+use crate::{KeyBuf, Value, varint};
 
 pub(crate) const SIGN_128: u128 = 1 << 127;
 
@@ -31,16 +31,7 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    pub(crate) fn column(self, name: &str) -> Column {
-        let shown_as = match self {
-            Form::U64 | Form::U128 | Form::I128 => ColumnType::Numeric,
-            Form::RawText => ColumnType::Text,
-            Form::Usual | Form::Bytes(_) | Form::Raw => ColumnType::Bytea,
-        };
-        Column::new(name, shown_as).with_form(self)
-    }
-
-    fn parse(text: &str) -> Option<Form> {
+    pub(crate) fn parse(text: &str) -> Option<Form> {
         let plain = [Form::U64, Form::U128, Form::I128, Form::Raw, Form::RawText];
         let found = plain.into_iter().find(|form| form.to_string() == text);
         found.or_else(|| text.strip_prefix("bytes")?.parse().ok().map(Form::Bytes))
@@ -110,32 +101,5 @@ impl fmt::Display for Form {
             Form::Raw => f.write_str("raw"),
             Form::RawText => f.write_str("rawtext"),
         }
-    }
-}
-
-impl Column {
-    /// A table's last included column, which holds any bytes, or any text, as they are.
-    pub fn raw(name: &str, is_text: bool) -> Column {
-        if is_text { Form::RawText } else { Form::Raw }.column(name)
-    }
-}
-
-impl Schema {
-    /// Reads what a table's schema prints as. Unlike [`str::parse`], it knows the types that only
-    /// tables have, and no quoted names.
-    pub fn parse_for_table(text: &str) -> Result<Schema, KeyError> {
-        let column = |text: &str| {
-            let usual = text.strip_suffix(":nulls first");
-            let (name, type_name) = usual.unwrap_or(text).split_once(':').unwrap_or((text, ""));
-            let column = match Form::parse(type_name) {
-                Some(form) => form.column(name),
-                None => Column::new(name, type_name.parse()?),
-            };
-            Ok(column.with_nulls_first(usual.is_some()))
-        };
-        let list =
-            |text: &str| text.split_terminator(',').map(column).collect::<Result<Vec<_>, _>>();
-        let (key, included) = text.split_once(';').unwrap_or((text, ""));
-        Schema::for_table(list(key)?, list(included)?)
     }
 }

@@ -13,7 +13,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use crate::display::abbreviate;
+use crate::error::abbreviate;
 use crate::{ColumnType, KeyError};
 
 const MINUS_INFINITY: u8 = 0x10;

@@ -5,13 +5,8 @@ use std::str::FromStr;
 
 use uuid::Uuid;
 
-use crate::display::abbreviate;
+use crate::error::{OUT_OF_RANGE, Parsed, abbreviate};
 use crate::{ColumnType, KeyError, Value, calendar};
-
-/// A value, or what was expected in its place.
-pub(crate) type Parsed<T> = Result<T, &'static str>;
-
-pub(crate) const OUT_OF_RANGE: &str = "it is out of range";
 
 impl<'a> Value<'a> {
     /// Reads whatever `Display` prints for a value of this type, except NULL, whose spelling is the

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::direct::Kinds;
 use crate::display::DisplayKey;
-use crate::encoding::Floats;
+use crate::float::Floats;
 use crate::{Column, FromValues, KeyBuf, KeyError, ToValues, Value, spec};
 
 /// The most columns that a schema can have, key and included together.

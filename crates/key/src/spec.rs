@@ -168,3 +168,55 @@ impl From<&Column> for ColumnSpec {
         }
     }
 }
+
+impl FromStr for ColumnType {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "boolean" => Ok(Self::Bool),
+            "smallint" => Ok(Self::Int2),
+            "int" | "integer" => Ok(Self::Int4),
+            "bigint" => Ok(Self::Int8),
+            "real" => Ok(Self::Float4),
+            "float" | "double precision" => Ok(Self::Float8),
+            "varchar" => Ok(Self::Text),
+            name if is_numeric(name) => Ok(Self::Numeric),
+            name => {
+                Self::EVERY.iter().copied().find(|known| known.name() == name).ok_or_else(|| {
+                    let known =
+                        Self::EVERY.iter().map(|known| known.name()).collect::<Vec<_>>().join(", ");
+                    KeyError::Schema(format!("unknown type {text:?}; the types are {known}"))
+                })
+            }
+        }
+    }
+}
+
+/// `numeric` or `decimal`, perhaps with a precision and scale, which change nothing in a key.
+fn is_numeric(name: &str) -> bool {
+    let (name, limits) =
+        name.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((name, "0"));
+    matches!(name.trim_end(), "numeric" | "decimal")
+        && limits.split(',').all(|it| it.trim().parse::<i16>().is_ok())
+}
+
+impl Schema {
+    /// Reads what a table's schema prints as. Unlike [`str::parse`], it knows the types that only
+    /// tables have, and no quoted names.
+    pub fn parse_for_table(text: &str) -> Result<Schema, KeyError> {
+        let column = |text: &str| {
+            let usual = text.strip_suffix(":nulls first");
+            let (name, type_name) = usual.unwrap_or(text).split_once(':').unwrap_or((text, ""));
+            let column = match Form::parse(type_name) {
+                Some(form) => form.column(name),
+                None => Column::new(name, type_name.parse()?),
+            };
+            Ok(column.with_nulls_first(usual.is_some()))
+        };
+        let list =
+            |text: &str| text.split_terminator(',').map(column).collect::<Result<Vec<_>, _>>();
+        let (key, included) = text.split_once(';').unwrap_or((text, ""));
+        Schema::for_table(list(key)?, list(included)?)
+    }
+}

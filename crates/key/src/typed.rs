@@ -4,73 +4,10 @@ use std::any::type_name;
 use std::borrow::Cow;
 
 use crate::direct::{Kind, Kinds};
-use crate::display::Brief;
 use crate::schema::encoder::Encoder;
 use crate::schema::wrong_count;
+use crate::value::{Datum, ToValue};
 use crate::{Decoder, KeyError, Numeric, Value};
-
-pub(crate) use datum::Datum;
-
-mod datum {
-    /// A borrowed value with nothing to drop. It cannot be named outside the crate, which seals
-    /// [`ToValue`](super::ToValue).
-    #[derive(Clone, Copy)]
-    pub enum Datum<'a> {
-        Null,
-        Bool(bool),
-        Int(i64),
-        /// An integer that no column can hold.
-        HugeInt {
-            is_negative: bool,
-        },
-        Float4(f32),
-        Float8(f64),
-        Date(i32),
-        Timestamp(i64),
-        TimestampTz(i64),
-        Uuid(&'a [u8; 16]),
-        Text(&'a str),
-        Bytes(&'a [u8]),
-        Numeric(&'a crate::Numeric),
-    }
-}
-
-impl Datum<'_> {
-    pub(crate) fn describe(self) -> String {
-        let (kind, value) = match self {
-            Self::Null => return "NULL".to_owned(),
-            Self::HugeInt { .. } => return "an integer beyond the range of int8".to_owned(),
-            Self::Bool(value) => ("bool", Value::Bool(value)),
-            Self::Int(value) => ("integer", Value::Int8(value)),
-            Self::Float4(value) => ("float4", Value::Float4(value)),
-            Self::Float8(value) => ("float8", Value::Float8(value)),
-            Self::Date(value) => ("date", Value::Date(value)),
-            Self::Timestamp(value) => ("timestamp", Value::Timestamp(value)),
-            Self::TimestampTz(value) => ("timestamptz", Value::TimestampTz(value)),
-            Self::Uuid(value) => ("uuid", Value::Uuid(*value)),
-            Self::Text(value) => ("text", Value::Text(value.into())),
-            Self::Bytes(value) => ("bytes", Value::Bytea(value.into())),
-            Self::Numeric(value) => ("numeric", Value::Numeric(value.clone())),
-        };
-        format!("the {kind} {}", Brief(&value))
-    }
-}
-
-/// A Rust value that can fill one column.
-///
-/// | Rust | Column |
-/// |---|---|
-/// | any integer | `int2`, `int4` or `int8`, if the value fits; `numeric`, if it fits `int8` |
-/// | [`Numeric`] | `numeric` |
-/// | `bool`, `f32`, `f64` | `bool`, `float4`, `float8` |
-/// | `str`, `String` | `text` |
-/// | `[u8]`, `[u8; N]`, `Vec<u8>` | `bytea`; `uuid` if there are 16 |
-/// | `Option<T>` | as `T`, with `None` for NULL |
-/// | [`Value`] | its own type; this is how to give dates and timestamps |
-pub trait ToValue {
-    #[doc(hidden)]
-    fn datum(&self) -> Datum<'_>;
-}
 
 /// Values for consecutive columns: one [`ToValue`], a tuple of up to twelve, `()`, or a slice,
 /// array or vector of [`Value`].

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use crate::Numeric;
-use crate::encoding::{Floats, float4_body, float8_body};
+use crate::float::{Floats, float4_body, float8_body};
 
 /// One column's value.
 ///
@@ -119,4 +119,42 @@ impl Hash for Value<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.sort_key().hash(state);
     }
+}
+
+/// A borrowed value with nothing to drop. It cannot be named outside the crate, which seals
+/// [`ToValue`].
+#[derive(Clone, Copy)]
+pub enum Datum<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// An integer that no column can hold.
+    HugeInt {
+        is_negative: bool,
+    },
+    Float4(f32),
+    Float8(f64),
+    Date(i32),
+    Timestamp(i64),
+    TimestampTz(i64),
+    Uuid(&'a [u8; 16]),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+    Numeric(&'a Numeric),
+}
+
+/// A Rust value that can fill one column.
+///
+/// | Rust | Column |
+/// |---|---|
+/// | any integer | `int2`, `int4` or `int8`, if the value fits; `numeric`, if it fits `int8` |
+/// | [`Numeric`] | `numeric` |
+/// | `bool`, `f32`, `f64` | `bool`, `float4`, `float8` |
+/// | `str`, `String` | `text` |
+/// | `[u8]`, `[u8; N]`, `Vec<u8>` | `bytea`; `uuid` if there are 16 |
+/// | `Option<T>` | as `T`, with `None` for NULL |
+/// | [`Value`] | its own type; this is how to give dates and timestamps |
+pub trait ToValue {
+    #[doc(hidden)]
+    fn datum(&self) -> Datum<'_>;
 }

@@ -10,7 +10,7 @@ mod tuples;
 
 pub use self::codec::{Codec, CodecError};
 pub use self::prefix::Prefix;
-use crate::encoding::Floats;
+use crate::float::Floats;
 use crate::{Column, KeyBuf};
 
 /// A type that can be the key of a table or of a secondary index.

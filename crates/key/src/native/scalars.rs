@@ -1,7 +1,9 @@
 //! The keys of one column.
 
 use super::{AsKey, Key};
-use crate::encoding::{self, Floats};
+use crate::encoding::{self};
+use crate::float;
+use crate::float::Floats;
 use crate::form::{Form, SIGN_128};
 use crate::{Column, ColumnType, KeyBuf, varint};
 
@@ -71,12 +73,12 @@ scalars! {
     |bytes| take_array(bytes).and_then(|[byte]| (byte <= 1).then_some(byte == 1));
 
     f32, |name| Column::new(name, ColumnType::Float4),
-    |key, out, floats| encoding::write_fixed(&encoding::float4_body(key, floats).to_be_bytes(), out),
-    |bytes| encoding::float4_of(u32::from_be_bytes(encoding::take_fixed(bytes)?), Floats::Exact);
+    |key, out, floats| encoding::write_fixed(&float::float4_body(key, floats).to_be_bytes(), out),
+    |bytes| float::float4_of(u32::from_be_bytes(encoding::take_fixed(bytes)?), Floats::Exact);
 
     f64, |name| Column::new(name, ColumnType::Float8),
-    |key, out, floats| encoding::write_fixed(&encoding::float8_body(key, floats).to_be_bytes(), out),
-    |bytes| encoding::float8_of(u64::from_be_bytes(encoding::take_fixed(bytes)?), Floats::Exact);
+    |key, out, floats| encoding::write_fixed(&float::float8_body(key, floats).to_be_bytes(), out),
+    |bytes| float::float8_of(u64::from_be_bytes(encoding::take_fixed(bytes)?), Floats::Exact);
 }
 
 #[inline(always)]

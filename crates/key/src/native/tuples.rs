@@ -1,7 +1,8 @@
 //! Keys made of other keys.
 
 use super::{AsKey, Key};
-use crate::encoding::{self, Floats, LOW_NULL, PRESENT};
+use crate::encoding::{self, LOW_NULL, PRESENT};
+use crate::float::Floats;
 use crate::{Column, ColumnType, KeyBuf};
 
 /// One column whose NULL is `None`. A key of several columns, or one that may itself be NULL, is
