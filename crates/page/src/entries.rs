@@ -5,7 +5,7 @@ use std::ops::Range;
 use highkey_core::Tid;
 
 use crate::Entry;
-use crate::packed::copy_short;
+use crate::bytes::copy_short;
 
 /// Spare bytes after the last entry, so that short pieces can be copied in fixed-size moves.
 pub(crate) const SLACK: usize = 64;

@@ -37,7 +37,7 @@ pub trait Lanes: Copy {
     /// How many leading bytes the two share.
     #[inline]
     fn common_len(self, a: &Bytes, b: &Bytes) -> usize {
-        crate::packed::common_len(a, b)
+        crate::bytes::common_len(a, b)
     }
 
     /// The sum of the distances between the first `count` bytes of each.

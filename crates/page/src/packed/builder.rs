@@ -5,8 +5,9 @@
 
 use highkey_core::{Page, PageId};
 
-use super::encode::{self, Frame, Overlap, Row};
+use super::encode::{self, Frame};
 use super::grouped::MOST_ROWS;
+use super::row::{Overlap, Row};
 use super::tally::{Purpose, Tally};
 use super::{Packed, child_bytes, child_of, stored};
 use crate::{BuildLevel, Entries, Entry, NewItem, NodeLayout, PageBuilder};

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use highkey_core::{PAGE_SIZE, Tid};
 
-use super::bytes::HEAD;
 use super::grouped::Leaf;
 use super::node::{Body, Node, PREFIX_AT, Shape, tail_len};
+use crate::bytes::HEAD;
 use crate::cpu::CACHE_LINE;
 use crate::entries::{Row, SLACK};
 use crate::{Cpu, Entries, Position};

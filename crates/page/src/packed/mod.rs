@@ -5,13 +5,14 @@
 //! page is a leaf whose keys are pivots and whose included bytes are children.
 
 mod builder;
-mod bytes;
 mod decode;
 mod encode;
 mod grouped;
 mod node;
 mod patch;
+mod probe;
 mod redistribute;
+mod row;
 mod search;
 mod split;
 mod tally;
@@ -23,11 +24,11 @@ use bumpalo::Bump;
 use highkey_core::{Damage, Error, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageId, Result, Tid};
 use highkey_key::{ColumnType, Schema};
 
-pub(crate) use self::bytes::{common_len, copy_short};
-use self::encode::{Frame, Row};
+use self::encode::Frame;
 use self::grouped::Leaf;
 use self::node::{Encoding, Node, PREFIX_AT, Shape};
-use self::search::Probe;
+use self::probe::Probe;
+use self::row::Row;
 use self::tally::{Grouping, Purpose, Tally};
 use crate::{
     BuildLevel, Cpu, Downlink, Entries, Entry, Found, NewItem, NodeLayout, PageBuilder, Patch,

@@ -28,7 +28,8 @@ use std::ops::Range;
 
 use highkey_core::{PAGE_SIZE, Page, PageId, Tid, varint};
 
-use super::bytes::HEAD;
+use crate::Patch;
+use crate::bytes::HEAD;
 
 /// "pk": in the header of every packed page.
 pub(super) const TAG: u16 = u16::from_le_bytes(*b"pk");
@@ -353,4 +354,19 @@ pub(super) fn refresh_hints(page: &mut Page, runs: Range<usize>) {
         let hint = if last < count { page.u32_at(heads_at + HEAD * last) } else { u32::MAX };
         page.set_u32(HINTS_AT + HEAD * run, hint);
     }
+}
+
+pub(super) const MISFIT: &str = "does not match a change meant for it";
+
+/// Makes `out` a patch of `header` and `len` more bytes, and lends those.
+#[inline(always)]
+pub(super) fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize) -> &mut [u8] {
+    // Growing a small vector takes several times as long as making one.
+    *out = match N + len <= out.inline_size() {
+        true => Patch::from_buf_and_len([0; _], N + len),
+        false => vec![0; N + len].into(),
+    };
+    let (start, rest) = out.split_first_chunk_mut().expect("there is room for the header");
+    *start = header;
+    rest
 }

@@ -14,11 +14,11 @@
 
 use highkey_core::{Damage, Page};
 
-use super::bytes::{HEAD, copy_short, head_of, starts_with};
 use super::encode::{write_body, write_tid};
 use super::grouped::{self, Leaf};
-use super::node::{COUNT_AT, HINTS, Node, OFFSET, Shape, refresh_hints, run_len};
+use super::node::{COUNT_AT, HINTS, MISFIT, Node, OFFSET, Shape, begin, refresh_hints, run_len};
 use super::validate::check_body;
+use crate::bytes::{HEAD, copy_short, head_of, starts_with};
 use crate::{Entry, Patch, Position, with_cpu};
 
 const INSERT_ITEM: u8 = 1;
@@ -26,8 +26,6 @@ const INSERT_ROW: u8 = 2;
 const REMOVE_ITEM: u8 = 3;
 const REMOVE_ROW: u8 = 4;
 const REPLACE_BODY: u8 = 5;
-
-pub(super) const MISFIT: &str = "does not match a change meant for it";
 
 /// Returns false if the entry does not suit the page's encoding, or there is no room.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -66,19 +64,6 @@ pub(super) fn describe_insert(
     let body = begin(out, [INSERT_ITEM, slot_low, slot_high, a, b, c, d], body_size);
     write_body(body, &encoding, suffix, distance, entry.included);
     true
-}
-
-/// Makes `out` a patch of `header` and `len` more bytes, and lends those.
-#[inline(always)]
-pub(super) fn begin<const N: usize>(out: &mut Patch, header: [u8; N], len: usize) -> &mut [u8] {
-    // Growing a small vector takes several times as long as making one.
-    *out = match N + len <= out.inline_size() {
-        true => Patch::from_buf_and_len([0; _], N + len),
-        false => vec![0; N + len].into(),
-    };
-    let (start, rest) = out.split_first_chunk_mut().expect("there is room for the header");
-    *start = header;
-    rest
 }
 
 /// Returns false unless the item at `slot` is its key's only row, and `entry` can take its very bytes.

@@ -8,8 +8,9 @@ use highkey_core::{Page, Tid};
 use smallvec::SmallVec;
 
 use super::Packed;
-use super::encode::{self, Frame, Row};
+use super::encode::{self, Frame};
 use super::node::Node;
+use super::row::Row;
 use super::tally::{Grouping, Purpose, Tally};
 use crate::redistribute::Items;
 use crate::{Entries, Entry, NodeLayout, PageSize, Position, Redistribution};

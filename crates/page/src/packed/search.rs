@@ -4,71 +4,19 @@
 //! then one run of heads, then a body. So the bodies of the run are fetched beside its heads, and
 //! the high key is read only when nothing on the page lies at or beyond the target.
 
-use std::borrow::Cow;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use highkey_core::{PAGE_SIZE, Tid};
+use highkey_core::Tid;
 
-use super::bytes::{HEAD, compare_overlap, head_of, starts_with, tail_of};
 use super::grouped::Leaf;
-use super::node::{Body, HINTS, HINTS_AT, Node, Separator, Shape, run_len};
+use super::node::{Body, HINTS, HINTS_AT, Node, Shape, run_len};
+use super::probe::{Probe, precedes};
+use crate::bytes::{HEAD, compare_overlap, head_of, starts_with, tail_of};
 use crate::cpu::CACHE_LINE;
-use crate::{Cpu, Downlink, Found, Position, Target};
+use crate::{Cpu, Downlink, Found, Position};
 
 /// A run of bodies that are wider than this is too much to fetch on the chance.
 const WIDE: usize = CACHE_LINE;
-
-/// Longer than any key, and so above them all.
-static END: [u8; PAGE_SIZE] = [0xFF; PAGE_SIZE];
-
-/// A key and row id, and the side on which the target lies of anything equal to them.
-#[derive(Debug)]
-pub struct Probe<'a> {
-    pub(super) key: Cow<'a, [u8]>,
-    pub(super) tid: Tid,
-    pub(super) past_equal_entry: bool,
-    past_equal_pivot: bool,
-    /// Whether a longer key that starts with this one is a match.
-    pub(super) leading: bool,
-}
-
-impl<'a> Probe<'a> {
-    #[inline(always)]
-    pub(super) fn new(target: Target<'a>) -> Probe<'a> {
-        let at = |key, tid| Probe {
-            key,
-            tid,
-            past_equal_entry: false,
-            past_equal_pivot: true,
-            leading: false,
-        };
-        match target {
-            Target::Entry(key, tid) => at(key.into(), tid),
-            Target::AfterEntry(key, tid) => Probe { past_equal_entry: true, ..at(key.into(), tid) },
-            Target::Before(key) => Probe { leading: true, ..at(key.into(), Tid(0)) },
-            Target::After(key) => Probe { past_equal_pivot: false, ..at(successor(key), Tid(0)) },
-            Target::Pivot(pivot) => Probe {
-                past_equal_pivot: false,
-                ..at(pivot.key[..].into(), pivot.tid.unwrap_or_default())
-            },
-        }
-    }
-
-    fn is_beyond(&self, pivot: Separator<'_>) -> bool {
-        let order = Separator { key: &self.key, tid: self.tid.0 }.cmp(&pivot);
-        order == Greater || order == Equal && self.past_equal_pivot
-    }
-}
-
-/// The lowest byte string above all that start with `prefix`.
-fn successor(prefix: &[u8]) -> Cow<'static, [u8]> {
-    let Some(last) = prefix.iter().rposition(|&byte| byte != 0xFF) else {
-        return Cow::Borrowed(&END);
-    };
-    let mut next = prefix[..=last].to_vec();
-    next[last] += 1;
-    Cow::Owned(next)
-}
 
 /// Orders a key against `suffix`, given that their heads are equal.
 #[inline(always)]
@@ -287,9 +235,4 @@ impl Node<'_> {
             && self.head(slot) == head_of(suffix)
             && compare_tail(self.body(slot), suffix) == Equal
     }
-}
-
-#[inline(always)]
-pub(super) fn precedes(tid: Tid, target: Tid, past_equal: bool) -> bool {
-    tid < target || past_equal && tid == target
 }

@@ -16,12 +16,13 @@ use bumpalo::Bump;
 use highkey_core::Page;
 use highkey_policy::{Item, Keys, Point};
 
-use super::bytes::{HEAD, common_len};
-use super::encode::{self, Frame, Row};
+use super::encode::{self, Frame};
 use super::grouped::{Leaf, MOST_ROWS};
 use super::node::{CHILD, Encoding, Node, Separator, Shape};
+use super::row::Row;
 use super::tally::{Grouping, Purpose, Tally};
 use super::{Packed, child_of};
+use crate::bytes::{HEAD, common_len};
 use crate::{Entry, NodeLayout, Position, SplitPlan};
 
 /// Policies see a long run of duplicates as items of this many rows, and can cut between them.

@@ -1,10 +1,10 @@
 //! Works out the best encoding for a growing run of rows, and the exact size that it gives.
 
-use super::bytes::HEAD;
-use super::encode::{Overlap, Row};
 use super::grouped;
 use super::node::{Encoding, OFFSET, Shape, length_size, reach, tail_len};
+use super::row::{Overlap, Row, Span};
 use crate::Entry;
+use crate::bytes::HEAD;
 
 /// The kind of page that rows are measured for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,32 +26,6 @@ pub(super) enum Grouping {
     /// If that saves enough to pay for the work of reading and changing it.
     IfWorthIt,
     IfSmaller,
-}
-
-/// The smallest and largest of some numbers.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
-    pub(super) min: u64,
-    max: u64,
-}
-
-impl Span {
-    pub(super) const EMPTY: Span = Span { min: u64::MAX, max: 0 };
-
-    #[inline]
-    pub(super) fn take(&mut self, value: u64) {
-        *self = Span { min: self.min.min(value), max: self.max.max(value) };
-    }
-
-    #[inline]
-    fn holds(self, value: u64) -> bool {
-        (self.min..=self.max).contains(&value)
-    }
-
-    #[inline]
-    pub(super) fn width(self) -> u64 {
-        self.max.saturating_sub(self.min)
-    }
 }
 
 /// A summary of neighbouring rows, which may be added at either end.

@@ -6,10 +6,10 @@
 use highkey_core::{Damage, PAGE_SIZE, Page};
 
 use super::Packed;
-use super::bytes::HEAD;
 use super::grouped::Leaf;
 use super::node::{CHILD, HINTS, HINTS_AT, Node, SHAPE_AT, Shape, TAG, length_size, tail_len};
 use crate::Links;
+use crate::bytes::HEAD;
 
 pub(super) fn validate(page: &Page, links: Links, postings: bool) -> Result<(), Damage> {
     Damage::unless(page.tag() == TAG, "is not a packed page")?;

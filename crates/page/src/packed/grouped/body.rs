@@ -5,8 +5,8 @@ use std::ops::Range;
 use highkey_core::{PAGE_SIZE, Page};
 
 use super::window;
+use crate::bytes::copy_short;
 use crate::lanes::LANES;
-use crate::packed::copy_short;
 
 /// Holds most groups, and takes little time to clear.
 const USUAL: usize = 640;

@@ -11,10 +11,9 @@ use super::{
     GROUP_HEADER, GROUPS_AT, INCLUDES, LENGTHS_HEADER, MARGIN, MOST_ROWS, PLACE, PREFIX_AT,
 };
 use crate::Entry;
-use crate::packed::bytes::{HEAD, common_ending_len, head_of};
-use crate::packed::encode::{Overlap, Row};
+use crate::bytes::{HEAD, common_ending_len, head_of};
 use crate::packed::node::{COUNT_AT, Encoding};
-use crate::packed::tally::Span;
+use crate::packed::row::{Overlap, Row, Span};
 
 /// What decides the form and size of one group. Rows may be added at either end.
 #[derive(Clone, Copy, Debug)]

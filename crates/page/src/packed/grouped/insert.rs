@@ -8,10 +8,10 @@ use super::encode::{Draft, groups};
 use super::patch::{Addition, DIRECTORY, begin_replacement, put_group};
 use super::search::Gap;
 use super::suffix::Suffix;
-use super::{Group, LONGEST_KEY, Leaf, MOST_ROWS};
-use crate::packed::bytes::starts_with;
-use crate::packed::encode::{Overlap, Row};
+use super::{Group, Leaf, MOST_ROWS};
+use crate::bytes::starts_with;
 use crate::packed::node::Node;
+use crate::packed::row::{LONGEST_KEY, Overlap, Row};
 use crate::{Cpu, Entries, Entry, Patch, with_cpu};
 
 /// Describes making an entry number `at`. Returns false if it does not suit the page's encoding, or

@@ -48,8 +48,8 @@ pub(super) use self::encode::{Sizes, write};
 pub(super) use self::insert::describe_insert;
 use self::numbers::Numbers;
 pub(super) use self::patch::{apply, retain};
-use super::bytes::HEAD;
 use super::node::{Encoding, HINTS_AT, Node, reach};
+use crate::bytes::HEAD;
 use crate::lanes::{LANES, Lanes};
 use crate::{Cpu, Payload};
 
@@ -60,10 +60,12 @@ const PLACE: usize = size_of::<u32>();
 
 /// The most rows in a group.
 pub(super) const MOST_ROWS: usize = LANES;
-/// The rows of a new group, which leaves it room to grow.
-pub(super) const FRESH_ROWS: usize = 24;
-/// The longest key that shares a group with others.
-pub(super) const LONGEST_KEY: usize = u8::MAX as usize;
+
+// The first byte of each kind of patch.
+const ADD_ROW: u8 = 5;
+const REMOVE_ROW: u8 = 6;
+const REPLACE_GROUPS: u8 = 7;
+const REPLACE_ROW: u8 = 8;
 
 const GROUP_HEADER: usize = 7;
 const INCLUDES: u8 = 0x80;

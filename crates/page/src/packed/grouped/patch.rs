@@ -19,17 +19,14 @@ use super::body::Body;
 use super::encode::place;
 use super::numbers::ones;
 use super::rewrite::Rewrite;
-use super::{GROUP_HEADER, GROUPS_AT, Group, LENGTHS_HEADER, Leaf, MOST_ROWS, PLACE, word};
+use super::{
+    ADD_ROW, GROUP_HEADER, GROUPS_AT, Group, LENGTHS_HEADER, Leaf, MOST_ROWS, PLACE, REMOVE_ROW,
+    REPLACE_GROUPS, REPLACE_ROW, word,
+};
+use crate::bytes::{HEAD, copy_short};
 use crate::lanes::Lanes;
-use crate::packed::bytes::{HEAD, copy_short};
-use crate::packed::node::{COUNT_AT, Encoding, Node};
-use crate::packed::patch::{MISFIT, begin};
+use crate::packed::node::{COUNT_AT, Encoding, MISFIT, Node, begin};
 use crate::{Patch, Portable, with_cpu};
-
-const ADD_ROW: u8 = 5;
-const REMOVE_ROW: u8 = 6;
-const REPLACE_GROUPS: u8 = 7;
-pub(super) const REPLACE_ROW: u8 = 8;
 
 /// The bytes that a group takes below the hole.
 pub(super) const DIRECTORY: usize = HEAD + PLACE;

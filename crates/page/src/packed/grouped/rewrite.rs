@@ -3,11 +3,9 @@
 use highkey_core::{Page, varint};
 
 use super::numbers::ones;
-use super::patch::REPLACE_ROW;
 use super::suffix::Suffix;
-use super::{Group, Leaf};
-use crate::packed::node::Node;
-use crate::packed::patch::begin;
+use super::{Group, Leaf, REPLACE_ROW};
+use crate::packed::node::{Node, begin};
 use crate::{Cpu, Entry, Patch};
 
 #[derive(Clone, Copy)]

@@ -13,10 +13,10 @@ use highkey_core::{PAGE_SIZE, Tid};
 use super::numbers::ones;
 use super::suffix::Suffix;
 use super::{Group, Leaf, window};
+use crate::bytes::{HEAD, common_len, head_of};
 use crate::cpu::CACHE_LINE;
 use crate::lanes::{LANES, Lanes};
-use crate::packed::bytes::{HEAD, common_len, head_of};
-use crate::packed::search::{Probe, precedes};
+use crate::packed::probe::{Probe, precedes};
 use crate::{Cpu, Found, Position};
 
 /// The most lines of a group that are fetched ahead.

@@ -3,8 +3,8 @@
 use highkey_core::Page;
 
 use super::window;
+use crate::bytes::copy_short;
 use crate::lanes::{LANES, Lanes};
-use crate::packed::copy_short;
 
 /// Room for the last vector of a suffix, and for a vector to be loaded anywhere in that.
 pub(super) type Padded = [u8; 2 * LANES];

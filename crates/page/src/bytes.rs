@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 /// The bytes of a key, after the page's prefix, that its head holds.
-pub(super) const HEAD: usize = 4;
+pub(crate) const HEAD: usize = 4;
 
 /// The first four bytes, padded with zeros, as a number that orders as they do.
 #[inline(always)]
-pub(super) fn head_of(suffix: &[u8]) -> u32 {
+pub(crate) fn head_of(suffix: &[u8]) -> u32 {
     u32::from_be_bytes(match *suffix {
         [a, b, c, d, ..] => [a, b, c, d],
         [a, b, c] => [a, b, c, 0],
@@ -19,7 +19,7 @@ pub(super) fn head_of(suffix: &[u8]) -> u32 {
 
 /// What follows the head.
 #[inline(always)]
-pub(super) fn tail_of(suffix: &[u8]) -> &[u8] {
+pub(crate) fn tail_of(suffix: &[u8]) -> &[u8] {
     &suffix[suffix.len().min(HEAD)..]
 }
 
@@ -64,7 +64,7 @@ pub(crate) fn common_len(a: &[u8], b: &[u8]) -> usize {
 
 /// How many last bytes the two share, up to `most`, which both have.
 #[inline(always)]
-pub(super) fn common_ending_len(a: &[u8], b: &[u8], most: usize) -> usize {
+pub(crate) fn common_ending_len(a: &[u8], b: &[u8], most: usize) -> usize {
     let mut same = 0;
     while same < most && a[a.len() - 1 - same] == b[b.len() - 1 - same] {
         same += 1;
@@ -94,7 +94,7 @@ pub(crate) fn copy_short(from: &[u8], to: &mut [u8]) {
 
 /// Orders the two by as many bytes as the shorter has.
 #[inline(always)]
-pub(super) fn compare_overlap(a: &[u8], b: &[u8]) -> Ordering {
+pub(crate) fn compare_overlap(a: &[u8], b: &[u8]) -> Ordering {
     let same = common_len(a, b);
     match (a.get(same), b.get(same)) {
         (Some(a), Some(b)) => a.cmp(b),
@@ -104,7 +104,7 @@ pub(super) fn compare_overlap(a: &[u8], b: &[u8]) -> Ordering {
 
 /// Whether `bytes` begins with `start`.
 #[inline(always)]
-pub(super) fn starts_with(bytes: &[u8], start: &[u8]) -> bool {
+pub(crate) fn starts_with(bytes: &[u8], start: &[u8]) -> bool {
     common_len(bytes, start) == start.len()
 }
 
