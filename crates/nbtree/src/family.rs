@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use crate::Tree;
 use crate::format::extend_sequence;
+use crate::stats::{Move, MoveKind, MovedPage};
 
 /// A latched parent, and some of its children that are next to each other.
 pub(crate) struct Family<W> {
@@ -236,5 +237,30 @@ impl ParentDraft {
 
     pub(crate) fn edit(&self) -> Edit<'_> {
         self.patches.as_deref().map_or(Edit::Replace(&self.image), Edit::Patch)
+    }
+}
+
+/// Leaves that have been written afresh, and the boundaries between them.
+pub(crate) struct Rewritten {
+    pub(crate) leaves: Vec<Box<Page>>,
+    pub(crate) pivots: Vec<Pivot>,
+}
+
+impl<'a> Move<'a> {
+    pub(crate) fn new<L: NodeLayout, S: PageStore, G: Log>(
+        kind: MoveKind,
+        tree: &Tree<L, S, G>,
+        family: &Family<S::Write<'_>>,
+        redrawn: &'a Rewritten,
+        new_page: Option<PageId>,
+    ) -> Move<'a> {
+        let before = family.children.iter().map(|page| (page.id(), Some(tree.used(page))));
+        let after = redrawn.leaves.iter().map(|page| Some(tree.used(page)));
+        let after = (kind == MoveKind::Merge).then_some(None).into_iter().chain(after);
+        let pages = before.chain(new_page.map(|id| (id, None))).zip(after);
+        let pages =
+            pages.map(|((id, used_before), used_after)| MovedPage { id, used_before, used_after });
+        let level = tree.layout().links(&family.children[0]).level;
+        Move { kind, level, pages: pages.collect(), pivots: &redrawn.pivots }
     }
 }

@@ -12,10 +12,9 @@ use highkey_policy::{LeafView, MOST_SIBLINGS, Merge};
 
 use crate::Tree;
 use crate::descent::VisitCount;
-use crate::family::{Family, Held, OnDemand, ParentDraft};
+use crate::family::{Family, Held, OnDemand, ParentDraft, Rewritten};
 use crate::format::{Kind, meta_patch};
 use crate::meta::Meta;
-use crate::spread::Rewritten;
 use crate::stats::{Move, MoveKind};
 
 /// Who wants pages merged.

@@ -10,25 +10,19 @@
 
 use highkey_core::{Edit, Log, Page, PageId, PageStore, Result, WriteGuard};
 use highkey_page::{
-    Entry, Flags, Links, NodeLayout, PageSize, Pivot, Position, Redistribution, SplitPlan,
+    Entry, Flags, Links, NodeLayout, PageSize, Position, Redistribution, SplitPlan,
 };
 use highkey_policy::{Decision, LeafView, SplitView, Spread};
 
 use crate::Tree;
 use crate::allocate::Allocation;
-use crate::family::{Family, Held, OnDemand, ParentDraft};
+use crate::family::{Family, Held, OnDemand, ParentDraft, Rewritten};
 use crate::format::{Kind, Note, links_patch, meta_patch};
 use crate::split::{LeafLatch, Placement};
 use crate::stats::{Move, MoveKind};
 
 /// Stands for the new page until it is allocated. Any number takes the same room in a parent.
 const UNALLOCATED: PageId = PageId(u32::MAX - 1);
-
-/// Leaves that have been written afresh, and the boundaries between them.
-pub(crate) struct Rewritten {
-    pub(crate) leaves: Vec<Box<Page>>,
-    pub(crate) pivots: Vec<Pivot>,
-}
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Spreads a full leaf or splits it, as the chain decides. `old` is the leaf as `plan` has it,

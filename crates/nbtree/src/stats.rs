@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use highkey_core::{Counter, Edit, Log, PAGE_SIZE, Page, PageId, PageStore, WriteGuard};
+use highkey_core::{Counter, Edit, Log, PAGE_SIZE, Page, PageId, PageStore};
 use highkey_page::{NodeLayout, Pivot};
 use highkey_policy::{Decision, Fault, SplitView};
 use parking_lot::Mutex;
 
 use crate::Tree;
-use crate::family::Family;
-use crate::spread::Rewritten;
 
 /// How many policy faults are kept as examples.
 const FAULTS_KEPT: usize = 8;
@@ -114,29 +112,10 @@ pub struct MoveEvent<'a> {
 
 /// What is noted of a spread or merge before its pages change.
 pub(crate) struct Move<'a> {
-    kind: MoveKind,
-    level: u32,
-    pages: Vec<MovedPage>,
-    pivots: &'a [Pivot],
-}
-
-impl<'a> Move<'a> {
-    pub(crate) fn new<L: NodeLayout, S: PageStore, G: Log>(
-        kind: MoveKind,
-        tree: &Tree<L, S, G>,
-        family: &Family<S::Write<'_>>,
-        redrawn: &'a Rewritten,
-        new_page: Option<PageId>,
-    ) -> Move<'a> {
-        let before = family.children.iter().map(|page| (page.id(), Some(tree.used(page))));
-        let after = redrawn.leaves.iter().map(|page| Some(tree.used(page)));
-        let after = (kind == MoveKind::Merge).then_some(None).into_iter().chain(after);
-        let pages = before.chain(new_page.map(|id| (id, None))).zip(after);
-        let pages =
-            pages.map(|((id, used_before), used_after)| MovedPage { id, used_before, used_after });
-        let level = tree.layout().links(&family.children[0]).level;
-        Move { kind, level, pages: pages.collect(), pivots: &redrawn.pivots }
-    }
+    pub(crate) kind: MoveKind,
+    pub(crate) level: u32,
+    pub(crate) pages: Vec<MovedPage>,
+    pub(crate) pivots: &'a [Pivot],
 }
 
 impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
