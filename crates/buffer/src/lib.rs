@@ -9,6 +9,7 @@ mod latch;
 mod pool;
 mod protocol;
 mod replacement;
+mod rule;
 mod sync;
 
 pub use file::PoolFile;

@@ -35,18 +35,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use highkey_core::PageId;
 
 use crate::latch::{EXCLUSIVE, Guard, Latch, Mode, SHARED};
+use crate::rule::Rule;
 use crate::sync::{AtomicBool, AtomicU32, AtomicU64, enforced};
-
-/// The steps that the explorer leaves out, one at a time. Outside it they always hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rule {
-    VerifyAfterTrying,
-    VerifyBeforeWaiting,
-    VerifyAfterWaiting,
-    ClaimOnlyUnpinned,
-    ReuseOnlyUnpinned,
-    DirtyUntilWritten,
-}
 
 pub(crate) type Frame<T> = Latch<Header, T>;
 pub(crate) type Held<'a, T, const M: Mode> = Guard<'a, Header, T, M>;

@@ -7,7 +7,7 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 pub(crate) use parking_lot::RawRwLock as RawLatch;
 
-use crate::protocol::Rule;
+use crate::rule::Rule;
 
 #[inline(always)]
 pub(crate) const fn enforced(_rule: Rule) -> bool {

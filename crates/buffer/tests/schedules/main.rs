@@ -8,13 +8,15 @@ mod latch;
 #[path = "../../src/protocol.rs"]
 #[allow(dead_code, reason = "replacement is the pool's business")]
 mod protocol;
+#[path = "../../src/rule.rs"]
+mod rule;
 mod sync;
 mod world;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use protocol::Rule;
+use rule::Rule;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, FailurePersistence, Runner};
 use world::World;

@@ -10,7 +10,7 @@ use parking_lot::lock_api::{GuardNoSend, RawRwLock, RawRwLockDowngrade};
 pub(crate) use shuttle::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use shuttle::thread::{self, Thread};
 
-use crate::protocol::Rule;
+use crate::rule::Rule;
 
 // The explorer runs all of a schedule's threads on the test's own.
 thread_local!(pub(crate) static LEFT_OUT: Cell<Option<Rule>> = const { Cell::new(None) });
