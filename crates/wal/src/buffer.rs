@@ -139,6 +139,7 @@ mod tests {
 
     #[test]
     fn growing_and_draining_wait_for_an_open_gap() {
+        let _deadline = highkey_deadline::Deadline::start();
         for grows in [false, true] {
             let mut buffer = Buffer::new(8);
             buffer.push_start_of(b"ab??", 2);
