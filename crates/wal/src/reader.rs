@@ -249,3 +249,16 @@ impl Reader {
         ))
     }
 }
+
+impl Wal {
+    /// A [tail](Reader::tail) of this log.
+    pub fn read_from(&self, from: Lsn) -> Result<Reader> {
+        Reader::tail(self.folder.disk.clone(), &self.folder.dir, Some(from))
+    }
+
+    /// The position from which the log is kept: where a [`Reader`] starts that is given none. It is
+    /// no later than any end of a record that was given to [`Wal::release_before`].
+    pub fn oldest(&self) -> Result<Lsn> {
+        Ok(Reader::tail(self.folder.disk.clone(), &self.folder.dir, None)?.position())
+    }
+}

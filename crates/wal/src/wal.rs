@@ -19,7 +19,7 @@ use crate::record::{Framing, SHORT_BYTES, ShortRecord};
 use crate::recover::recover;
 use crate::spares::Spares;
 use crate::writer::Writer;
-use crate::{MAX_RECORD_BYTES, Options, Reader, RecordType, Retention};
+use crate::{MAX_RECORD_BYTES, Options, RecordType, Retention};
 
 /// Room in the files that only small records may take.
 const LAST_ROOM_BYTES: u64 = 4096;
@@ -34,7 +34,7 @@ const USUAL_BYTES: usize = 32;
 pub struct Wal {
     committer: Committer,
     id: LogId,
-    folder: Folder,
+    pub(crate) folder: Folder,
     spares: Arc<Spares>,
     mark: Arc<Mark>,
     outer_mark: OnceLock<SyncedMark>,
@@ -315,11 +315,6 @@ impl Wal {
         Ok(end)
     }
 
-    /// A [tail](Reader::tail) of this log.
-    pub fn read_from(&self, from: Lsn) -> Result<Reader> {
-        Reader::tail(self.folder.disk.clone(), &self.folder.dir, Some(from))
-    }
-
     /// Returns the log's end as the position from which a new checkpoint's recovery will start. The
     /// next record for each page carries its whole image. Opening the log has that effect too.
     pub fn begin_checkpoint(&self) -> Result<Lsn> {
@@ -355,12 +350,6 @@ impl Wal {
         self.spares.retire(segment)?;
         self.release_unfinished.store(false, Relaxed);
         Ok(())
-    }
-
-    /// The position from which the log is kept: where a [`Reader`] starts that is given none. It is
-    /// no later than any end of a record that was given to [`Wal::release_before`].
-    pub fn oldest(&self) -> Result<Lsn> {
-        Ok(Reader::tail(self.folder.disk.clone(), &self.folder.dir, None)?.position())
     }
 
     /// Removes the files that wait to be written over, but for any room that appends rely on.
