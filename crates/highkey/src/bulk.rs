@@ -9,8 +9,9 @@ use highkey_nbtree::Sorter;
 use highkey_page::{Entry, NodeLayout};
 
 use crate::definition::Policy;
-use crate::index::file::{Fill, with_layout};
-use crate::{Database, Index, IndexOptions, hash, invalid};
+use crate::open_index::file::with_layout;
+use crate::open_index::{Fill, hash};
+use crate::{Database, Index, IndexOptions, invalid};
 
 type Accept = Box<dyn Fn(Entry<'_>) -> Result<()> + Send + Sync>;
 

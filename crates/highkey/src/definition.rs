@@ -10,10 +10,10 @@ use highkey_nbtree::{TreeOptions, Uniqueness};
 use highkey_plugin::Registry;
 use highkey_policy::Chain;
 
+use crate::chunk_policy::AtNewChunk;
 use crate::invalid;
-use crate::storage::wire::{Put, Take};
-use crate::table::chunk_policy::AtNewChunk;
-use crate::table::format::{Part, Role};
+use crate::table_format::{Part, Role};
+use crate::wire::{Put, Take};
 
 /// The byte that starts a stored definition, and says what follows it.
 const KIND_BTREE: u8 = 1;

@@ -21,10 +21,10 @@ use crate::catalog::Catalog;
 use crate::checkpoint::Checkpointer;
 use crate::commit::Pipeline;
 use crate::lifecycle::Lifecycle;
+use crate::open_table::OpenTables;
 use crate::storage::control::Control;
 use crate::storage::files::Files;
 use crate::storage::folder::Folder;
-use crate::table::state::OpenTables;
 
 pub(crate) struct Engine {
     pub(crate) files: Arc<Files>,

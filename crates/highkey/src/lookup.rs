@@ -10,7 +10,7 @@ use highkey_nbtree::KeyRange;
 use highkey_page::{Entries, Entry};
 
 use crate::invalid;
-use crate::table::format::LARGE;
+use crate::table_format::LARGE;
 
 #[inline]
 pub(crate) fn encode_prefix(schema: &Schema, leading: impl ToValues) -> Result<KeyBuf> {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use highkey_core::{Error, Result};
 
-use crate::index::reservation::Reservation;
-use crate::index::state::IndexState;
+use crate::open_index::reservation::Reservation;
+use crate::open_index::state::IndexState;
 use crate::{Database, Transaction};
 
 /// The conflicts after which indexes are reserved.

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::changes::Op;
 use crate::commit::reads::{Reads, Validator};
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
 use crate::snapshot::view::{Pending, View};
 use crate::table::large;
 use crate::{Database, Index, invalid};

@@ -15,8 +15,8 @@ use arc_swap::ArcSwap;
 use highkey_core::{Error, Result};
 use parking_lot::{Mutex, RwLock};
 
-use crate::index::file::{IndexFile, Pinned};
-use crate::index::state::IndexState;
+use crate::open_index::file::{IndexFile, Pinned};
+use crate::open_index::state::IndexState;
 
 #[derive(Default)]
 pub(crate) struct Versions {

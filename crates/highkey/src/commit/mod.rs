@@ -35,13 +35,13 @@ use smallvec::SmallVec;
 use self::reads::Validator;
 use self::writes::WriteSet;
 use crate::checkpoint::Checkpointer;
-use crate::index::file::{IndexFile, with_tree};
-use crate::index::state::IndexState;
+use crate::open_index::file::{IndexFile, with_tree};
+use crate::open_index::state::IndexState;
 use crate::storage::journal::Journal;
 use crate::storage::record::{BatchId, Step};
 use crate::storage::reserve::Demand;
 use crate::storage::timeline::Steps;
-use crate::table::format::Role;
+use crate::table_format::Role;
 
 /// Files do not shrink, so a large value that fills the disk must leave this much for later commits.
 const PAGES_FOR_COMMITS: usize = 64;

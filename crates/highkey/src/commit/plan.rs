@@ -13,10 +13,10 @@ use super::rows::{self, Outcome, TableWrite, first_holders};
 use crate::changes::list::{ChangeList, Sorted};
 use crate::changes::run::Run;
 use crate::changes::{Item, Op};
-use crate::index::file::IndexFile;
-use crate::index::state::{Current, IndexState};
+use crate::open_index::file::IndexFile;
+use crate::open_index::state::{Current, IndexState};
 use crate::storage::timeline::Steps;
-use crate::table::format::Role;
+use crate::table_format::Role;
 
 /// A commit's changes to one index, by key. Changes to different keys commute.
 pub(super) struct Part {

@@ -8,7 +8,7 @@ use highkey_conflict::{Mark, ReadSet, RecentWrites, Span, Write};
 use highkey_core::{Error, FileId, Result, inject};
 
 use crate::changes::skips::Skips;
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
 use crate::storage::journal::Journal;
 use crate::storage::timeline::State;
 use crate::storage::watch::Watch;

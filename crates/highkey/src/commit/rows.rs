@@ -12,10 +12,10 @@ use highkey_page::{Entries, Entry};
 
 use crate::changes::list::{ChangeList, Sorted};
 use crate::changes::{Item, Op};
-use crate::index::file::{IndexFile, with_tree};
 use crate::locks::thread_number;
-use crate::table::format::{self, LARGE, Reference, ValueId};
-use crate::table::state::TableState;
+use crate::open_index::file::{IndexFile, with_tree};
+use crate::open_table::TableState;
+use crate::table_format::{self, LARGE, Reference, ValueId};
 
 /// A table that a commit writes, and the version of its secondary indexes that the writes keep.
 pub(crate) struct TableWrite {
@@ -33,7 +33,7 @@ pub(super) struct Outcome {
 
 /// The part of the count that this thread changes, so that threads seldom wait for the same lock.
 fn own_count() -> KeyBuf {
-    format::count_key(thread_number())
+    table_format::count_key(thread_number())
 }
 
 pub(super) fn count_to_lock() -> ChangeList {
@@ -111,10 +111,14 @@ impl Outcome {
             list.push(Op::Insert, Entry { key: &key, tid: Tid(0), included: &count }, 0);
         }
         for &id in &self.stored {
-            list.push(Op::Delete, Entry::new(&format::unused_key(id), Tid(0)), 0);
+            list.push(Op::Delete, Entry::new(&table_format::unused_key(id), Tid(0)), 0);
         }
         for value in &self.replaced {
-            list.push(Op::Insert, format::unused_entry(&format::unused_key(value.id)), 0);
+            list.push(
+                Op::Insert,
+                table_format::unused_entry(&table_format::unused_key(value.id)),
+                0,
+            );
         }
         Ok(list)
     }

@@ -5,7 +5,7 @@
 use highkey_core::{Lsn, Result, inject, wait_out_shortage};
 use highkey_nbtree::Change;
 
-use crate::index::file::IndexFile;
+use crate::open_index::file::IndexFile;
 use crate::storage::journal::Journal;
 use crate::storage::record::{BatchId, Note, OwnRecord};
 

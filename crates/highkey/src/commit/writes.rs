@@ -14,9 +14,9 @@ use crate::changes::Op;
 use crate::changes::list::ChangeList;
 use crate::changes::run::{Kind, Layer};
 use crate::changes::skips::Progress;
-use crate::index::state::IndexState;
 use crate::invalid;
-use crate::table::state::TableState;
+use crate::open_index::state::IndexState;
+use crate::open_table::TableState;
 
 /// What a change's place in its list can address.
 const MAX_BYTES: usize = u32::MAX as usize;

@@ -8,8 +8,8 @@ use highkey_core::{Page, PageId, Result};
 use highkey_nbtree::{Cursor, KeyRange};
 use highkey_page::{BuildLevel, Links, NewItem, NodeLayout, PageBuilder};
 
-use crate::index::file::{IndexFile, with_tree};
-use crate::index::state::IndexState;
+use crate::open_index::file::{IndexFile, with_tree};
+use crate::open_index::state::IndexState;
 
 pub(super) fn rebuilt_pages(index: &IndexState) -> Result<u64> {
     let file = index.pin()?.to_shared();

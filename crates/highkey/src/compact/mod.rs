@@ -15,7 +15,7 @@ use self::estimate::rebuilt_pages;
 use crate::Database;
 use crate::checkpoint::despite_full_disk;
 use crate::engine::Engine;
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
 
 /// A file is rebuilt if that saves one of this many of its pages.
 const LEAST_GAIN: u64 = 10;

@@ -5,7 +5,7 @@ use std::fmt;
 use highkey_core::{Access, Lsn, Page, PageId, PageStore, Result};
 use highkey_page::{Entries, Flags, NodeLayout, Position};
 
-use super::file::with_tree;
+use crate::open_index::file::with_tree;
 use crate::{Index, Row, invalid};
 
 const FLAG_NAMES: [(Flags, &str); 5] = [

@@ -3,8 +3,8 @@
 use highkey_core::Result;
 use highkey_nbtree::{CheckDepth, Shape, TreeStats};
 
-use super::file::with_tree;
-use crate::{CheckReport, Index, IndexOptions, snapshot};
+use crate::open_index::file::with_tree;
+use crate::{CheckReport, Index, IndexOptions, reading};
 
 impl Index {
     /// Rebuilds the index in a new file, swaps that in atomically and durably, and removes the old
@@ -51,7 +51,7 @@ impl Index {
     /// Verifies the index as of one moment, while its writers carry on. Damage is in the report, page by page; an error
     /// means that the check could not run. A hash index is checked in full at any depth.
     pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
-        snapshot::check::check(&self.db.engine().catalog, &self.state, depth)
+        reading::check::check(&self.db.engine().catalog, &self.state, depth)
     }
 
     /// Writes an index in the `postgres` layout as a PostgreSQL index file, page for page, and returns
@@ -67,7 +67,7 @@ impl Index {
 
         let _no_replay = self.db.engine().lifecycle.pause_replay();
         let exclusive = self.state.file_lock.write();
-        let super::file::Structure::Postgres(tree) =
+        let crate::open_index::file::Structure::Postgres(tree) =
             &self.state.locked_file(exclusive.get())?.structure
         else {
             let name = self.name();

@@ -1,13 +1,9 @@
 //! The handle on an index, and writing single entries through it.
 
-mod arrivals;
-pub(crate) mod file;
+mod hash;
 pub(crate) mod inspect;
 mod maintain;
 mod read;
-pub(crate) mod report;
-pub(crate) mod reservation;
-pub(crate) mod state;
 mod sweep;
 
 use std::fmt;
@@ -17,9 +13,9 @@ use highkey_core::{Result, Tid};
 use highkey_key::{KeyBuf, Schema, ToValues};
 use highkey_page::Entry;
 
-use self::file::{Structure, with_tree};
-use self::state::IndexState;
 use crate::commit::writes::expect_unique;
+use crate::open_index::file::{Structure, with_tree};
+use crate::open_index::state::IndexState;
 use crate::{Database, IndexOptions, invalid};
 
 /// A set of entries, ordered by key and then by row id. Clones are the same index, and threads may

@@ -6,9 +6,9 @@ use highkey_core::{Result, Tid};
 use highkey_key::{FromValues, KeyBuf, ToValues};
 use highkey_nbtree::KeyRange;
 
-use super::file::with_tree;
 use crate::lookup::{encode_prefix, encode_range, first_value};
-use crate::snapshot::reader::Reader;
+use crate::open_index::file::with_tree;
+use crate::reading::reader::Reader;
 use crate::{Index, MultiScan, Scan, invalid};
 
 impl Index {

@@ -11,10 +11,11 @@ use highkey_key::ToValues;
 use highkey_nbtree::{Cursor, KeyRange, VacuumReport};
 use highkey_page::Entry;
 
-use super::file::{IndexFile, Structure, with_tree};
 use crate::lookup::encode_range;
+use crate::open_index::file::{IndexFile, Structure, with_tree};
+use crate::open_index::hash;
 use crate::scan::hash_row;
-use crate::{Index, Row, hash, invalid};
+use crate::{Index, Row, invalid};
 
 /// How often a hash index may be rebuilt under a sweep, which then starts again.
 const RESTARTS: usize = 16;

@@ -14,10 +14,11 @@ use highkey_core::{Error, FileId, PageStore, Result, inject};
 use super::Lifecycle;
 use crate::catalog::{Catalog, CatalogGuard};
 use crate::definition::Policy;
-use crate::index::file::{Fill, Structure};
-use crate::index::state::IndexState;
+use crate::open_index::Fill;
+use crate::open_index::file::Structure;
+use crate::open_index::state::IndexState;
 use crate::storage::listings::Change;
-use crate::table::format::Role;
+use crate::table_format::Role;
 use crate::{IndexOptions, invalid};
 
 const MAX_NAME_BYTES: usize = 255;

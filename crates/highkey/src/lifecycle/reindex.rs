@@ -18,9 +18,9 @@ use super::Lifecycle;
 use crate::IndexOptions;
 use crate::catalog::Readers;
 use crate::definition::Policy;
-use crate::hash;
-use crate::index::file::{Feed, Fill, IndexFile, Structure, with_tree};
-use crate::index::state::IndexState;
+use crate::open_index::file::{IndexFile, Structure, with_tree};
+use crate::open_index::state::IndexState;
+use crate::open_index::{Feed, Fill, hash};
 use crate::storage::listings::Change as Listing;
 use crate::storage::watch::Watch;
 

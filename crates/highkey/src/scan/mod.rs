@@ -11,12 +11,12 @@ use highkey_key::{FromValues, KeyBuf, Schema, ToValues, Value};
 use highkey_nbtree::{Cursor, Direction, KeyRange, Leaves, MultiCursor};
 use highkey_page::Entry;
 
-use crate::hash::{self, HashFile};
-use crate::index::file::{Pinned, Structure};
 use crate::invalid;
 use crate::lookup::{decode_included, encode_prefix, encode_range};
-use crate::snapshot::reader::{Owned, Reader};
-use crate::table::format::{LARGE, Reference};
+use crate::open_index::file::{Pinned, Structure};
+use crate::open_index::hash::{self, HashFile};
+use crate::reading::reader::{Owned, Reader};
+use crate::table_format::{LARGE, Reference};
 
 /// One entry, lent by a scan. It prints as its key, row id and included columns.
 #[derive(Clone, Copy, Debug)]

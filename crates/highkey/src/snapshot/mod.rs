@@ -4,9 +4,6 @@
 //! the pages as of that position, with the rest of each commit that was then under way laid over
 //! them.
 
-pub(crate) mod check;
-pub(crate) mod instant;
-pub(crate) mod reader;
 pub(crate) mod rows;
 pub(crate) mod view;
 
@@ -15,9 +12,9 @@ use std::ops::Deref;
 
 use highkey_core::Result;
 
-use self::instant::Purpose;
 use self::view::View;
 use crate::Database;
+use crate::reading::instant::Purpose;
 
 /// All of a database's indexes as they were at one moment. Its lookups and scans are a [`View`]'s.
 ///

@@ -9,14 +9,14 @@ use highkey_core::{Result, Tid};
 use highkey_page::{Entries, Entry};
 use parking_lot::Mutex;
 
-use super::instant::Instant;
-use super::reader::Layers;
 use super::view::View;
 use crate::Index;
 use crate::changes::Op;
 use crate::changes::run::Layer;
 use crate::commit::reads::Reads;
-use crate::index::file::{IndexFile, Pinned, with_tree};
+use crate::open_index::file::{IndexFile, Pinned, with_tree};
+use crate::reading::instant::Instant;
+use crate::reading::reader::Layers;
 
 impl View {
     /// Appends the row with this key to `out`, if there is one.

@@ -13,18 +13,18 @@ use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
 use parking_lot::{Mutex, ReentrantMutex};
 
-use super::instant::{Instant, Purpose};
-use super::reader::{Layers, Reader};
 use crate::changes::skips::Asked;
 use crate::commit::reads::Reads;
 use crate::commit::writes::WriteSet;
-use crate::hash::{self, HashFile};
-use crate::index::file::{Pinned, Structure, with_tree};
 use crate::lookup::{encode_prefix, encode_range, first_value};
+use crate::open_index::file::{Pinned, Structure, with_tree};
+use crate::open_index::hash::{self, HashFile};
+use crate::reading::instant::{Instant, Purpose};
+use crate::reading::reader::{Layers, Reader};
 use crate::scan::hash_row;
 use crate::storage::watch::Watch;
-use crate::table::format::Role;
 use crate::table::work::TableWork;
+use crate::table_format::Role;
 use crate::{Database, Index, MultiScan, Row, Scan, invalid};
 
 /// What a [`Snapshot`](crate::Snapshot) or a [`Transaction`](crate::Transaction) sees. Both lend one,

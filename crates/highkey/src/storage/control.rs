@@ -22,8 +22,8 @@ use highkey_core::{Error, FileId, Format, Lsn, OpenMode, Result};
 use super::fingerprint::Fingerprint;
 use super::folder::{Folder, if_found};
 use super::listings::Listings;
-use super::wire::{Put, Take};
 use crate::invalid;
+use crate::wire::{Put, Take};
 
 const MAGIC: &[u8; 16] = b"highkey control\0";
 /// Far more than any catalog, and little enough to allocate.

@@ -10,7 +10,7 @@ use highkey_core::{
 
 use super::journal::Journal;
 use super::record::Note;
-use crate::table::format::Role;
+use crate::table_format::Role;
 
 /// The log that one index writes to.
 pub(crate) struct FileLog {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use highkey_core::{Damage, DiskFile, Error, Lsn, PAGE_SIZE, Page, PageId, Result, Tid};
 
-use super::wire::{Put, Take};
+use crate::wire::{Put, Take};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct PageVersion {

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use highkey_core::{Error, FileId, Result};
 use smallvec::SmallVec;
 
-use super::wire::{Put, Take};
 use crate::IndexOptions;
-use crate::table::format::{Part, Role};
+use crate::table_format::{Part, Role};
+use crate::wire::{Put, Take};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Listings {

@@ -16,4 +16,3 @@ pub(crate) mod record;
 pub(crate) mod reserve;
 pub(crate) mod timeline;
 pub(crate) mod watch;
-pub(crate) mod wire;

@@ -27,8 +27,8 @@ use highkey_wal::RecordType;
 use smallvec::SmallVec;
 
 use super::listings::Change;
-use super::wire::{Put, Take};
 use crate::IndexOptions;
+use crate::wire::{Put, Take};
 
 const CHECKPOINT: RecordType = RecordType(1);
 const BEGIN: RecordType = RecordType(2);

@@ -8,11 +8,12 @@ use highkey_nbtree::{Cursor, KeyRange};
 use highkey_page::Entry;
 
 use super::entries::{IndexedValue, must_be_unique, not_unique};
-use super::format::{self, LARGE, Part};
 use super::scope::Access;
-use super::state::{Attached, KeysOf};
-use crate::index::file::{Fill, IndexFile};
-use crate::index::state::IndexState;
+use crate::open_index::Fill;
+use crate::open_index::file::IndexFile;
+use crate::open_index::state::IndexState;
+use crate::open_table::{Attached, KeysOf};
+use crate::table_format::{self, LARGE, Part};
 use crate::{IndexOptions, invalid};
 
 impl Access<'_> {
@@ -25,7 +26,7 @@ impl Access<'_> {
         keys_of: Arc<KeysOf>,
     ) -> Result<Arc<IndexState>> {
         let (table, engine) = (self.state(), self.engine());
-        let name = format::secondary_name(table.name(), name);
+        let name = table_format::secondary_name(table.name(), name);
         table.rows.reservation.wait();
         let _alone = table.defining.lock();
         table.rows.pin()?;
@@ -89,7 +90,7 @@ impl Access<'_> {
     /// The drop is durable before any writer leaves the index out.
     pub(super) fn drop_index(self, name: &str) -> Result<()> {
         let (table, engine) = (self.state(), self.engine());
-        let name = format::secondary_name(table.name(), name);
+        let name = table_format::secondary_name(table.name(), name);
         table.rows.pin()?;
         if !engine
             .catalog

@@ -8,10 +8,10 @@ use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
 
 use super::entries::{IndexedValue, must_be_unique, out_of_step, split_key};
-use super::format::{self, CHUNK_BYTES, LARGE, ValueId};
 use super::scope::{Access, Handle};
-use super::state::Attached;
-use crate::snapshot::instant::Purpose;
+use crate::open_table::Attached;
+use crate::reading::instant::Purpose;
+use crate::table_format::{self, CHUNK_BYTES, LARGE, ValueId};
 use crate::{Database, Index, View};
 
 /// The most faults that are listed.
@@ -149,9 +149,9 @@ impl Checker<'_> {
     fn check_values(&mut self, mut missing: BTreeMap<ValueId, u64>) -> Result<()> {
         let (state, mut unused) = (self.table.state(), Vec::new());
         let ledger = Index::new(self.view.database(), state.ledger.clone());
-        let listed = KeyRange::prefix(&format::unused_values());
+        let listed = KeyRange::prefix(&table_format::unused_values());
         self.report.unused_values = self.visit(&ledger, listed, |_, entry| {
-            let id = format::id_in_unused_key(entry.key).ok_or_else(|| state.bad_ledger())?;
+            let id = table_format::id_in_unused_key(entry.key).ok_or_else(|| state.bad_ledger())?;
             unused.push(id);
             match missing.contains_key(&id) {
                 true => {
@@ -160,13 +160,13 @@ impl Checker<'_> {
                 false => Ok(()),
             }
         })?;
-        match self.view.index(&format::values_name(state.name())) {
+        match self.view.index(&table_format::values_name(state.name())) {
             Err(Error::NoSuchIndex { .. }) => {}
             values => {
                 let mut previous = None;
                 self.visit(&values?, KeyRange::all(), |_, chunk| {
                     let bad = |what| state.damaged(format_args!("has a chunk {what}"));
-                    let (id, number) = format::place_in_chunk_key(chunk.key)
+                    let (id, number) = table_format::place_in_chunk_key(chunk.key)
                         .ok_or_else(|| bad("with no place".into()))?;
                     let next =
                         previous.replace((id, number)).filter(|it| it.0 == id).map(|it| it.1 + 1);

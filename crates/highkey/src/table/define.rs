@@ -10,12 +10,12 @@ use highkey_key::{AsKey, KeyBuf, Schema};
 use highkey_nbtree::{Cursor, KeyRange, Uniqueness};
 use highkey_page::Entry;
 
-use super::format::{self, Part, Role};
 use super::large;
-use super::state::TableState;
 use crate::engine::Engine;
-use crate::index::file::Fill;
-use crate::index::state::IndexState;
+use crate::open_index::Fill;
+use crate::open_index::state::IndexState;
+use crate::open_table::TableState;
+use crate::table_format::{self, Part, Role};
 use crate::{IndexOptions, invalid};
 
 /// Leaves room for the names of its other trees.
@@ -26,7 +26,7 @@ impl Engine {
     pub(super) fn table(&self, name: &str) -> Result<Arc<TableState>> {
         let (mut open, mut catalog) = (self.tables.by_name.lock(), self.catalog.lock());
         let role_of = |name| catalog.listings().part_named(name).map(|part| part.role);
-        let ledger_name = format::ledger_name(name);
+        let ledger_name = table_format::ledger_name(name);
         match (role_of(name), role_of(&ledger_name)) {
             (Some(Role::Rows), Some(Role::Ledger)) => {}
             (None, _) if catalog.listings().find(name).is_some() => {
@@ -89,13 +89,13 @@ impl Engine {
     }
 
     fn create_ledger(&self, table: &str, rows: i64) -> Result<()> {
-        let (key, mut count) = (format::count_key(0), KeyBuf::new());
+        let (key, mut count) = (table_format::count_key(0), KeyBuf::new());
         rows.encode_key(&mut count);
         let fill =
             Fill::Sorted(Box::new(|add| add(Entry { key: &key, tid: Tid(0), included: &count })));
         let (options, part) =
-            (IndexOptions::new(format::LEDGER_SCHEMA), Part::new(table, Role::Ledger));
-        self.create_part(&format::ledger_name(table), options, part, Some(fill)).map(drop)
+            (IndexOptions::new(table_format::LEDGER_SCHEMA), Part::new(table, Role::Ledger));
+        self.create_part(&table_format::ledger_name(table), options, part, Some(fill)).map(drop)
     }
 
     pub(super) fn create_part(
@@ -152,10 +152,10 @@ impl Engine {
         }
         self.files.check_writable()?;
         let mut listed =
-            Cursor::new(table.ledger.pin()?, KeyRange::prefix(&format::unused_values()));
+            Cursor::new(table.ledger.pin()?, KeyRange::prefix(&table_format::unused_values()));
         let mut unused = Vec::new();
         while let Some(entry) = listed.next()? {
-            let id = format::id_in_unused_key(entry.key).ok_or_else(|| table.bad_ledger())?;
+            let id = table_format::id_in_unused_key(entry.key).ok_or_else(|| table.bad_ledger())?;
             // Only a standby's snapshots are older than this, and those do not need the value kept.
             unused.push((id, Lsn(0)..Lsn(0)));
         }

@@ -6,10 +6,10 @@ use highkey_core::{Error, Result};
 use highkey_key::{KeyBuf, Schema};
 use highkey_nbtree::KeyRange;
 
-use super::format::{MAX_ROW_BYTES, Role};
-use super::state::{Attached, Indexes, KeysOf, TableState};
 use crate::changes::Op;
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
+use crate::open_table::{Attached, Indexes, KeysOf, TableState};
+use crate::table_format::{MAX_ROW_BYTES, Role};
 use crate::{Index, View};
 
 /// One value of one row. Its keys come from its stored bytes, so they are the same whenever they are

@@ -11,13 +11,13 @@ use highkey_core::{Error, Lsn, PAGE_SIZE, Result, Tid, inject};
 use highkey_nbtree::{Change, KeyRange};
 use highkey_page::{Entries, Entry};
 
-use super::format::{self, CHUNK_BYTES, MAX_VALUE_BYTES, Part, Reference, Role, ValueId};
-use super::state::TableState;
 use crate::IndexOptions;
 use crate::checkpoint::despite_full_disk;
 use crate::engine::Engine;
-use crate::index::file::with_tree;
-use crate::index::state::IndexState;
+use crate::open_index::file::with_tree;
+use crate::open_index::state::IndexState;
+use crate::open_table::TableState;
+use crate::table_format::{self, CHUNK_BYTES, MAX_VALUE_BYTES, Part, Reference, Role, ValueId};
 
 /// The chunks whose keys are made at once, and that are freed between two chances for a checkpoint.
 const CHUNKS_AT_ONCE: usize = 1024;
@@ -40,9 +40,9 @@ impl Staged {
         reclaim(engine, table);
         let turn = table.unused.beginning.lock();
         let id = ValueId(engine.files.journal().end().0 + 1);
-        let key = format::unused_key(id);
+        let key = table_format::unused_key(id);
         engine.pipeline.write_unread(&table.ledger, |file| {
-            file.structure.insert(format::unused_entry(&key))
+            file.structure.insert(table_format::unused_entry(&key))
         })?;
         drop(turn);
         table.unused.stage(id);
@@ -58,7 +58,8 @@ impl Staged {
         let values = ensure_values(engine, &self.table)?;
         for group in bytes.chunks(CHUNKS_AT_ONCE * CHUNK_BYTES) {
             let numbers = (self.reference.len / CHUNK_BYTES as u64) as u32..;
-            let keyed = |(number, chunk)| (format::chunk_key(self.reference.id, number), chunk);
+            let keyed =
+                |(number, chunk)| (table_format::chunk_key(self.reference.id, number), chunk);
             let chunks: Vec<_> = numbers.zip(group.chunks(CHUNK_BYTES)).map(keyed).collect();
             let mut rest = &chunks[..];
             while !rest.is_empty() {
@@ -91,11 +92,11 @@ fn ensure_values<'t>(engine: &Engine, table: &'t TableState) -> Result<&'t Arc<I
         return Ok(values);
     }
     let _alone = table.unused.beginning.lock();
-    let name = format::values_name(table.name());
+    let name = table_format::values_name(table.name());
     let values = match engine.catalog.index(&name) {
         Err(Error::NoSuchIndex { .. }) => {
             // Chunks come in order and never grow, so their leaves need no room to spare.
-            let options = IndexOptions::new(format::VALUES_SCHEMA).with_fill_factor(100);
+            let options = IndexOptions::new(table_format::VALUES_SCHEMA).with_fill_factor(100);
             engine.create_part(&name, options, Part::new(table.name(), Role::Values), None)?
         }
         found => expect_values(found?)?,
@@ -138,18 +139,18 @@ pub(super) fn try_reclaim(engine: &Engine, table: &TableState) -> Result<()> {
 /// Deletes a listed value's chunks, some at a time, and its listing last, so that a crash leaks
 /// nothing.
 fn free(engine: &Engine, table: &TableState, id: ValueId) -> Result<()> {
-    let (listing, ledger) = (format::unused_key(id), &table.ledger);
+    let (listing, ledger) = (table_format::unused_key(id), &table.ledger);
     if ledger.pin()?.structure.first(&listing)?.is_none() {
         return Ok(());
     }
     let (values, mut found) = (ensure_values(engine, table)?, Entries::default());
     let mut stuck_at = None;
-    while values.pin()?.structure.first_entry(&format::chunks_of(id), &mut found)?.is_some() {
+    while values.pin()?.structure.first_entry(&table_format::chunks_of(id), &mut found)?.is_some() {
         inject!("db.value.before-freeing")?;
         let first = found.get(0).expect("it was found").key;
-        let (_, number) = format::place_in_chunk_key(first)
+        let (_, number) = table_format::place_in_chunk_key(first)
             .ok_or_else(|| table.damaged("has a chunk whose key cannot be read"))?;
-        let last = format::chunk_key(id, number.saturating_add(CHUNKS_AT_ONCE as u32 - 1));
+        let last = table_format::chunk_key(id, number.saturating_add(CHUNKS_AT_ONCE as u32 - 1));
         let range = KeyRange::new(Included(first), Included(&last));
         match engine.pipeline.sweep(
             values,

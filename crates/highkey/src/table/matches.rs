@@ -13,7 +13,7 @@ use super::entries::out_of_step;
 use super::scope::Access;
 use super::values::Values;
 use super::{keys, rows};
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
 use crate::snapshot::rows::RowFinder;
 use crate::{Index, Scan};
 

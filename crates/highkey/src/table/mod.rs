@@ -16,11 +16,9 @@
 
 mod attach;
 mod check;
-pub(crate) mod chunk_policy;
 mod define;
 mod edit;
 mod entries;
-pub(crate) mod format;
 #[cfg(feature = "serde")]
 mod json;
 mod keys;
@@ -30,8 +28,6 @@ mod read;
 mod rows;
 mod scope;
 mod secondary;
-pub(crate) mod state;
-mod unused;
 mod values;
 pub(crate) mod work;
 mod write;
@@ -46,7 +42,6 @@ pub use highkey_key::{AsKey, Codec, CodecError, CustomKey, Key, Prefix};
 use highkey_nbtree::KeyRange;
 
 pub use self::check::TableReport;
-use self::format::{Part, Role};
 #[cfg(feature = "serde")]
 pub use self::json::Json;
 pub use self::keys::KeyBounds;
@@ -57,6 +52,7 @@ pub use self::scope::{Alone, InSnapshot, InTransaction, Scope, WriteScope};
 pub use self::secondary::SecondaryIndex;
 pub use self::values::ValueReader;
 pub use self::writer::ValueWriter;
+use crate::table_format::{Part, Role};
 use crate::{Database, Index, Row, Transaction, View, invalid};
 
 /// A map from [keys](Key) to [values](Codec), in the order of the keys. Clones are the same table, and

@@ -8,13 +8,13 @@ use highkey_key::Key;
 use highkey_nbtree::KeyRange;
 use highkey_page::{Entries, Entry};
 
-use super::format::{self, LARGE};
 use super::scope::Access;
 use super::values::{ValueReader, Values};
 use super::work::Mark;
 use crate::changes::Op;
 use crate::commit::writes::WriteSet;
 use crate::lookup::with_spare;
+use crate::table_format::{self, LARGE};
 use crate::{Index, Scan, View};
 
 /// The rows that a scan copies first. They are much wider than an index's entries.
@@ -111,7 +111,8 @@ impl Access<'_> {
             let ledger = Index::new(&self.table.rows.db, state.ledger.clone());
             // A table's ledger is made before its rows, and so says nothing of when the table began.
             view.file_of(&self.table.rows)?;
-            let mut counts = view.scan_encoded(&ledger, KeyRange::prefix(&format::counts()))?;
+            let mut counts =
+                view.scan_encoded(&ledger, KeyRange::prefix(&table_format::counts()))?;
             while let Some(count) = counts.next_row()? {
                 let count = i64::decode_key(&mut count.encoded().included);
                 total = total.wrapping_add(count.ok_or_else(|| state.bad_ledger())?);

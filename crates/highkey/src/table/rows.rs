@@ -8,11 +8,11 @@ use highkey_key::{Codec, Key};
 use highkey_nbtree::{Direction, KeyRange};
 use highkey_page::Entry;
 
-use super::format::LARGE;
 use super::scope::Access;
-use super::state::TableState;
 use super::values::Values;
 use crate::Scan;
+use crate::open_table::TableState;
+use crate::table_format::LARGE;
 
 /// Rows of a [`Table`](super::Table) in the order of their keys, from either end, all as of one moment.
 ///

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::state::TableState;
 use crate::engine::Engine;
+use crate::open_table::TableState;
 use crate::{Index, View};
 
 /// Where a [`Table`](super::Table) is used. A function that takes `&Table<K, V, impl Scope>` can read

@@ -10,9 +10,9 @@ use highkey_core::Result;
 use highkey_key::{AsKey, Codec, Key, KeyBuf, Prefix, Schema};
 use highkey_nbtree::KeyRange;
 
-use super::format::{Part, Role};
 use super::{Alone, InSnapshot, KeyBounds, Matches, Scope, Table, keys};
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
+use crate::table_format::{Part, Role};
 use crate::{View, invalid};
 
 /// Finds the rows of a `Table<K, V>` by a key `I` that is worked out from their values. It changes in

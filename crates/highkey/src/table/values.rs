@@ -9,11 +9,11 @@ use std::sync::Arc;
 use highkey_core::{Error, Result};
 use highkey_page::Entry;
 
-use super::format::{self, CHUNK_BYTES, LARGE, Reference};
 use super::large::expect_values;
-use super::state::TableState;
-use crate::index::file::{IndexFile, Pinned, with_tree};
-use crate::snapshot::instant::Instant;
+use crate::open_index::file::{IndexFile, Pinned, with_tree};
+use crate::open_table::TableState;
+use crate::reading::instant::Instant;
+use crate::table_format::{self, CHUNK_BYTES, LARGE, Reference};
 
 /// The values of a table at one moment, which keeps the large ones from being freed.
 #[derive(Clone)]
@@ -70,7 +70,7 @@ impl Values {
         const CHUNK: u64 = CHUNK_BYTES as u64;
         let Values { table, instant } = self;
         let numbers = (range.start / CHUNK) as u32..range.end.div_ceil(CHUNK) as u32;
-        let keys = numbers.map(|number| format::chunk_key(value.id, number));
+        let keys = numbers.map(|number| table_format::chunk_key(value.id, number));
         // After a chunk of the wrong length, `next` stays where it is.
         let (mut next, mut is_sound) = (range.start, true);
         let read = |chunk: &[u8]| {
@@ -106,7 +106,7 @@ impl Values {
         let tree = match table.values.get() {
             Some(tree) => tree,
             None => {
-                let name = format::values_name(table.name());
+                let name = table_format::values_name(table.name());
                 let found = match catalog.index(&name, table.catalog.index(&name)) {
                     Err(Error::NoSuchIndex { .. }) => return Err(lost()),
                     found => expect_values(found?)?,

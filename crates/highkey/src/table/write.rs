@@ -12,16 +12,16 @@ use highkey_page::Entry;
 use parking_lot::Mutex;
 
 use super::entries::follow_row;
-use super::format::{LARGE, MAX_KEY_BYTES, MAX_ROW_BYTES, MAX_VALUE_BYTES, SMALL};
 use super::large::{self, Staged};
 use super::scope::Access;
-use super::state::Indexes;
 use super::values::Values;
 use super::work::Popping;
 use crate::View;
 use crate::changes::Op;
 use crate::commit::writes::WriteSet;
 use crate::lookup::with_spare;
+use crate::open_table::Indexes;
+use crate::table_format::{LARGE, MAX_KEY_BYTES, MAX_ROW_BYTES, MAX_VALUE_BYTES, SMALL};
 
 /// Takes back a call's writes if it fails, or if a function of the caller's panics within it.
 struct Undo<'a> {

@@ -6,10 +6,10 @@ use std::{fmt, io};
 use highkey_core::Result;
 use highkey_key::KeyBuf;
 
-use super::format::CHUNK_BYTES;
 use super::large::{self, Staged};
 use super::scope::{Alone, Scope};
 use crate::invalid;
+use crate::table_format::CHUNK_BYTES;
 
 /// Whole chunks, and whole leaves of them.
 const BUFFER_BYTES: usize = 24 * CHUNK_BYTES;

@@ -6,19 +6,20 @@ use std::sync::{Arc, Weak};
 
 use highkey_buffer::PoolFile;
 use highkey_core::{FileId, LoggedRecord, Lsn, PageFormat, PageStore, Result, Tid};
-use highkey_hash::{BuildPlan, HashFormat};
+use highkey_hash::HashFormat;
 use highkey_key::Schema;
-use highkey_nbtree::{Change, Leaves, ScanEnd, ScanState, Sorter, Tree, TreeFormat};
+use highkey_nbtree::{Change, Leaves, ScanEnd, ScanState, Tree, TreeFormat};
 use highkey_page::{Entries, Entry, NodeLayout, Packed, Postgres, Target};
 use highkey_policy::Chain;
 
+use super::Fill;
+use super::hash::{self, HashFile};
 use super::state::IndexState;
 use crate::IndexOptions;
-use crate::hash::{self, HashFile};
 use crate::storage::file_log::FileLog;
 use crate::storage::files::Files;
 use crate::storage::journal::Journal;
-use crate::table::format::Role;
+use crate::table_format::Role;
 
 /// The structure in an index's file.
 #[derive(Debug)]
@@ -35,13 +36,13 @@ pub(crate) enum Structure {
 /// one, the function returns an error.
 macro_rules! with_tree {
     ($structure:expr, $tree:ident => $body:expr) => {
-        with_tree!($structure, $tree => $body, hash => return Err($crate::hash::needs_tree(hash)))
+        with_tree!($structure, $tree => $body, hash => return Err($crate::open_index::hash::needs_tree(hash)))
     };
     ($structure:expr, $tree:ident => $body:expr, $hash:pat => $otherwise:expr) => {
         match $structure {
-            $crate::index::file::Structure::Packed($tree) => $body,
-            $crate::index::file::Structure::Postgres($tree) => $body,
-            $crate::index::file::Structure::Hash($hash) => $otherwise,
+            $crate::open_index::file::Structure::Packed($tree) => $body,
+            $crate::open_index::file::Structure::Postgres($tree) => $body,
+            $crate::open_index::file::Structure::Hash($hash) => $otherwise,
         }
     };
 }
@@ -53,12 +54,12 @@ macro_rules! with_layout {
         match $options.layout() {
             $crate::Layout::Packed => {
                 let $layout = highkey_page::Packed::new(schema).with_deduplication(deduplication);
-                let $wrap = $crate::index::file::Structure::Packed;
+                let $wrap = $crate::open_index::file::Structure::Packed;
                 $body
             }
             $crate::Layout::Postgres => {
                 let $layout = highkey_page::Postgres::new(schema).with_deduplication(deduplication);
-                let $wrap = $crate::index::file::Structure::Postgres;
+                let $wrap = $crate::open_index::file::Structure::Postgres;
                 $body
             }
         }
@@ -66,16 +67,6 @@ macro_rules! with_layout {
 }
 
 pub(crate) use {with_layout, with_tree};
-
-/// The entries of a new file.
-pub(crate) enum Fill<'a> {
-    Sorted(Feed<'a>),
-    Hashed(BuildPlan, Box<Sorter>),
-}
-
-/// Gives a tree's entries, in order, to the function that it is called with.
-pub(crate) type Feed<'a> =
-    Box<dyn FnOnce(&mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> + 'a>;
 
 /// What recovery needs to replay into a file before its index can be opened.
 pub(crate) fn page_format(options: &IndexOptions) -> Result<Arc<dyn PageFormat>> {
@@ -298,7 +289,7 @@ impl Leaves for IndexFile {
 }
 
 /// Keeps a file alive without raising a count that other threads share.
-pub(crate) struct Pinned(pub(super) arc_swap::Guard<Option<Arc<IndexFile>>>);
+pub(crate) struct Pinned(pub(crate) arc_swap::Guard<Option<Arc<IndexFile>>>);
 
 impl Pinned {
     pub(crate) fn to_shared(&self) -> Arc<IndexFile> {

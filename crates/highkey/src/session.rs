@@ -12,8 +12,8 @@ use highkey_hash::IndexHandle;
 use highkey_key::ToValues;
 use highkey_page::Entry;
 
-use super::{HashFile, key_of};
-use crate::index::file::{IndexFile, Structure};
+use crate::open_index::file::{IndexFile, Structure};
+use crate::open_index::hash::{HashFile, key_of};
 use crate::storage::file_log::FileLog;
 use crate::{Database, Index, commit};
 

@@ -21,7 +21,7 @@ use highkey_key::{Key, KeyBuf};
 use highkey_page::{Entry, Packed};
 use smallvec::SmallVec;
 
-use crate::storage::wire::{Put, Take};
+use crate::wire::{Put, Take};
 
 /// The row id of a row that holds its value.
 pub(crate) const SMALL: Tid = Tid(0);

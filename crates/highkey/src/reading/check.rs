@@ -16,9 +16,9 @@ use highkey_nbtree::{CheckDepth, Tree, TreeFormat};
 
 use super::instant::{Instant, Purpose};
 use crate::catalog::Catalog;
-use crate::index::file::with_tree;
-use crate::index::report::CheckReport;
-use crate::index::state::IndexState;
+use crate::open_index::file::with_tree;
+use crate::open_index::report::CheckReport;
+use crate::open_index::state::IndexState;
 
 pub(crate) fn check(
     catalog: &Catalog,

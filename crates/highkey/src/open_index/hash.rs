@@ -1,17 +1,13 @@
 //! Hash indexes as members of a database: their definition and their build. Logging, recovery,
 //! standbys and backups treat their files as any other.
 
-mod handle;
-mod session;
-
 use highkey_buffer::PoolFile;
 use highkey_core::{Error, IndexKind, Result, Tid};
 use highkey_hash::{BuildPlan, HashIndex, HashOptions};
 use highkey_nbtree::{Uniqueness, VacuumReport};
 use highkey_page::Entry;
 
-pub use self::session::Session;
-use crate::index::file::Fill;
+use super::Fill;
 use crate::storage::file_log::FileLog;
 use crate::storage::files::Files;
 use crate::{IndexOptions, Layout, invalid};

@@ -4,9 +4,9 @@ use highkey_core::{Error, IndexKind, Result, Tid};
 use highkey_hash::{BucketCopy, CountRule, HashIndex, HashStats, Shape};
 use highkey_key::ToValues;
 
-use super::{HashFile, expect_whole};
-use crate::index::file::Structure;
 use crate::lookup::encode_prefix;
+use crate::open_index::file::Structure;
+use crate::open_index::hash::{HashFile, expect_whole};
 use crate::scan::hash_row;
 use crate::{Index, Row};
 

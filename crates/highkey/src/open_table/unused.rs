@@ -12,12 +12,12 @@ use highkey_core::Lsn;
 use highkey_history::History;
 use parking_lot::Mutex;
 
-use super::format::{Reference, ValueId};
+use crate::table_format::{Reference, ValueId};
 
 #[derive(Default)]
 pub(crate) struct Unused {
     /// Held to choose an id and log its first record, which makes the next one higher.
-    pub(super) beginning: Mutex<()>,
+    pub(crate) beginning: Mutex<()>,
     /// Whether `state.dead` has any, for writers to read without the lock.
     has_dead: AtomicBool,
     state: Mutex<State>,
@@ -32,15 +32,15 @@ struct State {
 }
 
 /// A value, and the positions of the snapshots that can see it.
-pub(super) type Dead = (ValueId, Range<Lsn>);
+pub(crate) type Dead = (ValueId, Range<Lsn>);
 
 impl Unused {
-    pub(super) fn stage(&self, id: ValueId) {
+    pub(crate) fn stage(&self, id: ValueId) {
         self.state.lock().staged.insert(id);
     }
 
     /// Gives up a value, unless a commit has stored it.
-    pub(super) fn unstage(&self, value: Reference, now: Lsn) {
+    pub(crate) fn unstage(&self, value: Reference, now: Lsn) {
         if self.state.lock().staged.remove(&value.id) {
             self.add([(value.id, value.since..now)]);
         }
@@ -53,19 +53,19 @@ impl Unused {
         self.add(replaced.iter().map(|value| (value.id, value.since..end)));
     }
 
-    pub(super) fn add(&self, values: impl IntoIterator<Item = Dead>) {
+    pub(crate) fn add(&self, values: impl IntoIterator<Item = Dead>) {
         let dead = &mut self.state.lock().dead;
         values.into_iter().for_each(|value| dead.entry(None).or_default().push(value));
         self.has_dead.store(!dead.is_empty(), Relaxed);
     }
 
     #[inline]
-    pub(super) fn has_dead(&self) -> bool {
+    pub(crate) fn has_dead(&self) -> bool {
         self.has_dead.load(Relaxed)
     }
 
     /// Takes those that no open snapshot can see. Later snapshots are past them all.
-    pub(super) fn take_unseen(&self, history: &History) -> Vec<Dead> {
+    pub(crate) fn take_unseen(&self, history: &History) -> Vec<Dead> {
         let (dead, mut unseen) = (&mut self.state.lock().dead, Vec::new());
         let is_open = |reader: Lsn| history.oldest_reader_in(reader..Lsn(reader.0 + 1)).is_some();
         let released = dead.extract_if(.., |reader, _| !reader.is_some_and(is_open));

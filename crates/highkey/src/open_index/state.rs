@@ -22,7 +22,7 @@ use crate::definition::Policy;
 use crate::locks::{KeyLocks, ShardedLock, ShardedWriteGuard};
 use crate::storage::files::Files;
 use crate::storage::journal::Journal;
-use crate::table::format::Role;
+use crate::table_format::Role;
 use crate::{IndexOptions, invalid};
 
 /// `None` once the index is dropped or its database closed.

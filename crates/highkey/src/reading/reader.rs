@@ -17,7 +17,7 @@ use crate::changes::run::Layer;
 use crate::changes::skips::Asked;
 use crate::commit::reads::Reads;
 use crate::commit::tidy;
-use crate::index::file::{Pinned, with_tree};
+use crate::open_index::file::{Pinned, with_tree};
 
 /// Changes that the pages lack, oldest first.
 pub(crate) type Layers = SmallVec<[Layer; 2]>;

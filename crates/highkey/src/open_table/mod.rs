@@ -1,5 +1,7 @@
 //! What the handles on one table share.
 
+pub(crate) mod unused;
+
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -11,29 +13,29 @@ use highkey_key::{CodecError, KeyBuf};
 use highkey_page::Entry;
 use parking_lot::Mutex;
 
-use super::format::Reference;
-use super::unused::Unused;
+use self::unused::Unused;
 use crate::catalog::Catalog;
-use crate::index::state::IndexState;
+use crate::open_index::state::IndexState;
+use crate::table_format::Reference;
 
 /// The tables that have been opened. There is one state for each, since it knows their indexes.
 #[derive(Default)]
 pub(crate) struct OpenTables {
     /// Held to create or drop a table. Its holder waits for no reservation, whose own may need it.
-    pub(super) defining: Mutex<()>,
+    pub(crate) defining: Mutex<()>,
     /// Held briefly, and taken before the catalog's lock.
-    pub(super) by_name: Mutex<BTreeMap<String, Arc<TableState>>>,
+    pub(crate) by_name: Mutex<BTreeMap<String, Arc<TableState>>>,
 }
 
 pub(crate) struct TableState {
     pub(crate) rows: Arc<IndexState>,
     pub(crate) ledger: Arc<IndexState>,
     /// Found, or made, when the first large value needs it.
-    pub(super) values: OnceLock<Arc<IndexState>>,
-    pub(super) catalog: Arc<Catalog>,
+    pub(crate) values: OnceLock<Arc<IndexState>>,
+    pub(crate) catalog: Arc<Catalog>,
     pub(crate) unused: Unused,
     /// Held to change `indexes`.
-    pub(super) defining: Mutex<()>,
+    pub(crate) defining: Mutex<()>,
     indexes: ArcSwap<Indexes>,
 }
 
@@ -43,26 +45,26 @@ pub(crate) struct Indexes {
     /// Raised, while the rows' file lock is held exclusively, when one is built. A commit whose writes were made under
     /// an earlier version lacks that index's, and so conflicts.
     pub(crate) version: u64,
-    pub(super) attached: Vec<Attached>,
+    pub(crate) attached: Vec<Attached>,
     /// The names of the others. `None` until the table is first written, since a standby may gain
     /// more until it is promoted.
-    pub(super) unattached: Option<Vec<String>>,
+    pub(crate) unattached: Option<Vec<String>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Attached {
-    pub(super) index: Arc<IndexState>,
-    pub(super) keys_of: Arc<KeysOf>,
+pub(crate) struct Attached {
+    pub(crate) index: Arc<IndexState>,
+    pub(crate) keys_of: Arc<KeysOf>,
 }
 
 /// Appends the encoded keys that an index has for the value of these bytes. The decoded value is left
 /// for the next index.
-pub(super) type KeysOf = dyn Fn(&[u8], &mut Option<Box<dyn Any>>, &mut Vec<KeyBuf>) -> Result<(), CodecError>
+pub(crate) type KeysOf = dyn Fn(&[u8], &mut Option<Box<dyn Any>>, &mut Vec<KeyBuf>) -> Result<(), CodecError>
     + Send
     + Sync;
 
 impl TableState {
-    pub(super) fn new(
+    pub(crate) fn new(
         catalog: &Arc<Catalog>,
         rows: Arc<IndexState>,
         ledger: Arc<IndexState>,
@@ -81,7 +83,7 @@ impl TableState {
     }
 
     /// The caller holds `defining`.
-    pub(super) fn change_indexes(&self, change: impl FnOnce(&mut Indexes)) {
+    pub(crate) fn change_indexes(&self, change: impl FnOnce(&mut Indexes)) {
         let mut indexes = Indexes::clone(&self.indexes());
         change(&mut indexes);
         self.indexes.store(Arc::new(indexes));
@@ -95,13 +97,13 @@ impl TableState {
     }
 
     #[cold]
-    pub(super) fn bad_value(&self, key: &[u8], action: &'static str, cause: CodecError) -> Error {
+    pub(crate) fn bad_value(&self, key: &[u8], action: &'static str, cause: CodecError) -> Error {
         let (table, key) = (self.name().to_owned(), self.rows.schema.display_key(key).to_string());
         Error::BadValue { table, key, action, cause: cause.to_string() }
     }
 
     #[cold]
-    pub(super) fn bad_key(&self, key: &[u8], key_type: &str) -> Error {
+    pub(crate) fn bad_key(&self, key: &[u8], key_type: &str) -> Error {
         let key = self.rows.schema.display_key(key);
         let problem = format!("has the key {key}, which cannot be read as {key_type}");
         Error::Inconsistent { name: self.name().to_owned(), problem }
@@ -113,7 +115,7 @@ impl TableState {
     }
 
     #[cold]
-    pub(super) fn damaged(&self, problem: impl Display) -> Error {
+    pub(crate) fn damaged(&self, problem: impl Display) -> Error {
         let problem = format!("{problem}; restore from a backup");
         Error::Inconsistent { name: self.name().to_owned(), problem }
     }
