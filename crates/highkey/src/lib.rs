@@ -13,8 +13,8 @@
 //! | give space back | [`Database::compact`] |
 //! | back up or replicate | [`Source`], [`Standby`] |
 //!
-//! The repository's `docs/library.md` is a guide. `docs/durability.md` states what survives a crash, and `docs/transactions.md`
-//! what concurrent readers and writers can see.
+//! The repository's `docs/library.md` is a guide. `docs/durability.md` states what survives a
+//! crash, and `docs/transactions.md` what concurrent readers and writers can see.
 
 mod agreement;
 mod batch;

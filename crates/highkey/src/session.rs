@@ -22,9 +22,9 @@ type Counts = highkey_hash::Session<Arc<IndexFile>>;
 /// One thread's handle on a [`Database`], through which writers to a hash index do not queue.
 ///
 /// A hash index counts its entries on one page. [`Index::insert`] waits for that page; a session
-/// may count its entries later, by the index's [`CountRule`](crate::CountRule), lagging by at most 32
-/// in each index. The entry itself
-/// can be found at once, and is committed as any other. Trees are written as without a session.
+/// may count its entries later, by the index's [`CountRule`](crate::CountRule), lagging by at most
+/// 32 in each index. The entry itself can be found at once, and is committed as any other. Trees
+/// are written as without a session.
 ///
 /// A session hands in its counts when it ends or is dropped. If the database crashes or is
 /// [closed](Database::close) first, the index only splits a little late, until its next vacuum.

@@ -21,8 +21,9 @@ use crate::{Database, Index, invalid};
 /// No index refuses an entry of this many bytes for its size.
 const SURELY_FITS: usize = 512;
 
-/// Reads and writes, of any of a database's tables and indexes, that happen as if nothing else ran meanwhile.
-/// [`table`](Self::table) gives a table within it. For indexes, its lookups and scans are a [`View`]'s, and see its own writes. Dropping it rolls it back.
+/// Reads and writes, of any of a database's tables and indexes, that happen as if nothing else ran
+/// meanwhile. [`table`](Self::table) gives a table within it. For indexes, its lookups and scans
+/// are a [`View`]'s, and see its own writes. Dropping it rolls it back.
 ///
 /// It takes no lock until it commits, so any number may be open. If what it has read is changed
 /// before then, its commit fails with [`Error::Conflict`]. [`Database::transact`] then runs it again.

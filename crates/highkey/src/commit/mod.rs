@@ -136,7 +136,8 @@ impl Pipeline {
         work(index.locked_file(&index.file_lock.read_for_long())?)
     }
 
-    /// Makes all of `writes` or none. With a `validator`, none if a write since the transaction began has changed what it read.
+    /// Makes all of `writes` or none. With a `validator`, none if a write since the transaction
+    /// began has changed what it read.
     pub(crate) fn commit(
         &self,
         writes: WriteSet,

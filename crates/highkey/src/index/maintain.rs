@@ -48,8 +48,9 @@ impl Index {
         with_tree!(&self.state.pin()?.structure, tree => tree.shape())
     }
 
-    /// Verifies the index as of one moment, while its writers carry on. Damage is in the report, page by page; an error
-    /// means that the check could not run. A hash index is checked in full at any depth.
+    /// Verifies the index as of one moment, while its writers carry on. Damage is in the report,
+    /// page by page; an error means that the check could not run. A hash index is checked in full
+    /// at any depth.
     pub fn check(&self, depth: CheckDepth) -> Result<CheckReport> {
         reading::check::check(&self.db.engine().catalog, &self.state, depth)
     }

@@ -51,8 +51,8 @@ impl Index {
     }
 
     /// As [`delete_range`](Self::delete_range), for the entries that `doomed` picks. It may use the
-    /// database. An entry that is replaced, or deleted and inserted again, after it was shown stays. The rows of a lossy hash index
-    /// have no keys.
+    /// database. An entry that is replaced, or deleted and inserted again, after it was shown
+    /// stays. The rows of a lossy hash index have no keys.
     pub fn delete_where(&self, doomed: impl FnMut(Row<'_>) -> bool) -> Result<VacuumReport> {
         self.delete_in(KeyRange::all(), doomed)
     }

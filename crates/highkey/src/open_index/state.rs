@@ -1,8 +1,8 @@
 //! What the handles on one index share: which file it is in now, and who may write to it.
 //!
-//! Writers find the file under the file lock, which they share, so it cannot be replaced under them. Readers find it
-//! without waiting, and finish on the file that they started on. Neither writes to memory that
-//! another thread uses.
+//! Writers find the file under the file lock, which they share, so it cannot be replaced under
+//! them. Readers find it without waiting, and finish on the file that they started on. Neither
+//! writes to memory that another thread uses.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};

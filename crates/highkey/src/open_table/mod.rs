@@ -42,8 +42,8 @@ pub(crate) struct TableState {
 /// A table's secondary indexes.
 #[derive(Clone, Default)]
 pub(crate) struct Indexes {
-    /// Raised, while the rows' file lock is held exclusively, when one is built. A commit whose writes were made under
-    /// an earlier version lacks that index's, and so conflicts.
+    /// Raised, while the rows' file lock is held exclusively, when one is built. A commit whose
+    /// writes were made under an earlier version lacks that index's, and so conflicts.
     pub(crate) version: u64,
     pub(crate) attached: Vec<Attached>,
     /// The names of the others. `None` until the table is first written, since a standby may gain

@@ -30,9 +30,9 @@ use crate::{Database, Index, MultiScan, Row, Scan, invalid};
 /// What a [`Snapshot`](crate::Snapshot) or a [`Transaction`](crate::Transaction) sees. Both lend one,
 /// so a function that takes `&View` can read through either.
 ///
-/// [`table`](Self::table) gives a table as it is seen here. Each other method is the [`Index`] method of the same name, with the index as its first argument. A
-/// scan is owned, and may outlive the view. In a transaction, it shows the transaction's own writes
-/// up to when it was started.
+/// [`table`](Self::table) gives a table as it is seen here. Each other method is the [`Index`]
+/// method of the same name, with the index as its first argument. A scan is owned, and may outlive
+/// the view. In a transaction, it shows the transaction's own writes up to when it was started.
 pub struct View {
     pub(crate) instant: Arc<Instant>,
     pub(super) pending: Option<Box<Pending>>,

@@ -15,7 +15,8 @@
 //! without an intent did not happen.
 //!
 //! A note is empty, or holds either or both of these in order: byte 1 with a batch and the last
-//! step that the record carries out, and byte 2 with the CRC32C (`u32`) of each page as the writer left it, less its log position.
+//! step that the record carries out, and byte 2 with the CRC32C (`u32`) of each page as the writer
+//! left it, less its log position.
 
 use std::path::Path;
 

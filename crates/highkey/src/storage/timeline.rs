@@ -29,7 +29,8 @@ pub(crate) struct Timeline {
     pub(crate) readers_of_old_values: AtomicUsize,
     /// Taken after the append lock, and held briefly.
     state: Padded<Mutex<State>>,
-    /// How far the log has been replayed, until the database becomes a primary. Taken before any index's file lock.
+    /// How far the log has been replayed, until the database becomes a primary. Taken before any
+    /// index's file lock.
     replayed: Padded<Mutex<Option<Lsn>>>,
 }
 
