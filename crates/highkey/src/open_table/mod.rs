@@ -34,10 +34,14 @@ pub(crate) struct TableState {
     pub(crate) values: OnceLock<Arc<IndexState>>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) unused: Unused,
+    /// Refuses bytes that are no key. It is known once the table has been opened with its types.
+    pub(crate) check_key: OnceLock<CheckKey>,
     /// Held to change `indexes`.
     pub(crate) defining: Mutex<()>,
     indexes: ArcSwap<Indexes>,
 }
+
+pub(crate) type CheckKey = fn(&TableState, &[u8]) -> Result<()>;
 
 /// A table's secondary indexes.
 #[derive(Clone, Default)]
@@ -69,8 +73,17 @@ impl TableState {
         rows: Arc<IndexState>,
         ledger: Arc<IndexState>,
     ) -> Self {
-        let (values, unused, defining, indexes) = Default::default();
-        TableState { rows, ledger, values, catalog: catalog.clone(), unused, defining, indexes }
+        let (values, unused, check_key, defining, indexes) = Default::default();
+        TableState {
+            rows,
+            ledger,
+            values,
+            catalog: catalog.clone(),
+            unused,
+            check_key,
+            defining,
+            indexes,
+        }
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use highkey_core::{Error, Result};
+use highkey_key::Schema;
 use highkey_nbtree::KeyRange;
 use highkey_page::Entry;
 
 use super::entries::{IndexedValue, must_be_unique, out_of_step, split_key};
 use super::scope::{Access, Handle};
-use crate::open_table::Attached;
+use crate::open_table::{Attached, TableState};
 use crate::reading::instant::Purpose;
 use crate::table_format::{self, CHUNK_BYTES, LARGE, ValueId};
 use crate::{Database, Index, View};
@@ -43,8 +44,8 @@ impl TableReport {
 }
 
 impl Database {
-    /// Verifies that a table's parts agree, while its writers carry on: its count, that each large value
-    /// is whole and none is leaked, and its secondary indexes. An attached one is compared with what
+    /// Verifies that a table's parts agree, while its writers carry on: its count, that its rows have
+    /// its types, that each large value is whole and none is leaked, and its secondary indexes. An attached one is compared with what
     /// its function makes of each row.
     ///
     /// [`Index::check`] verifies the pages of each [tree](crate::table#storage). Here, a page that
@@ -76,6 +77,24 @@ impl Database {
         }
         Ok(checker.report)
     }
+}
+
+fn is_key(schema: &Schema, bytes: &[u8]) -> bool {
+    schema.whole_columns(bytes) == schema.key_columns().len()
+        && schema.decode_key(bytes).all(|value| value.is_ok())
+}
+
+/// Checks that a row's key, and its value if that is in the row, have the table's types.
+fn check_columns(table: &TableState, row: Entry<'_>) -> Result<()> {
+    let schema = &table.rows.schema;
+    if !is_key(schema, row.key) {
+        return Err(table.bad_key(row.key, "a key of its columns"));
+    }
+    table.check_key.get().map_or(Ok(()), |check| check(table, row.key))?;
+    let mut values = schema.decode_included(row.included).take_while(|_| row.tid != LARGE);
+    values
+        .find_map(Result::err)
+        .map_or(Ok(()), |it| Err(table.bad_value(row.key, "decoded", it.into())))
 }
 
 struct Checker<'a> {
@@ -124,12 +143,12 @@ impl Checker<'_> {
     /// Returns the length of each large value.
     fn check_rows(&mut self) -> Result<BTreeMap<ValueId, u64>> {
         let (table, mut lengths) = (self.table, BTreeMap::new());
-        self.report.rows = self.visit(&table.table.rows, KeyRange::all(), |_, row| {
-            let Some(value) =
-                (row.tid == LARGE).then(|| table.state().reference_in(row)).transpose()?
-            else {
+        self.report.rows = self.visit(&table.table.rows, KeyRange::all(), |checker, row| {
+            checker.survive(check_columns(table.state(), row))?;
+            if row.tid != LARGE {
                 return Ok(());
-            };
+            }
+            let value = table.state().reference_in(row)?;
             lengths.insert(value.id, value.len).map_or(Ok(()), |_| {
                 Err(table
                     .state()
@@ -204,6 +223,7 @@ impl Checker<'_> {
         self.visit(index, KeyRange::all(), |_, entry| {
             let bad = |problem| out_of_step(state, entry.key, problem);
             let (own_key, row_key) = split_key(table.state(), state, entry.key)
+                .filter(|_| is_key(&state.schema, entry.key))
                 .ok_or_else(|| bad("cannot read its entry"))?;
             if std::mem::replace(&mut previous, own_key.to_vec()) == own_key
                 && must_be_unique(state.role, &state.schema, own_key)
@@ -258,6 +278,31 @@ impl fmt::Display for TableReport {
                 f,
                 "; only the program that has their functions can compare {count} of those in full"
             ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::keys::encoded;
+    use super::super::scope::Scope;
+    use super::*;
+    use crate::Table;
+
+    #[test]
+    fn a_row_that_cannot_be_read_is_a_fault() {
+        let (key, too_high) = (encoded::<u8>(&1_u8), encoded::<u16>(&300_u16));
+        for (key, value, fault) in [
+            (&[][..], &b"text"[..], "has the key (), which cannot be read"),
+            (&too_high, b"text", "has the key (300), which cannot be read as u8"),
+            (&key, b"\xFF", "cannot be decoded"),
+        ] {
+            let db = Database::in_memory().unwrap();
+            let table: Table<u8, String> = db.table("t").unwrap();
+            table.scope.access().put(key, value).unwrap();
+            assert!(table.iter().unwrap().next().unwrap().is_err());
+            let report = db.check_table("t").unwrap();
+            assert!(report.faults.len() == 1 && report.faults[0].contains(fault), "{report}");
         }
     }
 }

@@ -102,6 +102,7 @@ impl Database {
             let (stored, wanted) = (stored.to_string(), wanted.to_string());
             return Err(Error::WrongType { name: name.to_owned(), stored, wanted });
         }
+        state.check_key.get_or_init(|| |table, key| rows::decode_key::<K>(table, key).map(drop));
         Ok(Table::new(Alone(Handle { rows: Index::new(self, state.rows.clone()), state })))
     }
 
