@@ -46,6 +46,9 @@ fn resident_megabytes() -> usize {
 #[test]
 fn memory_is_taken_only_for_pages_in_use_and_within_the_budget() {
     const PAGES: u32 = 5000;
+    // Under an emulator, much of the process is the emulator's.
+    #[cfg(target_os = "linux")]
+    let at_start = resident_megabytes();
     let (folder, log) = (tempfile::tempdir().unwrap(), Arc::new(CountingLog::new()));
     let unused = BufferPool::new(256 << 20, log.clone()).unwrap();
     let pool = BufferPool::new(4 << 20, log.clone()).unwrap();
@@ -77,5 +80,8 @@ fn memory_is_taken_only_for_pages_in_use_and_within_the_budget() {
 
     assert_eq!(unused.stats().frames_in_use, 0);
     #[cfg(target_os = "linux")]
-    assert!(resident_megabytes() < 24, "40 MB of pages took {} MB", resident_megabytes());
+    {
+        let grown = resident_megabytes().saturating_sub(at_start);
+        assert!(grown < 16, "40 MB of pages took {grown} MB");
+    }
 }
