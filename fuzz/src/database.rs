@@ -82,7 +82,14 @@ pub(crate) fn exercise(db: Database) -> Result<()> {
 /// A table that passes its check must be readable whole.
 pub(crate) fn exercise_table(db: &Database) -> Result<()> {
     let (rows, by_length) = table(db)?;
-    let is_sound = db.check_table(TABLE).is_ok_and(|report| report.is_sound());
+    // The table's own check leaves the links between pages to those of its trees.
+    let has_sound_pages = |name: &String| {
+        let report = db.index(name).and_then(|tree| tree.check(CheckDepth::Entries));
+        report.is_ok_and(|report| report.is_sound())
+    };
+    let trees = ["", "#ledger", "#values", "/length"].map(|tree| format!("{TABLE}{tree}"));
+    let is_sound = db.check_table(TABLE).is_ok_and(|report| report.is_sound())
+        && trees.iter().all(has_sound_pages);
     let stream = |id| -> Result<()> {
         if let Some(reader) = rows.reader(&(id, "key"))? {
             let streamed = io::copy(&mut reader.take(1 << 20), &mut io::sink());
