@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use crate::span::{End, Key};
-use crate::{Keys, SortedKeys, Span, Write};
+use crate::writes::Form;
+use crate::{SortedKeys, Span, Write};
 
 /// About what a span takes besides the bytes of long keys, in a tree node that is two thirds full.
 const SPAN_BYTES: usize = size_of::<(Key, End)>() * 3 / 2;
@@ -78,10 +79,10 @@ impl<S: Copy + Ord> ReadSet<S> {
     /// How `write` spoils these reads, if it does.
     pub fn conflict(&self, write: &Write<S>) -> Option<Conflict<S>> {
         let spans = self.spaces.get(&write.space)?;
-        let key = match &write.keys {
-            Keys::One(key) => Some(spans.contains(key).then(|| key.to_vec())?),
-            Keys::Sorted(keys) => Some(spans.first_of(&**keys)?.to_vec()),
-            Keys::Range(ends) => {
+        let key = match &write.keys.0 {
+            Form::One(key) => Some(spans.contains(key).then(|| key.to_vec())?),
+            Form::Sorted(keys) => Some(spans.first_of(&**keys)?.to_vec()),
+            Form::Range(ends) => {
                 let (first, last) = (&ends.0[..], &ends.1[..]);
                 let written = Span::new(Included(first), Included(last));
                 spans.overlaps(&written).then_some(())?;

@@ -7,8 +7,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use crate::span::Key;
 
 /// The keys of a commit, in order.
@@ -22,27 +20,51 @@ pub trait SortedKeys: Debug + Send + Sync {
 
 /// The keys that one write changed.
 #[derive(Clone, Debug)]
-pub enum Keys {
-    /// One key.
-    One(SmallVec<[u8; 24]>),
-    /// Any from the first to the last, and those that start with the last.
+pub struct Keys(pub(crate) Form);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Form {
+    One(Key),
     Range(Box<(Vec<u8>, Vec<u8>)>),
-    /// These.
     Sorted(Arc<dyn SortedKeys>),
 }
 
 impl Keys {
     /// One key.
     pub fn one(key: &[u8]) -> Keys {
-        Keys::One(Key::from_slice(key))
+        Keys(Form::One(Key::from_slice(key)))
     }
 
-    /// The keys from `first` to `last`. If both are empty, that is every key.
+    /// Any keys from `first` to `last`, and those that start with `last`. If both are empty, that is
+    /// every key.
     pub fn range(first: &[u8], last: &[u8]) -> Keys {
         match first == last && !first.is_empty() {
             true => Keys::one(first),
-            false => Keys::Range(Box::new((first.to_vec(), last.to_vec()))),
+            false => Keys(Form::Range(Box::new((first.to_vec(), last.to_vec())))),
         }
+    }
+
+    /// Exactly these keys, which are not copied.
+    pub fn sorted(keys: Arc<dyn SortedKeys>) -> Keys {
+        Keys(Form::Sorted(keys))
+    }
+
+    /// The ends of the range, if the keys are known only to lie in one.
+    pub fn as_range(&self) -> Option<(&[u8], &[u8])> {
+        match &self.0 {
+            Form::Range(ends) => Some((&ends.0, &ends.1)),
+            Form::One(_) | Form::Sorted(_) => None,
+        }
+    }
+
+    /// The keys that are known one by one, in order. A range has none.
+    pub fn each(&self) -> impl Iterator<Item = &[u8]> {
+        let (first, sorted) = match &self.0 {
+            Form::One(key) => (Some(&key[..]), None),
+            Form::Range(_) => (None, None),
+            Form::Sorted(keys) => (keys.first_from(&[]), Some(keys)),
+        };
+        std::iter::successors(first, move |key| sorted?.first_from(&[key, &[0][..]].concat()))
     }
 }
 
@@ -61,10 +83,10 @@ impl<S> Write<S> {
     pub fn bytes(&self) -> usize {
         // The list has up to twice the room that it uses.
         2 * size_of::<Self>()
-            + match &self.keys {
-                Keys::One(key) => usize::from(key.spilled()) * key.len(),
-                Keys::Range(ends) => size_of_val(&**ends) + ends.0.len() + ends.1.len(),
-                Keys::Sorted(keys) => keys.bytes(),
+            + match &self.keys.0 {
+                Form::One(key) => usize::from(key.spilled()) * key.len(),
+                Form::Range(ends) => size_of_val(&**ends) + ends.0.len() + ends.1.len(),
+                Form::Sorted(keys) => keys.bytes(),
             }
     }
 }

@@ -76,7 +76,9 @@ fn a_write_conflicts_exactly_if_one_of_its_keys_was_read() {
             (recent.end(), (0..3).map(|_| bytes(&mut random, 3)).collect());
         let expected = written.intersection(&read).next().cloned();
         let (first, last) = (written.first().unwrap().clone(), written.last().unwrap().clone());
-        recent.push(1, Keys::Sorted(Arc::new(Listed(written))));
+        let listed = Keys::sorted(Arc::new(Listed(written.clone())));
+        assert!(listed.each().eq(&written) && listed.as_range().is_none());
+        recent.push(1, listed);
         recent.push(1, Keys::range(&first, &last));
         let found: Vec<_> = recent.since(mark).map(|write| reads.conflict(write)).collect();
         outcomes[usize::from(expected.is_some())] += 1;
@@ -138,4 +140,11 @@ fn writes_are_listed_under_former_names_only_while_someone_may_know_them() {
     recent.unwatch(new);
     recent.watch();
     assert_eq!(write_to(&mut recent, 3), [3]);
+}
+
+#[test]
+fn keys_are_known_either_one_by_one_or_as_a_range() {
+    let (one, range) = (Keys::range(b"a", b"a"), Keys::range(b"a", b"b"));
+    assert_eq!((one.each().collect(), one.as_range()), (vec![&b"a"[..]], None));
+    assert_eq!((range.each().count(), range.as_range()), (0, Some((&b"a"[..], &b"b"[..]))));
 }

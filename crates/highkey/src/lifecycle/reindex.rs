@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::ops::Bound::Included;
 use std::sync::Arc;
 
-use highkey_conflict::Keys;
 use highkey_core::{Error, Result, Tid, inject};
 use highkey_nbtree::{Change, Cursor, KeyRange};
 use highkey_page::Entry;
@@ -184,15 +183,10 @@ fn everything() -> Written {
 fn written_to(file: &IndexFile, watch: &mut Watch) -> Option<Written> {
     let (is_hash, mut written) = (matches!(file.structure, Structure::Hash(_)), Written::new());
     for keys in watch.take_writes(file.id())? {
-        match keys {
-            Keys::One(key) => written.push((key.to_vec(), key.to_vec())),
-            Keys::Range(_) if is_hash => return None,
-            Keys::Range(ends) => written.push(*ends),
-            Keys::Sorted(keys) => {
-                let next = |key: &&[u8]| keys.first_from(&[key, &[0][..]].concat());
-                let each = std::iter::successors(keys.first_from(&[]), next);
-                written.extend(each.map(|key| (key.to_vec(), key.to_vec())));
-            }
+        match keys.as_range() {
+            Some(_) if is_hash => return None,
+            Some((first, last)) => written.push((first.to_vec(), last.to_vec())),
+            None => written.extend(keys.each().map(|key| (key.to_vec(), key.to_vec()))),
         }
     }
     written.sort_unstable();

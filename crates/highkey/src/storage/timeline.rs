@@ -168,7 +168,7 @@ impl State {
     /// Makes a commit visible to the snapshots, and known to the transactions, that come after it.
     pub(crate) fn publish(&mut self, batch: BatchId, steps: Steps) {
         if self.recent.is_watched() {
-            steps.iter().for_each(|(file, run)| self.recent.push(*file, Keys::Sorted(run.clone())));
+            steps.iter().for_each(|(file, run)| self.recent.push(*file, Keys::sorted(run.clone())));
         }
         self.commits.push(OpenCommit { batch, steps, done: 0 });
     }
