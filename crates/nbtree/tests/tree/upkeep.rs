@@ -1,4 +1,7 @@
 //! How full trees stay as they grow, shrink and churn, with no vacuum or with one.
+//!
+//! The targets of upkeep give the bounds: a queue stays within three times its first size, and is held
+//! to less here; a thinned tree's leaves stay 40% full; and a vacuum leaves 1.5 times a rebuild's leaves.
 
 use highkey_core::{CountingLog, MemoryStore, PageStore, Tid};
 use highkey_key::KeyBuf;
@@ -55,6 +58,7 @@ fn a_queue_keeps_its_size_and_its_cost<L: Layout>() {
         }
         let size = tree.store().page_count();
         assert!(2 * size <= 3 * first_size, "{first_size} pages at first, {size} at the end");
+        // The third quarter of the laps visits at most a tenth more pages than the first.
         assert!(10 * (visits[3] - visits[2]) < 11 * (visits[1] - visits[0]), "{visits:?}");
         assert_eq!(assert_sound(&tree), 0);
     }
@@ -152,6 +156,7 @@ fn one_boundary_is_not_split_and_merged_over_and_over<L: Layout>() {
                     assert!(tree.delete(&key, Tid(row)).unwrap());
                 }
                 assert!(tree.insert(Entry::new(&key, Tid(row))).unwrap());
+                // Five inserts and four deletes at one place would make nine changes if it thrashed.
                 assert!(
                     changes() - before <= 2,
                     "{policy} at {fill_factor}, key {n}: {:?}",
@@ -172,6 +177,7 @@ fn dense_fills_leaves_with_random_keys<L: Layout>() {
         assert_eq!(assert_sound(&tree), 0);
         (tree.shape().unwrap().leaf_density, spreads(&tree))
     });
+    // Splitting in halves leaves random keys at ln 2, or 69%. The target for `dense` is 78%.
     assert!(auto.0 < 75.0 && auto.1 == 0 && dense.0 >= 78.0, "{auto:?} against {dense:?}");
 }
 
