@@ -151,6 +151,7 @@ impl BufferPool {
 
     /// Has the system supply the memory of the next few frames to be used, within the budget. A
     /// background thread that calls this as the pool grows spares the writers those page faults.
+    #[doc(hidden)]
     pub fn claim_memory_ahead(&self) {
         const MOST_FRAMES: u32 = 2048;
         let Pool { frames, replacement, .. } = &*self.0;

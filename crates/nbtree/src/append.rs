@@ -15,6 +15,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// many it took. That is none unless they follow all that is in the tree and more than fill the leaf.
     ///
     /// No policy is asked, and **uniqueness is not checked**.
+    #[doc(hidden)]
     pub fn append_leaf<'e>(
         &self,
         entries: impl Iterator<Item = Entry<'e>> + Clone,

@@ -33,15 +33,18 @@ pub use apply::Change;
 pub use bulk::{BulkLoader, Sorter};
 pub use check::{CheckDepth, CheckReport, RowCheck};
 pub use cursor::{Cursor, Direction, KeyRange, Leaves, MultiCursor};
-#[doc(hidden)]
-pub use cursor::{End as ScanEnd, Scan as ScanState};
 pub use format::{TreeFormat, record_name};
 pub use highkey_core::Fault;
-#[doc(hidden)]
-pub use meta::pages_claimed;
 pub use options::{TreeOptions, Uniqueness};
 pub use past::PastTree;
 pub use shape::Shape;
 pub use stats::{MoveEvent, MoveKind, MovedPage, SplitEvent, TreeStats};
 pub use tree::Tree;
 pub use vacuum::VacuumReport;
+
+// Shared by the other parts of highkey, and no promise to anyone else.
+#[doc(hidden)]
+pub use {
+    cursor::{End as ScanEnd, Scan as ScanState},
+    meta::pages_claimed,
+};

@@ -41,6 +41,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
 
     /// As [`first_of_each`](Self::first_of_each), for whole keys in ascending order, none of which is
     /// being written. Where several fall on one leaf, they share a descent and a latch.
+    #[doc(hidden)]
     pub fn first_of_ascending(&self, keys: &[&[u8]], out: &mut Vec<Option<Tid>>) -> Result<()> {
         let mut rest = keys;
         while !rest.is_empty() {
@@ -136,6 +137,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> Tree<L, S, G> {
     /// Shows `read` the included columns of a run of entries, where they lie, given their whole keys in
     /// order. It stops at the first key that has no entry, and returns how many had. The leaf is latched
     /// meanwhile, so `read` must be quick, and must not use the tree.
+    #[doc(hidden)]
     #[inline]
     pub fn read_run<K: AsRef<[u8]>>(
         &self,

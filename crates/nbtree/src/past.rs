@@ -58,6 +58,7 @@ impl<L: NodeLayout, S: PageStore, G: Log> PastTree<'_, L, S, G> {
     }
 
     /// As [`Tree::read_run`].
+    #[doc(hidden)]
     #[inline]
     pub fn read_run<K: AsRef<[u8]>>(
         &self,

@@ -47,6 +47,7 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
 
     /// A shortcut that may always say no: whether the entry at this place of a leaf has another key
     /// than the one before it.
+    #[doc(hidden)]
     #[inline]
     fn surely_starts_key(&self, _page: &Page, _at: Position) -> bool {
         false
@@ -127,6 +128,7 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
 
     /// The included columns of the entry that a search matched at `at`, if the page has them as they
     /// are, in one piece.
+    #[doc(hidden)]
     #[inline]
     fn lend_included<'p>(&self, _page: &'p Page, _at: Position) -> Option<&'p [u8]> {
         None
@@ -171,6 +173,7 @@ pub trait NodeLayout: Sealed + Clone + Send + Sync + 'static {
 
     /// Describes putting `entry` in place of the one with its key that a search matched at `at`, and
     /// returns true, if no other on the page has that key and nothing has to move.
+    #[doc(hidden)]
     #[inline]
     fn replace_patch(
         &self,

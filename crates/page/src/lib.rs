@@ -16,12 +16,15 @@ pub use entries::Entries;
 pub use layout::{BuildLevel, NodeLayout, PageBuilder, Payload, SplitPlan};
 pub use links::{Flags, Links};
 pub use packed::Packed;
-#[doc(hidden)]
-pub use postgres::RawTuple;
 pub use postgres::{PageProblem, Postgres};
-#[doc(hidden)]
-pub use redistribute::{PageSize, Redistribution};
 pub use terms::{Downlink, Entry, Found, NewItem, Patch, Pivot, Position, Target};
+
+// Shared by the other parts of highkey, and no promise to anyone else.
+#[doc(hidden)]
+pub use {
+    postgres::RawTuple,
+    redistribute::{PageSize, Redistribution},
+};
 
 mod sealed {
     pub trait Sealed {}

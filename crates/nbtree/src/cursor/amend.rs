@@ -77,6 +77,7 @@ impl Scan {
 
 impl KeyRange {
     /// Gives up the part of the range that a scan in this direction reaches after `entry`.
+    #[doc(hidden)]
     pub fn stop_at(&mut self, direction: Direction, entry: Entry<'_>) {
         let side = match direction {
             Direction::Forwards => Side::AfterRow(entry.tid),
@@ -101,6 +102,7 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
 
     /// The entry that was last returned, if nothing beyond it in its chunk has been shown, not even
     /// that there is no more. That holds only if the cursor has not been moved by a seek.
+    #[doc(hidden)]
     pub fn stopped_at(&self) -> Option<(Direction, Entry<'_>)> {
         let Scan { front, back, .. } = &self.scan;
         let direction = match self.last? {

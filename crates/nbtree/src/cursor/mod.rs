@@ -189,6 +189,7 @@ impl<T: Deref<Target: Leaves>> Cursor<T> {
 
     /// How many entries the front has returned since the scan started or jumped, if it has stopped
     /// short of its range's end.
+    #[doc(hidden)]
     #[inline]
     pub fn stopped_after(&self) -> Option<usize> {
         let Scan { front, met, .. } = &self.scan;
