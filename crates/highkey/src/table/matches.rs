@@ -130,25 +130,27 @@ impl Source {
             .ok_or_else(|| out_of_step(&self.index, entry, "has no row for its entry"))?;
         rows::decode_row::<K, V>(&self.values, row).map(|(key, value)| (index_key, key, value))
     }
+
+    fn row<I: Key, K: Key, V: Codec>(&mut self, entry: &[u8]) -> Result<(K, V::Item)> {
+        self.read::<I, K, V>(entry).map(|(_, key, value)| (key, value))
+    }
 }
 
 impl<I: Key, K: Key, V: Codec> Iterator for Matches<I, K, V> {
     type Item = Result<(K, V::Item)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(
-            self.step(Direction::Forwards, Source::read::<I, K, V>)?
-                .map(|(_, key, value)| (key, value)),
-        )
+        self.step(Direction::Forwards, Source::row::<I, K, V>)
+    }
+
+    fn last(mut self) -> Option<Self::Item> {
+        self.next_back()
     }
 }
 
 impl<I: Key, K: Key, V: Codec> DoubleEndedIterator for Matches<I, K, V> {
     fn next_back(&mut self) -> Option<Self::Item> {
-        Some(
-            self.step(Direction::Backwards, Source::read::<I, K, V>)?
-                .map(|(_, key, value)| (key, value)),
-        )
+        self.step(Direction::Backwards, Source::row::<I, K, V>)
     }
 }
 
@@ -161,6 +163,10 @@ impl<I: Key, K: Key, V: Codec, T, F: Fn(&mut Source, &[u8]) -> Result<T>> Iterat
 
     fn next(&mut self) -> Option<Result<T>> {
         self.0.step(Direction::Forwards, &self.1)
+    }
+
+    fn last(mut self) -> Option<Self::Item> {
+        self.next_back()
     }
 }
 

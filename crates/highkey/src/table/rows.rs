@@ -114,6 +114,10 @@ impl<K: Key, V: Codec> Iterator for Rows<K, V> {
     fn next(&mut self) -> Option<Self::Item> {
         self.step(Direction::Forwards, decode_row::<K, V>)
     }
+
+    fn last(mut self) -> Option<Self::Item> {
+        self.next_back()
+    }
 }
 
 impl<K: Key, V: Codec> DoubleEndedIterator for Rows<K, V> {
@@ -131,6 +135,10 @@ impl<K: Key, V: Codec> Iterator for Keys<K, V> {
     #[inline]
     fn next(&mut self) -> Option<Result<K>> {
         self.0.step(Direction::Forwards, |values, row| decode_key(&values.table, row.key))
+    }
+
+    fn last(mut self) -> Option<Self::Item> {
+        self.next_back()
     }
 }
 

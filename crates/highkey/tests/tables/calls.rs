@@ -377,3 +377,22 @@ fn failed_calls_and_pushes_to_the_front_do_not_make_a_transaction_quadratic() ->
     assert!(many < 15 * few, "{few} visits, and {many} for ten times the rounds");
     Ok(())
 }
+
+#[test]
+fn the_last_row_of_a_scan_is_found_without_reading_the_others() -> Result<()> {
+    let db = open();
+    let squares = db.table::<u32, u32>("squares")?;
+    let roots = squares.index("roots", |square| *square)?;
+    (0..1000).try_for_each(|n| squares.insert(&n, &(n * n)))?;
+
+    let tx = db.begin()?;
+    let (table, index) = (tx.table(&squares), tx.secondary(&roots));
+    assert_eq!(table.range(..900)?.last().transpose()?, Some((899, 899 * 899)));
+    assert_eq!(table.iter()?.keys().last().transpose()?, Some(999));
+    assert_eq!(index.iter()?.last().transpose()?, Some((999, 999 * 999)));
+    assert_eq!(index.range(..250_000)?.keys().last().transpose()?, Some((499 * 499, 499)));
+    table.insert(&1000, &1_000_000)?;
+    // Had the transaction read the first row, this would make its commit conflict.
+    assert!(squares.remove(&0)?);
+    tx.commit().map(drop)
+}
