@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use crate::latch::EXCLUSIVE;
 use crate::pool::Pool;
-use crate::protocol::{self, FileKey, Link, Tag};
+use crate::protocol::{self, FileKey, Link, Stamp, Tag};
 use crate::replacement::History;
 
 /// A flush has the disk start on each run of this length, so that its sync has less to wait for.
@@ -93,7 +93,13 @@ impl Backing {
         if new.is_empty() { Ok(()) } else { self.disk.reserve(new) }
     }
 
-    pub(crate) fn read_page(&self, pool: &Pool, id: PageId, page: &mut Page) -> Result<()> {
+    pub(crate) fn read_page(
+        &self,
+        pool: &Pool,
+        id: PageId,
+        stamp: Stamp,
+        page: &mut Page,
+    ) -> Result<()> {
         let count = self.disk.read_at(offset(id), page.bytes_mut())?;
         // Writes that a failed sync lost leave older pages behind, with sound checksums.
         if self.sync_failed.load(Acquire) {
@@ -103,7 +109,15 @@ impl Backing {
             PAGE_SIZE => page.unseal(id),
             _ => Err(format!("is cut short at {count} of its {PAGE_SIZE} bytes").into()),
         };
-        checked.map_err(|damage| Error::corrupt(self.disk.path(), id, damage))
+        checked.map_err(|damage| Error::corrupt(self.disk.path(), id, damage))?;
+        if stamp.admits(page.lsn().0) {
+            return Ok(());
+        }
+        // The log still has what is missing, for as long as no checkpoint ends.
+        let cause =
+            format!("{}: the disk has lost a write of page {id}", self.disk.path().display());
+        pool.stop(&cause);
+        Err(Error::Stopped { cause })
     }
 
     pub(crate) fn write_page(&self, pool: &Pool, id: PageId, copy: &mut Page) -> Result<()> {
@@ -162,7 +176,7 @@ impl Backing {
             let Some(frame) = slot.link.get() else { continue };
             let tag = Tag::new(self.key, id);
             if let Some(held) = protocol::wait::<_, EXCLUSIVE>(&pool.frames[frame], tag) {
-                held.header().unbind(&slot.link);
+                held.header().unbind(&slot.link, Stamp::NONE);
             }
         }
         self.unsynced.store(false, Release);

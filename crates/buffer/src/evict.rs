@@ -132,7 +132,7 @@ impl Pool {
         }
         // First, because the page may be read back and changed the moment that it is unlinked.
         slot.snapshot.withdraw();
-        claim.evict(&slot.link, |copy| file.write_page(self, page, copy))?;
+        claim.evict(&slot.link, |it| it.lsn().0, |copy| file.write_page(self, page, copy))?;
         self.replacement.note_eviction(&frame.header, &slot.history, queue);
         self.counts.evictions.add(1);
         Ok(Verdict::Empty(claim))

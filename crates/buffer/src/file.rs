@@ -64,7 +64,8 @@ impl PoolFile {
     ///
     /// After a failed write the page is still dirty and the call can be repeated. After a failed
     /// sync the disk's contents are unknown: every later flush of any file in the pool, and every
-    /// read of this file from disk, gives [`Error::Stopped`].
+    /// read of this file from disk, gives [`Error::Stopped`]. So do every later flush and every read of
+    /// a page once that page has come back from disk as another version than was evicted.
     pub fn flush(&self) -> Result<()> {
         self.backing.write_dirty_pages(&self.pool)?;
         self.backing.sync(&self.pool)
@@ -119,11 +120,12 @@ impl PoolFile {
     /// Gives the page a frame, unless it loses a race and must look again.
     fn bind<'a>(&'a self, id: PageId, slot: &'a Slot) -> Result<Option<PoolWriteGuard<'a>>> {
         let (frame, claim) = self.pool.empty_frame()?;
-        let Some(held) = claim.bind(frame, self.tag(id), &slot.link) else {
+        let Some((held, stamp)) = claim.bind(frame, self.tag(id), &slot.link) else {
             self.pool.replacement.put(frame, Queue::Free);
             return Ok(None);
         };
-        Ok(Some(PoolWriteGuard { unfilled: Some(Unfilled { file: self, id, frame }), held, slot }))
+        let unfilled = Some(Unfilled { file: self, id, frame, stamp });
+        Ok(Some(PoolWriteGuard { unfilled, held, slot }))
     }
 
     fn load<'a>(
@@ -133,7 +135,8 @@ impl PoolFile {
         access: Access,
     ) -> Result<PoolWriteGuard<'a>> {
         self.pool.counts.misses.add(1);
-        self.backing.read_page(&self.pool, id, &mut guard.held)?;
+        let stamp = guard.unfilled.as_ref().expect("a page is loaded into a new frame").stamp;
+        self.backing.read_page(&self.pool, id, stamp, &mut guard.held)?;
         let valid = self.format.validate(id, &guard);
         valid.map_err(|damage| Error::corrupt(self.path(), id, damage))?;
         guard.keep(access);

@@ -11,7 +11,7 @@ use highkey_core::{Access, Logged, Page, PageId, WriteGuard};
 use crate::PoolFile;
 use crate::backing::Slot;
 use crate::latch::{EXCLUSIVE, SHARED};
-use crate::protocol::{FrameId, Held};
+use crate::protocol::{FrameId, Held, Stamp};
 use crate::replacement::Queue;
 
 /// A shared latch on a page of a [`PoolFile`], which keeps it in memory.
@@ -30,13 +30,15 @@ pub(crate) struct Unfilled<'a> {
     pub(crate) file: &'a PoolFile,
     pub(crate) id: PageId,
     pub(crate) frame: FrameId,
+    pub(crate) stamp: Stamp,
 }
 
 impl Drop for Unfilled<'_> {
     #[cold]
     fn drop(&mut self) {
         let PoolFile { pool, backing, .. } = self.file;
-        pool.frames[self.frame].header.unbind(&backing.slots.get_or_grow(self.id).link);
+        let link = &backing.slots.get_or_grow(self.id).link;
+        pool.frames[self.frame].header.unbind(link, self.stamp);
         pool.replacement.put(self.frame, Queue::Free);
     }
 }
@@ -51,7 +53,7 @@ impl<'a> PoolWriteGuard<'a> {
     #[cold]
     pub(crate) fn keep(&mut self, access: Access) {
         let Some(unfilled) = self.unfilled.take() else { return };
-        let Unfilled { file, id, frame } = unfilled;
+        let Unfilled { file, id, frame, .. } = unfilled;
         std::mem::forget(unfilled);
         file.backing.grow_to_hold(id);
         file.pool.replacement.admit(frame, self.held.header(), &self.slot.history, access);

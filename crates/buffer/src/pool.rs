@@ -12,7 +12,7 @@ use crate::PoolFile;
 use crate::arena::{Arena, FRAME_BYTES};
 use crate::backing::{Backing, count_pages};
 use crate::evict::Seekers;
-use crate::protocol::{FileKey, FrameId};
+use crate::protocol::{FileKey, FrameId, MOST_FRAMES};
 use crate::replacement::Replacement;
 
 const MIN_FRAMES: usize = 16;
@@ -59,7 +59,7 @@ pub(crate) struct Pool {
     pub(crate) counts: Counts,
     pub(crate) seekers: Seekers,
     files: Files,
-    failed_sync: OnceLock<String>,
+    stopped_by: OnceLock<String>,
 }
 
 /// Aligned away from what hits read.
@@ -101,7 +101,7 @@ impl BufferPool {
         let pages = bytes / FRAME_BYTES;
         let snapshots = (pages / SNAPSHOT_SHARE).max(1);
         let frames =
-            u32::try_from(pages - snapshots).ok().filter(|&it| it < u32::MAX - EXTRA_FRAMES);
+            u32::try_from(pages - snapshots).ok().filter(|&it| it < MOST_FRAMES - EXTRA_FRAMES);
         let frames = frames.ok_or_else(|| too_large(&"too many pages"))?;
         Ok(BufferPool(Arc::new(Pool {
             frames: Arena::new(frames + EXTRA_FRAMES, frames).map_err(|cause| too_large(&cause))?,
@@ -111,7 +111,7 @@ impl BufferPool {
             counts: Counts::default(),
             seekers: Seekers::default(),
             files: Files::default(),
-            failed_sync: OnceLock::new(),
+            stopped_by: OnceLock::new(),
         })))
     }
 
@@ -207,13 +207,13 @@ impl Pool {
         self.replacement.note_emptied_frames();
     }
 
-    /// Fails every later flush. The system may have thrown the unsynced pages away, and would then
-    /// report the next sync a success.
-    pub(crate) fn stop(&self, failed_sync: &Error) {
-        self.failed_sync.get_or_init(|| failed_sync.to_string());
+    /// Fails every later flush. The system may have thrown unsynced pages away, and could still report
+    /// the next sync a success.
+    pub(crate) fn stop(&self, cause: &dyn fmt::Display) {
+        self.stopped_by.get_or_init(|| cause.to_string());
     }
 
     pub(crate) fn check_running(&self) -> Result<()> {
-        self.failed_sync.get().map_or(Ok(()), |cause| Err(Error::Stopped { cause: cause.clone() }))
+        self.stopped_by.get().map_or(Ok(()), |cause| Err(Error::Stopped { cause: cause.clone() }))
     }
 }

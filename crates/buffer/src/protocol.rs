@@ -26,6 +26,10 @@
 //! after releasing the latch; by 3 its pin keeps a newer version from being written first, and the
 //! page from being dropped and read back before the copy lands.
 //!
+//! **No lost write goes unseen.** A disk may drop a write before any sync says so, and then serve the
+//! older page, whose checksum is sound. So an evicted page leaves a [`Stamp`] in its link, which
+//! whoever binds it next receives, and puts back if the frame is not filled.
+//!
 //! `tests/schedules` runs this file under a schedule explorer, and shows that each [`Rule`] is needed.
 
 use std::num::NonZeroU16;
@@ -61,15 +65,42 @@ impl Tag {
     }
 }
 
-/// A page's frame, if it has one.
+/// Frames are numbered below this, which leaves the top bit of a link to mark a stamp.
+pub(crate) const MOST_FRAMES: u32 = STAMPED - 1;
+const STAMPED: u32 = 1 << 31;
+
+/// The low 31 bits of the version that a page had when it was evicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp(u32);
+
+impl Stamp {
+    /// That of a page which has never been evicted.
+    pub(crate) const NONE: Stamp = Stamp(0);
+
+    pub(crate) fn of(version: u64) -> Stamp {
+        Stamp(version as u32 | STAMPED)
+    }
+
+    /// Whether a page of this version can be the one that was evicted.
+    pub(crate) fn admits(self, version: u64) -> bool {
+        self == Stamp::NONE || self == Stamp::of(version)
+    }
+}
+
+/// One more than the number of a page's frame, or else its [`Stamp`].
 #[derive(Debug, Default)]
 pub(crate) struct Link(AtomicU32);
 
 impl Link {
     #[inline]
     pub(crate) fn get(&self) -> Option<FrameId> {
-        self.0.load(Acquire).checked_sub(1).map(FrameId)
+        frame_in(self.0.load(Acquire))
     }
+}
+
+#[inline]
+fn frame_in(link: u32) -> Option<FrameId> {
+    Some(FrameId(link.wrapping_sub(1))).filter(|frame| frame.0 < MOST_FRAMES)
 }
 
 /// What can be known of a frame without its latch. All zeros is a frame with no page.
@@ -109,9 +140,9 @@ impl Header {
     }
 
     /// Takes the page out of its frame, unwritten. The caller holds the exclusive latch.
-    pub(crate) fn unbind(&self, link: &Link) {
+    pub(crate) fn unbind(&self, link: &Link, stamp: Stamp) {
         self.dirty.store(false, Release);
-        link.0.store(0, Release);
+        link.0.store(stamp.0, Release);
         self.tag_and_pins.fetch_and(PINS, AcqRel);
     }
 
@@ -183,6 +214,7 @@ impl<'a, T: Clone> Claim<'a, T> {
     pub(crate) fn evict<E>(
         &self,
         link: &Link,
+        version: impl FnOnce(&T) -> u64,
         write: impl FnOnce(&mut T) -> Result<(), E>,
     ) -> Result<(), E> {
         let header = self.0.header();
@@ -192,13 +224,18 @@ impl<'a, T: Clone> Claim<'a, T> {
             }
             write(&mut T::clone(&self.0))?;
         }
-        header.unbind(link);
+        header.unbind(link, Stamp::of(version(&self.0)));
         Ok(())
     }
 
     /// Gives this empty frame, number `id`, to a page; the caller must fill it or unbind it. Fails,
     /// leaving it empty, if the page has a frame by now or the last page's waiters have yet to leave.
-    pub(crate) fn bind(self, id: FrameId, tag: Tag, link: &Link) -> Option<Held<'a, T, EXCLUSIVE>> {
+    pub(crate) fn bind(
+        self,
+        id: FrameId,
+        tag: Tag,
+        link: &Link,
+    ) -> Option<(Held<'a, T, EXCLUSIVE>, Stamp)> {
         let word = &self.0.header().tag_and_pins;
         let pins = word.load(Acquire);
         assert!(pins <= PINS, "a frame that still holds a page cannot take another");
@@ -207,10 +244,11 @@ impl<'a, T: Clone> Claim<'a, T> {
             return None;
         }
         word.fetch_or(tag.0, AcqRel);
-        if link.0.compare_exchange(0, id.0 + 1, AcqRel, Acquire).is_err() {
+        let take = |link: u32| frame_in(link).is_none().then_some(id.0 + 1);
+        let Ok(stamp) = link.0.fetch_update(AcqRel, Acquire, take) else {
             word.fetch_and(PINS, AcqRel);
             return None;
-        }
-        Some(self.0)
+        };
+        Some((self.0, Stamp(stamp)))
     }
 }

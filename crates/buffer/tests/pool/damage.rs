@@ -161,6 +161,34 @@ fn a_failed_sync_is_never_retried() {
 }
 
 #[test]
+fn a_write_that_the_disk_has_dropped_is_noticed_before_any_sync() {
+    for by_a_flush in [false, true] {
+        let rig = Rig::new(4 * FRAMES);
+        let before = rig.disk.contents.lock().unwrap().bytes.clone();
+        rig.set(0, 7).unwrap();
+        if by_a_flush {
+            rig.file.flush().unwrap();
+        }
+        rig.sweep(1..4 * FRAMES, Access::Normal);
+        assert!(rig.disk.take_calls().contains(&Call::Write(0)));
+        rig.disk.contents.lock().unwrap().bytes = before;
+
+        // Neither a failed read nor an overwrite that is given up makes the pool forget.
+        drop(rig.file.overwrite(PageId(0)).unwrap());
+        let (file, id) = (&rig.file, PageId(0));
+        let reads = [rig.get(0).err(), file.write(id).err(), file.try_write(id).err()];
+        for error in reads.into_iter().chain([rig.pool.flush().err()]) {
+            let expected = "orders.idx: the disk has lost a write of page 0";
+            assert!(
+                matches!(&error, Some(Error::Stopped { cause }) if cause == expected),
+                "{error:?}"
+            );
+        }
+        assert_eq!(rig.get(1).unwrap(), 1);
+    }
+}
+
+#[test]
 fn no_page_is_written_while_the_log_cannot_be_flushed() {
     let rig = Rig::new(FRAMES + 1);
     (0..FRAMES).for_each(|n| rig.set(n, 77).unwrap());

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use highkey_core::PageId;
 
 use crate::latch::{EXCLUSIVE, Mode, SHARED};
-use crate::protocol::{self, Claim, FileKey, Frame, FrameId, Held, Link, Tag};
+use crate::protocol::{self, Claim, FileKey, Frame, FrameId, Held, Link, Stamp, Tag};
 use crate::sync::interleave;
 
 const PAGES: usize = 3;
@@ -56,17 +56,18 @@ impl World {
                 if let Some(held) = protocol::try_latch(frame, tag(page)).or_else(wait) {
                     return Some(Found::Cached(held));
                 }
-            } else if let Some(held) = self.bind(victims.next()?, page) {
-                return self.load(page, held).map(Found::Loaded);
+            } else if let Some(bound) = self.bind(victims.next()?, page) {
+                return self.load(page, bound).map(Found::Loaded);
             }
         }
     }
 
-    fn bind(&self, id: FrameId, page: usize) -> Option<Held<'_, Contents, EXCLUSIVE>> {
+    fn bind(&self, id: FrameId, page: usize) -> Option<(Held<'_, Contents, EXCLUSIVE>, Stamp)> {
         let frame = &self.frames[id.0 as usize];
         let claim = Claim::try_new(frame)?;
         if let Some((_, old)) = frame.header.page() {
-            claim.evict(&self.links[old.0 as usize], |copy| self.store(copy)).ok()?;
+            let version = |contents: &Contents| contents.version.into();
+            claim.evict(&self.links[old.0 as usize], version, |copy| self.store(copy)).ok()?;
         }
         claim.bind(id, tag(page), &self.links[page])
     }
@@ -74,14 +75,15 @@ impl World {
     fn load<'a>(
         &self,
         page: usize,
-        mut held: Held<'a, Contents, EXCLUSIVE>,
+        (mut held, stamp): (Held<'a, Contents, EXCLUSIVE>, Stamp),
     ) -> Option<Held<'a, Contents, EXCLUSIVE>> {
         interleave();
         if self.fail_next_read.swap(false, SeqCst) {
-            held.header().unbind(&self.links[page]);
+            held.header().unbind(&self.links[page], stamp);
             return None;
         }
         *held = Contents { page, version: self.on_disk[page].load(SeqCst) };
+        assert!(stamp.admits(held.version.into()), "lost a change: not the page that was evicted");
         Some(held)
     }
 
