@@ -61,7 +61,8 @@ impl Rows {
     }
 
     /// The steps that change nothing: inserts of an entry that is present, and deletes of one that
-    /// is not.
+    /// is not. Only `highkey compare` needs them, for its notes.
+    #[doc(hidden)]
     pub fn idle_steps(&self) -> (usize, usize) {
         if !self.has_deletes() {
             return (self.len() - self.live().len(), 0);

@@ -21,6 +21,7 @@ const SEEDS: [u32; LANES] = [
 /// One that does refuses a page without a checksum. One that does not never looks at the field, so
 /// a checksum that it finds there goes stale with the page's first change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Checksums {
     /// They are written, and verified where a page has one.
     On,

@@ -126,7 +126,8 @@ impl IndexFile {
         self.why_unordered.as_deref()
     }
 
-    /// Fails if the values in the file cannot be read.
+    /// Fails if the file's values cannot be read, so that `highkey check` need not read a table first.
+    #[doc(hidden)]
     pub fn require_columns(&self) -> Result<()> {
         match self.why_unordered.as_ref().filter(|_| self.tree.layout().is_opaque()) {
             Some(why) => Err(unsupported(self.tree.store().path(), why.clone())),

@@ -13,6 +13,7 @@ pub enum Error {
     Settings(String),
     /// No server was reached, or it refused the login.
     #[error("cannot connect to {server}: {reason}")]
+    #[non_exhaustive]
     Connect {
         /// The host and port.
         server: String,
@@ -27,6 +28,7 @@ pub enum Error {
     Refused(String),
     /// A name that was asked for is no index's.
     #[error("database {database:?} has no index named {name:?}")]
+    #[non_exhaustive]
     UnknownIndex {
         /// The database that was searched.
         database: String,

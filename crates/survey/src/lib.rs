@@ -13,6 +13,7 @@ mod server;
 
 /// For the fuzz targets.
 #[cfg(feature = "fuzz")]
+#[doc(hidden)]
 pub mod fuzz {
     pub use crate::connect::fuzz::connection;
     pub use crate::server::fuzz::pages;

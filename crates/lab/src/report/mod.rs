@@ -34,7 +34,8 @@ pub use highkey_print::Table;
 pub use self::csv::TraceWriter;
 use crate::{Advice, AsFound, Outcome};
 
-/// The charts of a report's web page, each as an SVG image, for pages of your own.
+/// The charts of a report as SVG images, for the survey's web page.
+#[doc(hidden)]
 pub mod charts {
     pub use super::html::charts::{Bar, bars};
     pub use super::html::curves::curves;
