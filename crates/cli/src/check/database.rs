@@ -5,11 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use highkey::{CheckDepth, Database, Error};
-use highkey_print::printable;
+use highkey_print::{counted, printable};
 
 use crate::store::open::{CacheOption, chosen_names, find_index};
 use crate::{output, progress};
-use highkey_print::counted;
 
 /// Prints each index's faults, or else what was verified. Returns whether all are sound.
 pub(super) fn check(

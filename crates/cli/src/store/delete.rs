@@ -1,14 +1,13 @@
 //! `highkey delete`: removes the entries of a table's rows.
 
 use anyhow::{Context, Result};
-use highkey_print::thousands;
+use highkey_print::{counted, thousands};
 
 use super::columns;
 use super::feed::{Applied, Chunk, FeedArgs, first_rows_were};
 use super::open::{DatabaseArgs, find_index};
 use crate::options::Key;
 use crate::output;
-use highkey_print::counted;
 
 const EXAMPLES: &str = "\
 Examples:

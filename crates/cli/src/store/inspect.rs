@@ -3,11 +3,10 @@
 use anyhow::Result;
 use highkey::Index;
 use highkey::raw::PageId;
-use highkey_print::printable;
+use highkey_print::{counted, printable};
 
 use super::open::{DatabaseArgs, find_index};
 use crate::output;
-use highkey_print::counted;
 
 /// How many pages the outline shows at each end of a long level.
 const ENDS: usize = 3;

@@ -3,12 +3,11 @@
 use anyhow::{Context, Result};
 use highkey::Index;
 use highkey_core::PAGE_SIZE;
-use highkey_print::{printable, thousands};
+use highkey_print::{counted, printable, thousands};
 
 use super::open::{DatabaseArgs, chosen_names, find_index};
 use super::settings::TreeSettings;
 use crate::{output, progress};
-use highkey_print::counted;
 
 const VACUUM_EXAMPLES: &str = "\
 Examples:

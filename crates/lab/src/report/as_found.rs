@@ -1,8 +1,9 @@
 //! What a report says of the index file that its rows came from.
 
+use highkey_print::{counted, file_size, thousands};
+
 use super::figures::{fewer_or_more, ratio};
 use crate::AsFound;
-use highkey_print::{counted, file_size, thousands};
 
 /// Goes between the file as it is and the replays.
 pub(super) const REPLAYS: &str =

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use highkey_print::CsvWriter;
+
 use super::Report;
 use crate::{Advice, ByteUse, Explanation, Move, MoveKind, Outcome, Run, Split};
-use highkey_print::CsvWriter;
 
 /// A column's heading, and how to get its field.
 type Column<T> = (&'static str, fn(&T) -> String);

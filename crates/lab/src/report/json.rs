@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
+use highkey_print::write_json;
 use serde::Serialize;
 
 use super::Report;
 use crate::{Advice, AsFound, Outcome};
-use highkey_print::write_json;
 
 #[derive(Serialize)]
 struct Document<'a> {

@@ -1,9 +1,10 @@
 //! Names arms by what sets them apart, and says once what they share.
 
+use highkey_print::{bytes, counted};
+
 use super::figures::on_or_off;
 use super::{Case, Report};
 use crate::{Layout, Outcome};
-use highkey_print::{bytes, counted};
 
 /// Between the parts of an arm's name.
 pub(super) const SEPARATOR: &str = " / ";

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use highkey_key::Schema;
+use highkey_print::{Table, bytes, change, file_size, thousands};
 
 use super::figures::{nanoseconds, on_or_off, ratio};
 use super::labels::{Named, SEPARATOR};
 use crate::{Advice, ByteUse, Explanation, Layout, Outcome};
-use highkey_print::Table;
-use highkey_print::{bytes, change, file_size, thousands};
 
 /// How many of a layout's best are shown, besides those that a verdict names.
 const ADVICE_SHOWN: usize = 8;

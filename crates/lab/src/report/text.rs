@@ -1,9 +1,10 @@
 //! A report for a terminal.
 
+use highkey_print::{printable, prose};
+
 use super::labels::Labels;
 use super::tables::{self, Explained};
 use super::{Case, Report, as_found, verdict};
-use highkey_print::{printable, prose};
 
 impl Report {
     /// For each case a table and its verdict, then any advice. With `explain`, also why each index

@@ -2,11 +2,12 @@
 //!
 //! Only sizes and the log's bytes are judged: they repeat exactly, and one run's times do not.
 
+use highkey_print::{change, counted, thousands};
+
 use super::figures::{fewer_or_more, on_or_off, ratio};
 use super::labels::{Labels, Named, SEPARATOR};
 use super::{Case, Report, as_found, tables};
 use crate::{Advice, Layout};
-use highkey_print::{change, counted, thousands};
 
 /// Sizes closer than this are not worth a change of policy.
 const NEGLIGIBLE: f64 = 0.01;

@@ -5,8 +5,7 @@ mod html;
 
 use std::io::{self, Write};
 
-use highkey_print::{Table, printable, write_json};
-use highkey_print::{counted, file_size, prose};
+use highkey_print::{Table, counted, file_size, printable, prose, write_json};
 
 use crate::advice::LEAVE;
 use crate::{Advice, Cause, Finding, Survey};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use highkey::Options;
-use highkey_lab::report::Table;
+use highkey_print::Table;
 
 use super::Args;
 use crate::memory::PeakMemory;

@@ -18,7 +18,7 @@ use std::{env, iter, mem};
 
 use anyhow::{Context, Result, ensure};
 use highkey::{CountRule, Database, HashOptions, Index, IndexOptions, Options, Session};
-use highkey_lab::report::Table;
+use highkey_print::Table;
 use tempfile::TempDir;
 
 use super::Args;

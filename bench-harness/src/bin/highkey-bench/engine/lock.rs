@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use highkey::{Database, IndexOptions};
 use highkey_bench_harness::peers::WORKLOADS;
-use highkey_lab::report::Table;
+use highkey_print::Table;
 use tempfile::TempDir;
 
 use super::Args;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use highkey::{Database, Options};
 use highkey_bench_harness::peers::WORKLOADS;
-use highkey_lab::report::Table;
+use highkey_print::Table;
 use tempfile::TempDir;
 
 use super::Args;

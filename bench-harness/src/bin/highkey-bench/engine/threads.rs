@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use highkey::Options;
-use highkey_lab::report::Table;
 use highkey_lab::statistics::Ratio;
+use highkey_print::Table;
 
 use super::Args;
 use crate::rig::{COMMIT_EVERY, Scratch, Work, in_turns, median, timed, together};

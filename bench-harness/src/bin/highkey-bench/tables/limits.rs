@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use highkey::{Error, Options};
-use highkey_lab::report::Table;
+use highkey_print::Table;
 use tempfile::TempDir;
 
 use crate::memory::PeakMemory;

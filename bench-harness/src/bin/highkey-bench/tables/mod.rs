@@ -14,8 +14,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use highkey_bench_harness::Provenance;
-use highkey_lab::report::Table;
 use highkey_lab::statistics::{MAX_ROUNDS, Summary, turns};
+use highkey_print::Table;
 use tempfile::TempDir;
 
 use self::phases::{Phase, Times};

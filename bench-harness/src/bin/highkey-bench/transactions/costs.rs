@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use highkey::{Options, Snapshot};
-use highkey_lab::report::Table;
+use highkey_print::Table;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::TempDir;

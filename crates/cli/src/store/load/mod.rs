@@ -9,14 +9,13 @@ mod insert;
 use anyhow::{Context, Result};
 use highkey::{Database, Error, Index, Layout, Tid};
 use highkey_page::Postgres;
-use highkey_print::thousands;
+use highkey_print::{counted, thousands};
 
 pub(crate) use self::args::Args;
 use super::feed::{Feed, first_rows_were};
 use super::{columns, hash};
 use crate::output::{self, usage};
 use crate::progress;
-use highkey_print::counted;
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let options = args.db.options().with_create(true).with_registry(args.tree.registry()?);

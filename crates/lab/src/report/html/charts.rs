@@ -1,10 +1,11 @@
 //! Charts of one case: fill and bytes. The arms of a chart share its scales.
 
+use highkey_print::{bytes, file_size};
+
 use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH, fitted};
 use crate::report::figures::ratio;
 use crate::report::labels::Named;
 use crate::{ByteUse, Explanation, Outcome};
-use highkey_print::{bytes, file_size};
 
 /// For [`ByteUse::parts`].
 const BYTE_COLOURS: [&str; 5] = ["#1b5c94", "#62b5a0", "#9aa5b1", "#f2bb57", "#3e4c59"];

@@ -3,9 +3,10 @@
 //! Each line has its own colour and dashes, and its name at its end. Curves that would hide one
 //! another are drawn once, under all their names.
 
+use highkey_print::thousands;
+
 use super::svg::{Anchor, FAINT, GRID, INK, Svg, WIDTH, fitted};
 use crate::Growth;
-use highkey_print::thousands;
 
 /// Colours that differ under colour blindness too, each with its dashes.
 const STROKES: [(&str, &str); 7] = [

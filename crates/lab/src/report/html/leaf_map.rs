@@ -2,11 +2,12 @@
 //!
 //! A square stands for as many leaves in every arm of a case, so a map's area is its index's size.
 
+use highkey_print::counted;
+
 use super::charts::explained;
 use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH};
 use crate::Explanation;
 use crate::report::labels::Named;
-use highkey_print::counted;
 
 const MARGIN: f64 = 10.0;
 const PITCH: f64 = 11.0;

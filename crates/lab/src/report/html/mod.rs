@@ -5,13 +5,14 @@ pub(super) mod curves;
 pub(super) mod leaf_map;
 mod svg;
 
+use highkey_print::html::{aside, classed, document, element, markup, table, text};
+use highkey_print::{change, thousands};
+
 use super::figures::ratio;
 use super::labels::Labels;
 use super::tables::{self, Explained};
 use super::verdict::{self, Matrix, Summary};
 use super::{Case, Report};
-use highkey_print::html::{aside, classed, document, element, markup, table, text};
-use highkey_print::{change, thousands};
 
 /// The ratio, or its inverse, at which a heat map's colour is strongest.
 const FULL_COLOUR: f64 = 2.0;
