@@ -7,6 +7,7 @@ mod caveats;
 mod check;
 mod compare;
 mod completions;
+mod destination;
 #[cfg(test)]
 mod examples;
 mod options;

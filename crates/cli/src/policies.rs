@@ -4,12 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use highkey_plugin::{Entry, Origin, Registry};
 use highkey_print::{Table, write_json};
 use serde::Serialize;
 
-use crate::options::PluginOptions;
+use crate::options::{Format, PluginOptions};
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -26,12 +25,6 @@ pub(crate) struct Args {
     format: Format,
     #[command(flatten)]
     plugins: PluginOptions,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 #[derive(Serialize)]

@@ -1,6 +1,5 @@
 //! Progress bars on standard error. They are drawn only on a terminal, and leave nothing behind.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
@@ -24,7 +23,7 @@ pub(crate) fn spinner(task: &'static str) -> ProgressBar {
 
 /// A bar that follows the reading of a table by itself.
 pub(crate) fn reading(progress: &highkey_input::Progress) -> ProgressBar {
-    let progress = Arc::new(progress.clone());
+    let progress = progress.clone();
     let describe = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
         let task = if progress.is_inferring() { "inferring types" } else { "reading" };
         let _ = match (progress.bytes_read(), progress.total_bytes()) {

@@ -1,20 +1,17 @@
 //! `highkey survey`: ranks a live PostgreSQL database's indexes by what a rebuild would win.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::value_parser;
 use highkey_print::{printable, thousands};
 use highkey_survey::{Connection, Error, Options, Survey};
 
-use crate::compare::{Format, resolve};
-use crate::options::{PluginOptions, chain_error, parse_size};
+use crate::options::{PluginOptions, ReportFormat, chain_error, parse_size};
 use crate::output::{self, usage};
-use crate::progress;
+use crate::{destination, progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,8 +38,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     plugins: PluginOptions,
     /// How to print the results
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = ReportFormat::Table)]
+    format: ReportFormat,
     /// Write a self-contained report with charts
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -66,12 +63,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let options = options(args)?;
-    if let Some(path) = args.html.as_ref().filter(|path| resolve(path).is_none_or(|it| it.is_dir()))
-    {
-        bail!(
-            "cannot write {}: --html needs a file's name, in a folder that exists",
-            path.display()
-        );
+    if let Some(path) = &args.html {
+        destination::check("--html", path)?;
     }
     let connection = Connection::from_environment(&args.connection.join(" ")).map_err(usage)?;
     let bar = progress::bar(1);
@@ -117,28 +110,28 @@ fn options(args: &Args) -> Result<Options> {
 fn failures(survey: &Survey) -> Option<String> {
     let failed: Vec<_> = survey.skipped.iter().filter(|index| index.failed).collect();
     let first = failed.first()?;
-    let mut by_reason = BTreeMap::new();
-    failed.iter().for_each(|index| *by_reason.entry(&index.reason).or_insert(0) += 1);
-    let others = match (failed.len() - 1, by_reason.len()) {
-        (0, _) => String::new(),
-        (count, 1) => format!(". {count} more failed likewise"),
-        (count, _) => format!(". {count} more failed too"),
+    let others = match failed.len() - 1 {
+        0 => String::new(),
+        count if failed.iter().all(|index| index.reason == first.reason) => {
+            format!(". {count} more failed likewise")
+        }
+        count => format!(". {count} more failed too"),
     };
     Some(format!("{}.{} was skipped: {}{others}", first.schema, first.name, first.reason))
 }
 
 fn write(args: &Args, survey: &Survey) -> Result<()> {
     output::results(|out| match args.format {
-        Format::Table => write!(out, "{}", survey.text()),
-        Format::Json => survey.write_json(out),
-        Format::Csv => survey.write_csv(out),
+        ReportFormat::Table => write!(out, "{}", survey.text()),
+        ReportFormat::Json => survey.write_json(out),
+        ReportFormat::Csv => survey.write_csv(out),
     })?;
-    if matches!(args.format, Format::Csv) {
+    if matches!(args.format, ReportFormat::Csv) {
         survey.notes.iter().for_each(output::note);
         for index in &survey.skipped {
             output::note(format_args!("skipped {}.{}: {}", index.schema, index.name, index.reason));
         }
     }
     let Some(path) = &args.html else { return Ok(()) };
-    fs::write(path, survey.html()).with_context(|| format!("cannot write {}", path.display()))
+    destination::write(path, &survey.html())
 }

@@ -6,18 +6,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::ValueEnum;
 use highkey_core::{Error, OsDisk};
 use highkey_key::Schema;
 use highkey_nbtree::CheckDepth;
 use highkey_page::NodeLayout;
 use highkey_pgfile::{IndexFile, Summary};
-use highkey_print::{printable, thousands, write_json};
+use highkey_print::{counted, printable, thousands, write_json};
 use serde::Serialize;
 
 use crate::caveats::{self, ChecksumOption};
 use crate::compare::with_sorter;
-use crate::options::{Key, TableOptions};
+use crate::options::{Format, Key, TableOptions};
 use crate::output::{self, usage};
 
 /// Types that a user may name, but whose order is not known here.
@@ -48,12 +47,6 @@ pub(crate) struct PostgresArgs {
     checksums: ChecksumOption,
     #[command(flatten)]
     table: TableOptions,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -96,8 +89,7 @@ pub(super) fn check(args: &PostgresArgs, depth: CheckDepth) -> Result<bool> {
     let Verdict { status, mut lines, faults, fault_count, .. } = outcome?;
     lines.extend(faults);
     if fault_count > 0 {
-        let noun = if fault_count == 1 { "fault" } else { "faults" };
-        lines.push(format!("{} {noun} found", thousands(fault_count)));
+        lines.push(format!("{} found", counted(fault_count, "fault")));
     }
     output::results(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
     Ok(status == Status::Sound)

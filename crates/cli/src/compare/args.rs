@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ValueEnum, value_parser};
+use clap::value_parser;
 use highkey_lab::{Arm, Layout, Upkeep};
 use highkey_plugin::Registry;
 
 use crate::caveats::ChecksumOption;
-use crate::options::{Key, PluginOptions, TableOptions, chain_error, parse_size};
+use crate::options::{Key, PluginOptions, ReportFormat, TableOptions, chain_error, parse_size};
 use crate::output::usage;
 
 const EXAMPLES: &str = "\
@@ -75,8 +75,8 @@ pub(crate) struct Args {
     pub(super) plugins: PluginOptions,
 
     /// How to print the results
-    #[arg(long, value_enum, default_value_t = Format::Table, help_heading = "Output")]
-    pub(super) format: Format,
+    #[arg(long, value_enum, default_value_t = ReportFormat::Table, help_heading = "Output")]
+    pub(super) format: ReportFormat,
     /// Show why each index has its size (JSON always does)
     #[arg(long, help_heading = "Output")]
     pub(super) explain: bool,
@@ -100,13 +100,6 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) table: TableOptions,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum Format {
-    Table,
-    Json,
-    Csv,
 }
 
 fn layout_parser() -> impl TypedValueParser<Value = Layout> {

@@ -1,21 +1,22 @@
 //! The files that `compare` writes besides its results.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use highkey_lab::report::{Report, TraceWriter};
 use highkey_lab::{Rows, Run};
 use highkey_print::thousands;
 
 use super::Args;
 use crate::caveats::{self, AmbiguousFloats};
+use crate::destination::{self, cannot_write};
 use crate::output::{self, usage};
 
 /// Refuses, before any work, a file that has no folder to go in or would replace another in use.
 pub(super) fn check_paths(args: &Args) -> Result<()> {
     let mut taken: Vec<_> =
-        resolve(&args.file).map(|path| ("the input", path)).into_iter().collect();
+        destination::resolve(&args.file).map(|path| ("the input", path)).into_iter().collect();
     let outputs = [
         ("--html", &args.html),
         ("--svg", &args.svg),
@@ -24,9 +25,7 @@ pub(super) fn check_paths(args: &Args) -> Result<()> {
     ];
     for (option, path) in outputs {
         let Some(path) = path else { continue };
-        let Some(resolved) = resolve(path).filter(|resolved| !resolved.is_dir()) else {
-            bail!("{}: {option} needs a file's name, in a folder that exists", cannot_write(path));
-        };
+        let resolved = destination::check(option, path)?;
         if let Some((other, _)) = taken.iter().find(|(_, other)| *other == resolved) {
             let path = path.display();
             return Err(usage(format_args!("{option} and {other} are both {path}; name another")));
@@ -34,18 +33,6 @@ pub(super) fn check_paths(args: &Args) -> Result<()> {
         taken.push((option, resolved));
     }
     Ok(())
-}
-
-/// The one name of a file that need not exist yet; none if its folder does not.
-pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().or_else(|| {
-        let path = std::path::absolute(path).ok()?;
-        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
-    })
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }
 
 pub(super) struct Files<'a> {
@@ -85,10 +72,10 @@ impl<'a> Files<'a> {
             writer.finish().with_context(|| cannot_write(path))?;
         }
         if let Some(path) = &self.args.html {
-            fs::write(path, report.html()).with_context(|| cannot_write(path))?;
+            destination::write(path, &report.html())?;
         }
         if let Some(path) = &self.args.svg {
-            fs::write(path, report.leaf_map_svg()).with_context(|| cannot_write(path))?;
+            destination::write(path, &report.leaf_map_svg())?;
         }
         Ok(())
     }

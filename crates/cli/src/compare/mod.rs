@@ -17,10 +17,10 @@ use highkey_lab::report::{Case, Report};
 use highkey_lab::{Arm, Outcome, Progress, Rows, Run, RunOptions};
 use highkey_print::{printable, thousands};
 
-pub(crate) use self::args::{Args, Format};
+pub(crate) use self::args::Args;
 use self::files::Files;
-pub(crate) use self::files::resolve;
 pub(crate) use self::index_file::with_sorter;
+use crate::options::ReportFormat;
 use crate::{output, progress};
 
 /// The most lookups to time. A small table needs fewer.
@@ -64,9 +64,11 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let caveats: String = report.findings.iter().map(|it| format!("{}\n", printable(it))).collect();
     report.findings.push(ROUGH_TIMES.into());
     output::results(|out| match args.format {
-        Format::Table => writeln!(out, "{}\n{caveats}{}", report.text(args.explain), footer(args)),
-        Format::Json => report.write_json(out),
-        Format::Csv => report.write_csv(out),
+        ReportFormat::Table => {
+            writeln!(out, "{}\n{caveats}{}", report.text(args.explain), footer(args))
+        }
+        ReportFormat::Json => report.write_json(out),
+        ReportFormat::Csv => report.write_csv(out),
     })?;
     files.finish(&report)?;
     Ok(ExitCode::SUCCESS)
@@ -84,7 +86,8 @@ fn run_arm(args: &Args, rows: &Rows, arm: &Arm, key: &str) -> Result<Run> {
     options.lookups = rows.len().clamp(LOOKUPS / 100, LOOKUPS);
     options.seed = args.seed;
     options.trace = args.trace.is_some();
-    options.pauses = args.explain || args.html.is_some() || !matches!(args.format, Format::Table);
+    options.pauses =
+        args.explain || args.html.is_some() || !matches!(args.format, ReportFormat::Table);
     let bar = progress::bar(rows.len() as u64);
     let announce = |task: &str| {
         let message = format!("{task}: {} / {} on {key}", arm.layout, arm.policy);

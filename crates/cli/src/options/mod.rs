@@ -3,12 +3,28 @@
 mod plugins;
 mod table;
 
+use clap::ValueEnum;
 use highkey_input::KeySpec;
 use highkey_key::{KeyError, Schema};
 
 pub(crate) use self::plugins::{PluginOptions, chain_error};
 pub(crate) use self::table::{OpenTable, TableOptions};
 use crate::output::usage;
+
+/// The `--format` of results that are not rows.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    Table,
+    Json,
+}
+
+/// The `--format` of a comparison or a survey.
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum ReportFormat {
+    Table,
+    Json,
+    Csv,
+}
 
 /// The value of a `--key`, known to be well formed, as the user wrote it.
 #[derive(Clone, Debug)]
@@ -38,6 +54,13 @@ impl Key {
         let text = included.map_or(self.text.clone(), |columns| format!("{};{columns}", self.text));
         text.parse().map_err(|error| usage(format_args!("an index file names no types: {error}")))
     }
+}
+
+/// The name of the first of these options that was given.
+pub(crate) fn first_given<const N: usize>(
+    options: [(bool, &'static str); N],
+) -> Option<&'static str> {
+    options.into_iter().find_map(|(given, option)| given.then_some(option))
 }
 
 /// Parses a number of bytes such as `65536`, `512K`, `64MB` or `1.5GiB`. Units are powers of 1024.

@@ -9,6 +9,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::columns;
+use crate::options::first_given;
 use crate::output;
 
 #[derive(clap::Args, Debug)]
@@ -67,12 +68,6 @@ impl HashSettings {
             })
         })
     }
-}
-
-pub(super) fn first_given<const N: usize>(
-    options: [(bool, &'static str); N],
-) -> Option<&'static str> {
-    options.into_iter().find_map(|(given, option)| given.then_some(option))
 }
 
 /// An index counts these only while it is open, so the end of a load is the time to tell.

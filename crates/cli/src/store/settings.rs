@@ -5,7 +5,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use highkey::{Index, IndexOptions, Layout, Registry};
 
-use crate::options::{PluginOptions, chain_error};
+use crate::options::{PluginOptions, chain_error, first_given};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct TreeSettings {
@@ -42,7 +42,7 @@ impl TreeSettings {
 
     /// One of these options that was given.
     pub(super) fn given(&self) -> Option<&'static str> {
-        super::hash::first_given([
+        first_given([
             (self.layout.is_some(), "--layout"),
             (self.policy.is_some(), "--policy"),
             (self.fill_factor.is_some(), "--fillfactor"),

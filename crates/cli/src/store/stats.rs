@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use highkey::{Index, Uniqueness};
 use highkey_core::PAGE_SIZE;
 use highkey_print::{Table, thousands, write_json};
@@ -13,6 +12,7 @@ use serde::Serialize;
 use super::columns;
 use super::hash::HashReport;
 use super::open::{DatabaseArgs, chosen_names, find_index};
+use crate::options::Format;
 use crate::{output, progress};
 
 const EXAMPLES: &str = "\
@@ -33,12 +33,6 @@ pub(crate) struct Args {
     /// How to print them
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 #[derive(Serialize)]

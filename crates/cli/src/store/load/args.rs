@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::{ValueEnum, value_parser};
 use highkey::{Index, IndexOptions, Schema, Uniqueness};
 
-use crate::options::Key;
+use crate::options::{Key, first_given};
 use crate::output::usage;
 use crate::store::feed::FeedArgs;
-use crate::store::hash::{HashSettings, first_given};
+use crate::store::hash::HashSettings;
 use crate::store::open::DatabaseArgs;
 use crate::store::settings::TreeSettings;
 
