@@ -11,7 +11,10 @@ const WORTHWHILE_PAGES: f64 = 16.0;
 /// More than the usual fill factor keeps free, since that room is there on purpose.
 const WORTHWHILE_SETTING: f64 = 0.15;
 
+/// The actions that reports look for.
 pub(crate) const LEAVE: &str = "leave it alone";
+pub(crate) const REINDEX: &str = "reindex";
+pub(crate) const ANOTHER_POLICY: &str = "another policy";
 
 /// What the advice depends on, besides the finding.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,17 +50,16 @@ struct Adviser<'a> {
 impl Adviser<'_> {
     /// Whether to rebuild goes by the largest cause, since that tells whether the gain would last.
     fn on_bloat(&self) -> Vec<Advice> {
-        let (finding, gain) = (self.finding, self.finding.reclaimable_pages());
+        let (finding, gain) = (self.finding, self.finding.pages_to_win());
         let is_worthwhile =
             gain as f64 >= WORTHWHILE_PAGES.max(WORTHWHILE_SHARE * finding.pages as f64);
-        let gain = file_size(gain.max(0) as u64);
+        let gain = file_size(gain);
         let Some(cause) = finding.causes.largest().filter(|_| is_worthwhile) else {
-            let gain = if finding.reclaimable_pages() > 0 {
-                format!("only {gain}")
-            } else {
-                "nothing".into()
+            let text = match finding.pages_to_win() {
+                0 => "A rebuild would win nothing.".to_owned(),
+                _ => format!("A rebuild would win only {gain}."),
             };
-            return vec![advice(LEAVE, format!("A rebuild would win {gain}."), Vec::new())];
+            return vec![advice(LEAVE, text, Vec::new())];
         };
         let rebuild = |why: &str| {
             let regrowth = match &finding.replay {
@@ -71,7 +73,7 @@ impl Adviser<'_> {
                 false => "",
             };
             advice(
-                "reindex",
+                REINDEX,
                 format!("A rebuild wins {gain}. {why}{regrowth}{blocks}"),
                 vec![self.reindex()],
             )
@@ -152,7 +154,7 @@ impl Adviser<'_> {
             quote(&best.policy),
             saving(best)
         );
-        Some(advice("another policy", text, Vec::new()))
+        Some(advice(ANOTHER_POLICY, text, Vec::new()))
     }
 
     fn best(

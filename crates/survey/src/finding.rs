@@ -88,6 +88,11 @@ impl Finding {
     pub fn reclaimable_pages(&self) -> i64 {
         self.pages as i64 - self.rebuilt_pages as i64
     }
+
+    /// The same, or 0 if it would lose.
+    pub(crate) fn pages_to_win(&self) -> u64 {
+        self.pages.saturating_sub(self.rebuilt_pages)
+    }
 }
 
 /// A reason for an index to be larger than a rebuild would make it.

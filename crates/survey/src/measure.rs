@@ -7,7 +7,8 @@ use highkey_print::thousands;
 use crate::causes::{Evidence, attribute};
 use crate::error::Failure;
 use crate::model::{
-    ArrivalOrder, Arrivals, Build, CAPACITY, Replayed, Row, Sample, Settings, Storage, replay,
+    ArrivalOrder, Arrivals, Build, CAPACITY, POINTER, Replayed, Row, Sample, Settings, Storage,
+    replay,
 };
 use crate::server::{Definition, PageReader, Pages, Read, Session};
 use crate::{Alternative, Finding, Replay};
@@ -190,7 +191,9 @@ fn qualify(finding: &mut Finding, index: &Definition, read: Read) {
         let (pages, rows) = match read.rows {
             0 => (pages_for(unseen_row_bytes(index), index), 1),
             // A fraction of a page cannot be scaled, so few rows count by their bytes.
-            rows if finding.rebuilt_pages < 20 => (pages_for(read.bytes + 4 * rows, index), rows),
+            rows if finding.rebuilt_pages < 20 => {
+                (pages_for(read.bytes + POINTER as u64 * rows, index), rows)
+            }
             rows => (finding.rebuilt_pages as f64, rows),
         };
         if finding.rows > read.rows {
@@ -216,7 +219,7 @@ fn unseen_row_bytes(index: &Definition) -> u64 {
     let value = |storage: Storage| Some(storage.plain(UNSEEN_VALUE));
     let mut row = Row::default();
     row.set_values(&index.columns.iter().map(|column| value(column.storage)).collect::<Vec<_>>());
-    row.len() as u64 + 4
+    (row.len() + POINTER) as u64
 }
 
 fn arrival_orders(

@@ -161,13 +161,14 @@ fn examine(
 
 fn check_server(facts: &Facts) -> Result<(), Error> {
     let Facts { version, block_size, .. } = facts;
-    Err(Error::Refused(if facts.major < OLDEST_SERVER {
+    let problem = if facts.major < OLDEST_SERVER {
         format!("this is PostgreSQL {version}, and a survey needs {OLDEST_SERVER} or later")
     } else if *block_size != PAGE_SIZE as i32 {
         format!("this server's pages are of {block_size} bytes, and only {PAGE_SIZE} is supported")
     } else {
         return Ok(());
-    }))
+    };
+    Err(Error::Refused(problem))
 }
 
 fn choose(all: Vec<Listed>, names: &[String], database: &str) -> Result<Vec<Listed>, Error> {

@@ -42,6 +42,7 @@ pub struct Connection(Settings);
 /// One of the servers to try.
 #[derive(Debug, PartialEq, Eq)]
 struct Host<'a> {
+    /// Its address, if it was given no name.
     name: &'a str,
     address: &'a str,
     port: &'a str,
@@ -80,8 +81,7 @@ impl Connection {
                 Ok(client) => return Ok(client),
                 Err(error) => error,
             };
-            let name = if host.name.is_empty() { host.address } else { host.name };
-            tried.push(format!("{name}, port {}", host.port));
+            tried.push(format!("{}, port {}", host.name, host.port));
             reasons.push(match describe(&error) {
                 reason if reason == "password missing" => format!(
                     "it wants a password; give one in PGPASSWORD or the password file{}",
@@ -116,6 +116,7 @@ impl Connection {
             let address = addresses.get(at).copied().unwrap_or_default();
             let name = match names.get(at).copied().unwrap_or_default() {
                 "" if address.is_empty() => DEFAULT_HOSTS[0],
+                "" => address,
                 name => name,
             };
             let port = ports.get(at).or(ports.first()).copied().filter(|port| !port.is_empty());
@@ -138,8 +139,7 @@ impl Connection {
             "verify-ca" | "verify-full" => "require",
             mode => mode,
         };
-        let name = if host.name.is_empty() { host.address } else { host.name };
-        let own = [("host", name), ("hostaddr", host.address), ("port", host.port)];
+        let own = [("host", host.name), ("hostaddr", host.address), ("port", host.port)];
         let passed =
             PASSED_ON.iter().filter_map(|&(key, ours)| Some((key, self.0.get(key).or(ours)?)));
         let pairs = own.into_iter().chain([("sslmode", sslmode)]).chain(passed);
@@ -150,9 +150,9 @@ impl Connection {
         let mut config = parsed.map_err(|error| Error::Settings(describe(&error)))?;
 
         let user = self.0.get("user").unwrap_or_default();
-        let is_local = host.is_socket() && SOCKET_FOLDERS.contains(&name);
+        let is_local = host.is_socket() && SOCKET_FOLDERS.contains(&host.name);
         let database = self.0.get("dbname").unwrap_or(user);
-        let wanted = [if is_local { "localhost" } else { name }, host.port, database, user];
+        let wanted = [if is_local { "localhost" } else { host.name }, host.port, database, user];
         let password = match (self.0.get("password"), self.0.get("passfile")) {
             (None, Some(file)) => files::password(file.as_ref(), wanted),
             (given, _) => Ok(given.map(String::from)),

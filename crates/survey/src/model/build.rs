@@ -6,6 +6,7 @@ use super::tuple::{pivot_len, shared_columns};
 use super::{CAPACITY, PIVOT_TID, POINTER, Settings, posting_len};
 
 const INNER_FILL_FACTOR: u8 = 70;
+/// A build limits a posting list to a tenth of a page, aligned, less its line pointer.
 const LONGEST_LIST: usize = 812;
 /// An inner page's first item keeps no columns.
 const FIRST_DOWNLINK: usize = 8;

@@ -23,7 +23,7 @@ pub(crate) const CAPACITY: usize = 8152;
 /// A row id is `block * ROWS_PER_BLOCK + offset - 1`.
 pub(crate) const ROWS_PER_BLOCK: u64 = 291;
 /// A line pointer, which each tuple on a page needs.
-const POINTER: usize = 4;
+pub(crate) const POINTER: usize = 4;
 /// What a row id adds to a pivot.
 const PIVOT_TID: usize = 8;
 

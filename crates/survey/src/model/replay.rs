@@ -13,6 +13,7 @@ use super::{Arrivals, CAPACITY, PIVOT_TID, POINTER, Settings, posting_len};
 
 /// The points of a growth curve.
 const ROUNDS: usize = 50;
+/// An insert limits a posting list to half of the longest tuple.
 const LONGEST_LIST: usize = 1352;
 /// The part of a page of one key that its split will send right.
 const SINGLE_VALUE_REST: f64 = 0.04;

@@ -1,13 +1,13 @@
-//! A survey as text, JSON, CSV or a web page. Names pass through the lab's escaping in each.
+//! A survey as text, JSON, CSV or a web page. In each, `highkey-print` escapes the names.
 
 mod csv;
 mod html;
 
 use std::io::{self, Write};
 
-use highkey_print::{Table, counted, file_size, printable, prose, write_json};
+use highkey_print::{Table, counted, file_size, printable, prose, thousands, write_json};
 
-use crate::advice::LEAVE;
+use crate::advice::{ANOTHER_POLICY, LEAVE, REINDEX};
 use crate::{Advice, Cause, Finding, Survey};
 
 const ESTIMATE: &str = "A size after ~ is an estimate.";
@@ -48,23 +48,15 @@ impl Survey {
         let mut table =
             Table::new(["index", "size", "rebuilt", "to win", "share", "mostly", "advice"]);
         for finding in &self.indexes {
-            let (gain, cause) =
-                (finding.reclaimable_pages().max(0) as u64, finding.causes.largest());
+            let (gain, mark) = (finding.pages_to_win(), if finding.exact { "" } else { "~" });
+            let if_gain = |text: String| if gain > 0 { text } else { "-".into() };
             table.push([
                 finding.full_name(),
                 file_size(finding.pages),
-                format!(
-                    "{}{}",
-                    if finding.exact { "" } else { "~" },
-                    file_size(finding.rebuilt_pages)
-                ),
-                if gain > 0 { file_size(gain) } else { "-".into() },
-                if gain > 0 {
-                    format!("{:.0}%", 100.0 * gain as f64 / finding.pages as f64)
-                } else {
-                    "-".into()
-                },
-                cause.filter(|_| gain > 0).map_or("-", Cause::name).into(),
+                format!("{mark}{}", file_size(finding.rebuilt_pages)),
+                if_gain(file_size(gain)),
+                if_gain(format!("{:.0}%", 100.0 * gain as f64 / finding.pages as f64)),
+                if_gain(finding.causes.largest().map_or("-", Cause::name).into()),
                 finding.actions(),
             ]);
         }
@@ -75,9 +67,8 @@ impl Survey {
         if self.indexes.is_empty() {
             return vec!["No index was surveyed.".into()];
         }
-        let gain = |finding: &Finding| finding.reclaimable_pages().max(0) as u64;
         let to_rebuild =
-            self.indexes.iter().filter(|it| it.advice.iter().any(|it| it.action == "reindex"));
+            self.indexes.iter().filter(|it| it.advice.iter().any(|it| it.action == REINDEX));
         let mut sentences = vec![format!(
             "Surveyed: {}, of {} in all. Rebuilding them all would win {}.",
             match self.indexes.len() {
@@ -85,12 +76,13 @@ impl Survey {
                 count => format!("{count} indexes"),
             },
             file_size(self.indexes.iter().map(|finding| finding.pages).sum()),
-            file_size(self.indexes.iter().map(gain).sum())
+            file_size(self.indexes.iter().map(Finding::pages_to_win).sum())
         )];
         sentences.push(match to_rebuild.clone().count() {
             0 => "None is worth rebuilding as it is.".into(),
             count => {
-                format!("Worth rebuilding: {count}, for {}.", file_size(to_rebuild.map(gain).sum()))
+                let gain = file_size(to_rebuild.map(Finding::pages_to_win).sum());
+                format!("Worth rebuilding: {count}, for {gain}.")
             }
         });
         sentences
@@ -120,7 +112,7 @@ impl Finding {
 
     /// What a stock server's administrator is to do.
     fn actions(&self) -> String {
-        let stock = self.advice.iter().filter(|advice| advice.action != "another policy");
+        let stock = self.advice.iter().filter(|advice| advice.action != ANOTHER_POLICY);
         stock.map(|advice| advice.action).collect::<Vec<_>>().join(", ")
     }
 
@@ -134,7 +126,7 @@ impl Finding {
         let mut sentence = format!(
             "It has {}, and would have {} once rebuilt.",
             counted(self.pages, "page"),
-            highkey_print::thousands(self.rebuilt_pages)
+            thousands(self.rebuilt_pages)
         );
         if !costs.is_empty() {
             sentence += &format!(" Causes: {}.", costs.join(", "));
