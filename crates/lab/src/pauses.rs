@@ -33,7 +33,7 @@ fn time_steps<L: NodeLayout>(tree: &mut LabTree<L>, rows: &Rows) -> Result<Pause
         moves.fetch_max(if event.kind == MoveKind::Spread { SPREAD } else { MERGE }, Relaxed);
     });
     let mut totals = [(Duration::ZERO, 0); MERGE + 1];
-    for step in (0..rows.len()).map(|index| rows.step(index)) {
+    for step in rows.steps() {
         let started = Instant::now();
         match step {
             Step::Insert(entry) => tree.insert(entry)?,

@@ -92,14 +92,12 @@ impl Record {
     /// Adds up what a tree's spreads and merges log from now on. With `trace`, it also lists them,
     /// and the splits.
     pub(crate) fn of<L: NodeLayout>(tree: &mut LabTree<L>, trace: bool) -> Arc<Mutex<Record>> {
-        let (shared, schema) = (Arc::new(Mutex::new(Record::default())), tree.layout().schema());
-        let (for_splits, for_moves) =
-            ((shared.clone(), schema.clone()), (shared.clone(), schema.clone()));
+        let shared = Arc::new(Mutex::new(Record::default()));
         if trace {
-            let (record, schema) = for_splits;
+            let (record, schema) = (shared.clone(), tree.layout().schema().clone());
             tree.set_observer(move |event| record.lock().splits.push(describe(event, &schema)));
         }
-        let (record, schema) = for_moves;
+        let (record, schema) = (shared.clone(), tree.layout().schema().clone());
         tree.set_move_observer(move |event| record.lock().add(event, trace.then_some(&schema)));
         shared
     }

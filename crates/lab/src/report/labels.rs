@@ -4,7 +4,7 @@ use highkey_print::{bytes, counted};
 
 use super::figures::on_or_off;
 use super::{Case, Report};
-use crate::{Layout, Outcome};
+use crate::{Explanation, Layout, Outcome};
 
 /// Between the parts of an arm's name.
 pub(super) const SEPARATOR: &str = " / ";
@@ -61,6 +61,14 @@ pub(super) struct Labels {
 
 /// An outcome and its arm's name, which no other in its case has.
 pub(super) type Named<'a> = (String, &'a Outcome);
+
+/// The arms that have an explanation.
+pub(super) fn explained<'a>(
+    arms: &'a [Named<'a>],
+) -> impl Iterator<Item = (&'a str, &'a Outcome, &'a Explanation)> + Clone {
+    arms.iter()
+        .filter_map(|(name, outcome)| Some((&**name, *outcome, outcome.explanation.as_ref()?)))
+}
 
 impl Labels {
     pub(super) fn of(report: &Report) -> Labels {

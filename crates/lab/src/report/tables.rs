@@ -6,7 +6,7 @@ use highkey_key::Schema;
 use highkey_print::{Table, bytes, change, file_size, thousands};
 
 use super::figures::{nanoseconds, on_or_off, ratio};
-use super::labels::{Named, SEPARATOR};
+use super::labels::{Named, SEPARATOR, explained};
 use crate::{Advice, ByteUse, Explanation, Layout, Outcome};
 
 /// How many of a layout's best are shown, besides those that a verdict names.
@@ -59,11 +59,9 @@ pub(super) struct Explained<'a> {
 
 impl<'a> Explained<'a> {
     pub(super) fn new(arms: &'a [Named<'a>]) -> Explained<'a> {
-        let explained =
-            arms.iter().filter_map(|(name, o)| Some((name, (*o, o.explanation.as_ref()?))));
-        let (names, arms): (Vec<&String>, _) = explained.unzip();
-        let headings = std::iter::once("").chain(names.into_iter().map(String::as_str));
-        Explained { arms, table: Table::new(headings) }
+        let names = explained(arms).map(|(name, ..)| name);
+        let table = Table::new(std::iter::once("").chain(names));
+        Explained { arms: explained(arms).map(|(_, o, e)| (o, e)).collect(), table }
     }
 
     fn row(&mut self, name: &str, cell: impl Fn(&Outcome, &Explanation) -> String) {

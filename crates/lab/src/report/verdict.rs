@@ -7,6 +7,7 @@ use highkey_print::{change, counted, thousands};
 use super::figures::{fewer_or_more, on_or_off, ratio};
 use super::labels::{Labels, Named, SEPARATOR};
 use super::{Case, Report, as_found, tables};
+use crate::statistics::Summary;
 use crate::{Advice, Layout};
 
 /// Sizes closer than this are not worth a change of policy.
@@ -181,14 +182,6 @@ pub(super) struct Matrix<'a> {
     pub(super) cases: Vec<(&'a str, Vec<Option<u32>>)>,
 }
 
-/// An arm's size against the baseline's, over the cases that both ran.
-pub(super) struct Summary<'a> {
-    pub(super) cases: usize,
-    pub(super) geometric_mean: f64,
-    pub(super) best: (f64, &'a str),
-    pub(super) worst: (f64, &'a str),
-}
-
 impl<'a> Matrix<'a> {
     pub(super) fn new(labels: &Labels, report: &'a Report) -> Matrix<'a> {
         let named: Vec<_> = report.cases.iter().map(|case| labels.arms(case)).collect();
@@ -205,31 +198,32 @@ impl<'a> Matrix<'a> {
         Matrix { cases: cases.collect(), arms }
     }
 
-    pub(super) fn summary(&self, arm: usize) -> Option<Summary<'a>> {
-        let both = self.cases.iter().filter_map(|(name, p)| Some((ratio(p[arm]?, p[0]?), *name)));
-        let mut ratios: Vec<_> = both.collect();
-        ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mean_log =
-            ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64;
-        let (best, worst) = (*ratios.first()?, *ratios.last()?);
-        Some(Summary { cases: ratios.len(), geometric_mean: mean_log.exp(), best, worst })
+    /// An arm's size against the baseline's, in each case that both ran.
+    fn ratios(&self, arm: usize) -> impl Iterator<Item = (&'a str, f64)> {
+        self.cases
+            .iter()
+            .filter_map(move |(name, pages)| Some((*name, ratio(pages[arm]?, pages[0]?))))
+    }
+
+    pub(super) fn summary(&self, arm: usize) -> Option<Summary<&'a str>> {
+        Summary::of(self.ratios(arm))
     }
 
     fn sentences(&self) -> Vec<String> {
         let sentence = |arm: usize| {
             let (name, baseline) = (&self.arms[arm], &self.arms[0]);
-            let Summary { cases, geometric_mean, best, worst } = self.summary(arm)?;
-            if (best.0, worst.0) == (1.0, 1.0) {
+            let Summary { mean, lowest: best, highest: worst } = self.summary(arm)?;
+            if (best.1, worst.1) == (1.0, 1.0) {
                 return Some(format!("`{name}` takes as many pages as `{baseline}` everywhere."));
             }
-            let (mean, cases) = (fewer_or_more(geometric_mean), thousands(cases as u64));
-            let [best, worst] = [best, worst].map(|(r, case)| format!("{case} ({})", change(r)));
+            let (mean, cases) = (fewer_or_more(mean), thousands(self.ratios(arm).count() as u64));
+            let [best, worst] = [best, worst].map(|(case, r)| format!("{case} ({})", change(r)));
             Some(format!(
                 "`{name}` takes {mean} pages than `{baseline}` (geometric mean of {cases}). \
                  Best: {best}. Worst: {worst}."
             ))
         };
-        let mean = |&arm: &usize| self.summary(arm).map_or(f64::INFINITY, |of| of.geometric_mean);
+        let mean = |&arm: &usize| self.summary(arm).map_or(f64::INFINITY, |of| of.mean);
         let mut arms: Vec<_> = (1..self.arms.len()).collect();
         arms.sort_by(|a, b| mean(a).total_cmp(&mean(b)));
         arms.into_iter().filter_map(sentence).collect()

@@ -4,18 +4,11 @@ use highkey_print::{bytes, file_size};
 
 use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH, fitted};
 use crate::report::figures::ratio;
-use crate::report::labels::Named;
+use crate::report::labels::{Named, explained};
 use crate::{ByteUse, Explanation, Outcome};
 
 /// For [`ByteUse::parts`].
 const BYTE_COLOURS: [&str; 5] = ["#1b5c94", "#62b5a0", "#9aa5b1", "#f2bb57", "#3e4c59"];
-
-pub(super) fn explained<'a>(
-    arms: &'a [Named<'a>],
-) -> impl Iterator<Item = (&'a str, &'a Outcome, &'a Explanation)> + Clone {
-    arms.iter()
-        .filter_map(|(name, outcome)| Some((&**name, *outcome, outcome.explanation.as_ref()?)))
-}
 
 /// The share of the leaves in each tenth of fill, a panel for each arm.
 pub(super) fn histograms(arms: &[Named<'_>]) -> String {

@@ -4,10 +4,9 @@
 
 use highkey_print::counted;
 
-use super::charts::explained;
 use super::svg::{Anchor, FAINT, FILL_COLOURS, INK, Svg, WIDTH};
 use crate::Explanation;
-use crate::report::labels::Named;
+use crate::report::labels::{Named, explained};
 
 const MARGIN: f64 = 10.0;
 const PITCH: f64 = 11.0;

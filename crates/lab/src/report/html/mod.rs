@@ -11,8 +11,9 @@ use highkey_print::{change, thousands};
 use super::figures::ratio;
 use super::labels::Labels;
 use super::tables::{self, Explained};
-use super::verdict::{self, Matrix, Summary};
+use super::verdict::{self, Matrix};
 use super::{Case, Report};
+use crate::statistics::Summary;
 
 /// The ratio, or its inverse, at which a heat map's colour is strongest.
 const FULL_COLOUR: f64 = 2.0;
@@ -103,13 +104,13 @@ fn heat_map(matrix: &Matrix<'_>) -> String {
         let link = format!("<a href=\"#case-{number}\">{}</a>", markup(name));
         rows.push(element("th", &link) + &cells.collect::<String>());
     }
-    let summary_row = |name, pick: fn(Summary<'_>) -> f64| {
+    let summary_row = |name, pick: fn(Summary<&str>) -> f64| {
         let ratios = (0..matrix.arms.len()).map(|arm| matrix.summary(arm).filter(|_| arm > 0));
         text("th", name) + &ratios.map(|of| heat_cell("", of.map(pick))).collect::<String>()
     };
     if matrix.cases.len() > 1 && matrix.arms.len() > 1 {
-        rows.push(summary_row("geometric mean", |summary| summary.geometric_mean));
-        rows.push(summary_row("worst case", |summary| summary.worst.0));
+        rows.push(summary_row("geometric mean", |summary| summary.mean));
+        rows.push(summary_row("worst case", |summary| summary.highest.1));
     }
     let rows: String = rows.iter().map(|row| element("tr", row) + "\n").collect();
     let legend = "Each against the first column: blue is smaller, and orange larger.";
