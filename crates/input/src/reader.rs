@@ -12,7 +12,7 @@ impl Format {
     /// order. With none, the text decides between CSV and JSON Lines.
     pub(crate) fn announced(name: &str, start: &[u8], options: &Options) -> Option<Self> {
         let magic = start.starts_with(PARQUET_MAGIC).then_some(Self::Parquet);
-        // These options have always meant delimited text, whatever the file is called.
+        // These options mean delimited text, whatever the file is called.
         let delimited = options.delimiter.is_some() || options.no_header;
         let named = Self::of_name(name).filter(|&it| it != Self::JsonLines || !delimited);
         options.format.or(magic).or(named).or(delimited.then_some(Self::Csv))

@@ -32,14 +32,14 @@ pub enum Checksums {
 impl Checksums {
     /// Clears the page's checksum, and fails if it was to be verified and is wrong.
     pub(crate) fn take(self, page: &mut Page, id: PageId) -> Result<(), Damage> {
-        take_checksum(page, id)
-            .or_else(|bad| if self == Checksums::Off { Ok(()) } else { Err(bad) })
+        let verified = take_checksum(page, id);
+        if self == Checksums::On { verified } else { Ok(()) }
     }
 }
 
 /// Stores PostgreSQL's checksum in a page that is to be block `id` of a file.
 pub fn set_checksum(page: &mut Page, id: PageId) {
-    page.set_u16(CHECKSUM_AT, 0);
+    clear_checksum(page);
     page.set_u16(CHECKSUM_AT, checksum(page, id));
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn has_checksum(page: &Page) -> bool {
 /// Verifies the checksum, if the page has one, and clears it.
 pub(crate) fn take_checksum(page: &mut Page, id: PageId) -> Result<(), Damage> {
     let stored = page.u16_at(CHECKSUM_AT);
-    page.set_u16(CHECKSUM_AT, 0);
+    clear_checksum(page);
     Damage::unless(stored == 0 || stored == checksum(page, id), "fails its checksum")
 }
 

@@ -252,7 +252,7 @@ fn read_meta(disk: &dyn Disk, segments: &Segments) -> Result<Meta> {
         if is_postgres_index(&start) {
             segments.check_length()?;
         }
-        return Err(Error::Unsupported { file: path.to_owned(), what: NOT_AN_INDEX.into() });
+        return Err(unsupported(path, NOT_AN_INDEX.into()));
     }
     let meta = Meta::read(path, segments.read(PageId::META)?, segments.checksums)?;
     segments.check_length().map(|()| meta)

@@ -107,8 +107,8 @@ fn classify(schema: &Schema, mut a: &[u8], mut b: &[u8]) -> DecidedBy {
 
 /// Languages look at letters before case, and differ on accents and punctuation.
 fn may_precede(a: &str, b: &str) -> bool {
-    let folded = a.chars().zip(b.chars()).map(|(a, b)| [a, b].map(|c| c.to_ascii_lowercase()));
-    match folded.into_iter().find(|[a, b]| a != b) {
+    let mut folded = a.chars().zip(b.chars()).map(|(a, b)| [a, b].map(|c| c.to_ascii_lowercase()));
+    match folded.find(|[a, b]| a != b) {
         Some(pair) => pair[0] < pair[1] || !pair.iter().all(char::is_ascii_alphanumeric),
         None => a.len() <= b.len(),
     }
