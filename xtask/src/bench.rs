@@ -6,17 +6,10 @@ use std::{fs, iter};
 
 use anyhow::Result;
 
-use crate::cargo::{Run, cargo, output, root, succeed};
+use crate::cargo::{Forwarded, Run, cargo, output, root, succeed};
 use crate::semver::RELEASE;
 
-#[derive(clap::Args)]
-#[command(disable_help_flag = true)]
-pub(crate) struct Args {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    rest: Vec<OsString>,
-}
-
-pub(crate) fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(args: Forwarded) -> Result<ExitCode> {
     if args.rest.first().is_some_and(|topic| topic == "release") {
         return beside_release(&args.rest[1..]);
     }

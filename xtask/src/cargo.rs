@@ -70,6 +70,14 @@ impl Member {
     }
 }
 
+/// Arguments for another package's program, `--help` included.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub(crate) struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    pub(crate) rest: Vec<OsString>,
+}
+
 /// One `cargo run`.
 pub(crate) struct Run<'a> {
     pub(crate) package: &'a str,

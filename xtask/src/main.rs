@@ -26,7 +26,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask", about = "Commands for working on highkey")]
 enum Task {
     /// Compare split policies over workloads, or highkey with other engines
-    Bench(bench::Args),
+    Bench(cargo::Forwarded),
     /// Run every check: lints, tests, documentation, packaging and installs
     Ci(ci::Args),
     /// Run the fuzz targets, or some of them, for a given time each
@@ -34,7 +34,7 @@ enum Task {
     /// Start a split policy of your own
     NewPolicy(new_policy::Args),
     /// Run the same rows through highkey and a throw-away PostgreSQL server
-    Postgres(postgres::Args),
+    Postgres(cargo::Forwarded),
     /// Compare the published crates' interfaces with the release's
     Semver(semver::Args),
     /// Build a PostgreSQL server that runs split policies, from your source tree
@@ -42,7 +42,7 @@ enum Task {
     /// Crash and race a database on a simulated disk, against a model
     Stress(stress::Args),
     /// Write a generated workload as CSV, or list the workloads
-    Workload(workload::Args),
+    Workload(cargo::Forwarded),
 }
 
 fn main() -> ExitCode {

@@ -86,8 +86,8 @@ pub(crate) fn list(parts: impl Iterator<Item = String>) -> String {
 
 /// Counts of digits, weight, sign and scale, then digits in base 10,000. The server trims zeros.
 fn sent_numeric(text: &str) -> Vec<u8> {
-    let (whole, fraction) =
-        text.trim_start_matches('-').split_once('.').unwrap_or((text.trim_start_matches('-'), ""));
+    let unsigned = text.trim_start_matches('-');
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let (before, after) = (whole.len().next_multiple_of(4), fraction.len().next_multiple_of(4));
     let digits = format!("{whole:0>before$}{fraction:0<after$}");
     let sign = if text.starts_with('-') { 0x4000 } else { 0 };
