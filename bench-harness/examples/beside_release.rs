@@ -13,15 +13,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
 #[cfg(not(feature = "released"))]
 use highkey as released;
-use highkey_bench_harness::Provenance;
 use highkey_bench_harness::peers::{Keys, WORKLOADS};
 use highkey_bench_harness::workloads::Workload;
+use highkey_bench_harness::{Effort, Provenance};
 use highkey_lab::report::Table;
-use highkey_lab::statistics::{MAX_ROUNDS, Ratio, Summary, median, turns};
+use highkey_lab::statistics::{Ratio, Summary, median, turns};
 use tempfile::TempDir;
 
 const TURN: usize = 100_000;
@@ -33,14 +32,8 @@ const INDEX: &str = "index";
 struct Args {
     /// What to measure [default: everything]
     parts: Vec<Part>,
-    /// Entries in each index
-    #[arg(long, value_name = "N", default_value = "2000000")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1000..=u32::MAX.into()))]
-    rows: usize,
-    /// Timed rounds; a verdict needs 8
-    #[arg(long, value_name = "N", default_value = "8")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_ROUNDS as u64))]
-    rounds: usize,
+    #[command(flatten)]
+    effort: Effort,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -195,16 +188,16 @@ impl<'a> Round<'a> {
 }
 
 fn compare(
-    args: &Args,
+    effort: Effort,
     titles: [&str; 2],
     measure: fn(&Round<'_>) -> Result<Figures>,
 ) -> Result<()> {
     let columns = ["workload", "released, ns", "now, ns", "time now, against then"];
     let mut measures = titles.map(|title| (title, Table::new(columns), Vec::new()));
     for name in WORKLOADS {
-        let workload = name.parse::<Workload>()?.with_rows(args.rows);
+        let workload = name.parse::<Workload>()?.with_rows(effort.rows);
         let (keys, schema): (Keys, _) = (workload.keys().collect(), workload.schema().to_string());
-        let rounds = (0..args.rounds).map(|number| measure(&Round::new(&keys, &schema, number)?));
+        let rounds = (0..effort.rounds).map(|number| measure(&Round::new(&keys, &schema, number)?));
         let rounds = rounds.collect::<Result<Vec<_>>>()?;
         for (measure, (_, table, ratios)) in measures.iter_mut().enumerate() {
             let [then, now] =
@@ -225,20 +218,20 @@ fn compare(
 }
 
 fn main() -> Result<()> {
-    let args = Args::parse();
-    println!("{} entries, {} rounds\n{}", args.rows, args.rounds, Provenance::current());
-    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+    let Args { parts, effort } = Args::parse();
+    println!("{} entries, {} rounds\n{}", effort.rows, effort.rounds, Provenance::current());
+    for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
         match part {
             Part::Speed => {
                 let titles = ["Lone inserts, flushed every 100,000", "Lookups"];
-                compare(&args, titles, |round| round.speed())?;
+                compare(effort, titles, |round| round.speed())?;
             }
             Part::Stalls => {
                 let titles = [
                     "The 99.9th percentile of a lone insert",
                     "Recovery of the whole load with its closing checkpoint, for each entry",
                 ];
-                compare(&args, titles, |round| round.stalls())?;
+                compare(effort, titles, |round| round.stalls())?;
             }
         }
     }

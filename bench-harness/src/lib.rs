@@ -12,6 +12,7 @@
 //! ```
 
 pub mod calibration;
+mod effort;
 pub mod matrix;
 pub mod peers;
 mod provenance;
@@ -19,4 +20,5 @@ mod provenance;
 pub mod server;
 pub mod workloads;
 
+pub use effort::Effort;
 pub use provenance::Provenance;

@@ -4,10 +4,10 @@
 //! The arms of a comparison take turns, and swap places each round, so that drift in the machine
 //! falls on both.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::sync::Barrier;
 use std::time::Instant;
-use std::{fmt, thread};
 
 use anyhow::{Result, ensure};
 use highkey::raw::Entry;
@@ -19,6 +19,8 @@ use highkey_lab::statistics::turns;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::TempDir;
+
+use crate::rig::{median, together};
 
 /// Holds every index of the default run, so that no arm evicts.
 const CACHE_BYTES: usize = 1 << 30;
@@ -75,16 +77,12 @@ impl Samples {
         samples.sort_by(f64::total_cmp);
         Samples(samples)
     }
-
-    fn median(&self) -> f64 {
-        (self.0[(self.0.len() - 1) / 2] + self.0[self.0.len() / 2]) / 2.0
-    }
 }
 
 impl fmt::Display for Samples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (digits, low, high) = (f.precision().unwrap_or(0), self.0[0], self.0[self.0.len() - 1]);
-        let text = format!("{:.digits$} ({low:.digits$}-{high:.digits$})", self.median());
+        let text = format!("{:.digits$} ({low:.digits$}-{high:.digits$})", median(&self.0));
         write!(f, "{text:>width$}", width = f.width().unwrap_or(0))
     }
 }
@@ -137,7 +135,7 @@ fn compare_rules(args: &Args, out: &mut impl Write) -> Result<()> {
         let speed = Samples::of(&rounds, |it| it[arm].per_second / 1000.0);
         let gain = Samples::of(&rounds, |it| it[arm].per_second / it[arm % RULES.len()].per_second);
         let waits = Samples::of(&rounds, |it| it[arm].waits);
-        let bytes = Samples::of(&rounds, |it| it[arm].log_bytes).median();
+        let bytes = median(&Samples::of(&rounds, |it| it[arm].log_bytes).0);
         writeln!(
             out,
             "{threads:>7}  {name:<9} {speed:>20} {gain:>18.2} {waits:>28}  {bytes:>14.1}"
@@ -159,14 +157,10 @@ fn load(options: IndexOptions, rule: CountRule, keys: &[&[u8]], threads: usize) 
         for row in (writer..keys.len()).step_by(threads) {
             session.insert_encoded(&index, Entry::new(keys[row], Tid(row as u64)))?;
         }
-        session.end().map(|()| start)
+        session.end()?;
+        Ok(start)
     };
-    let starts = thread::scope(|scope| {
-        let writers: Vec<_> = (0..threads).map(|n| scope.spawn(move || write(n))).collect();
-        let join =
-            |writer: thread::ScopedJoinHandle<'_, _>| writer.join().expect("a writer panicked");
-        writers.into_iter().map(join).collect::<highkey::Result<Vec<Instant>>>()
-    })?;
+    let starts = together(threads, write)?;
     db.commit()?;
     let seconds = starts.iter().min().expect("there is a writer").elapsed().as_secs_f64();
 

@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use highkey::raw::Entry;
 use highkey::{Database, Index, Options, Tid};
+use highkey_bench_harness::Effort;
 use highkey_bench_harness::peers::{Keys, WORKLOADS};
 use highkey_bench_harness::workloads::Workload;
 use highkey_lab::statistics::{self, Ratio, Summary, turns};
@@ -135,7 +136,7 @@ pub(crate) fn together<T: Send>(
 
 /// A table of two arms' times, and of how much faster the second is.
 pub(crate) fn on_each_workload(
-    rows: usize,
+    effort: Effort,
     seed: u64,
     [first, second]: [&str; 2],
     measure: impl Fn(&Work) -> Result<[Vec<f64>; 2]>,
@@ -143,7 +144,7 @@ pub(crate) fn on_each_workload(
     let (mut table, mut ratios) =
         (Table::new(["workload", first, second, "times as fast"]), Vec::new());
     for name in WORKLOADS {
-        let times = measure(&Work::new(name, rows, seed)?)?;
+        let times = measure(&Work::new(name, effort.rows, seed)?)?;
         let ratio = Ratio::of(&times[0], &times[1]).context("an arm took no time")?;
         let [first, second] = times.map(|times| format!("{:.0}", median(&times)));
         table.push([name.to_owned(), first, second, ratio.to_string()]);

@@ -8,8 +8,8 @@ use crate::rig::{COMMIT_EVERY, Scratch, Work, in_turns, on_each_workload, timed}
 
 pub(super) fn bulk(args: &Args) -> Result<String> {
     let table =
-        on_each_workload(args.rows, args.seed, ["inserts, ns", "bulk build, ns"], |work| {
-            in_turns(args.rounds, [insert, build], |arm| {
+        on_each_workload(args.effort, args.seed, ["inserts, ns", "bulk build, ns"], |work| {
+            in_turns(args.effort.rounds, [insert, build], |arm| {
                 let scratch = Scratch::new(work, &Options::new())?;
                 let (index, time) = timed(work.rows, || arm(&scratch, work))?;
                 work.check_index(&index).map(|()| time)
@@ -29,11 +29,11 @@ fn build(scratch: &Scratch, work: &Work) -> Result<Index> {
 }
 
 pub(super) fn batches(args: &Args) -> Result<String> {
-    let table = on_each_workload(args.rows, args.seed, ["get, ns", "get_each, ns"], |work| {
+    let table = on_each_workload(args.effort, args.seed, ["get, ns", "get_each, ns"], |work| {
         let scratch = Scratch::new(work, &Options::new())?;
         let (index, count, mut seed) = (insert(&scratch, work)?, work.rows / 5, args.seed);
         scratch.db.checkpoint()?;
-        in_turns(args.rounds, [false, true], |batched| {
+        in_turns(args.effort.rounds, [false, true], |batched| {
             seed = seed.wrapping_add(1);
             let (asked, schema) = (work.sample(count, seed), index.schema());
             let values = asked.iter().flat_map(|key| schema.decode_key(key));

@@ -20,7 +20,7 @@ pub(super) fn growth(args: &Args) -> Result<String> {
         "lookup, ns",
         "peak memory, MiB",
     ]);
-    let (usual, large) = (args.rows, 10 * args.rows);
+    let (usual, large) = (args.effort.rows, 10 * args.effort.rows);
     for name in ["ascending", "random"] {
         for (rows, cache_mib) in [(usual, 256), (large, 1024), (large, 256), (large, 64)] {
             let work = Work::new(name, rows, args.seed)?;

@@ -52,7 +52,7 @@ fn key(row: usize) -> i64 {
 /// Runs this program again under valgrind, and counts from its trace the cache lines that pass
 /// between threads.
 pub(super) fn count(args: &Args) -> Result<String> {
-    let (folder, rows) = (TempDir::new()?, args.rows.min(MOST_ROWS));
+    let (folder, rows) = (TempDir::new()?, args.effort.rows.min(MOST_ROWS));
     let (db, options) = (Database::open(&folder)?, IndexOptions::new("key:int8"));
     let hashed = options.clone().with_hash(HashOptions::new().with_seed(args.seed));
     for index in [db.create_index("tree", options)?, db.create_index("hash", hashed)?] {

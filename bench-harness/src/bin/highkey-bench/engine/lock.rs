@@ -29,11 +29,11 @@ pub(super) fn share(args: &Args) -> Result<String> {
         Table::new(["index", "workload", "ns an insert", "samples", "under the lock, %"]);
     let trees = WORKLOADS.map(|name| ("tree", name));
     for (kind, name) in trees.into_iter().chain([("hash", "random")]) {
-        let work = Work::new(name, args.rows, args.seed)?;
+        let work = Work::new(name, args.effort.rows, args.seed)?;
         let options = IndexOptions::new(work.workload.schema());
         let options = if kind == "hash" { options.hashed() } else { options };
         let mut samples = Samples::default();
-        let times = (0..args.rounds).map(|_| sample(&work, &options, &mut samples));
+        let times = (0..args.effort.rounds).map(|_| sample(&work, &options, &mut samples));
         let time = median(&times.collect::<Result<Vec<_>>>()?);
         let (count, share) =
             (f64::from(samples.all), f64::from(samples.locked) / f64::from(samples.all));

@@ -14,22 +14,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use clap::builder::RangedU64ValueParser;
-use highkey_bench_harness::Provenance;
-use highkey_lab::statistics::MAX_ROUNDS;
+use highkey_bench_harness::{Effort, Provenance};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// What to measure [default: everything but lines]
     parts: Vec<Part>,
-    /// Entries in each index
-    #[arg(long, value_name = "N", default_value = "2000000")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1000..=u32::MAX.into()))]
-    rows: usize,
-    /// Timed rounds; a verdict needs 8
-    #[arg(long, value_name = "N", default_value = "8")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_ROUNDS as u64))]
-    rounds: usize,
+    #[command(flatten)]
+    effort: Effort,
     /// The seed of every random choice
     #[arg(long, value_name = "S", default_value = "1")]
     seed: u64,
@@ -70,7 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         return lines::run_traced(folder);
     }
     let mut out = io::stdout();
-    let Args { rows, rounds, seed, .. } = args;
+    let Args { effort: Effort { rows, rounds }, seed, .. } = args;
     writeln!(out, "{rows} entries, seed {seed}, {rounds} rounds\n{}", Provenance::current())?;
     let usual =
         Vec::from_iter(Part::value_variants().iter().copied().filter(|&it| it != Part::Lines));

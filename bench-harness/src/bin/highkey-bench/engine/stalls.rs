@@ -18,7 +18,7 @@ fn without_checkpoints() -> Options {
 }
 
 pub(super) fn latency(args: &Args) -> Result<String> {
-    let work = Work::new("random", args.rows, args.seed)?;
+    let work = Work::new("random", args.effort.rows, args.seed)?;
     let mut table = Table::new(["checkpoints", "median", "99%", "99.9%", "99.99%", "slowest"]);
     for checkpointing in [false, true] {
         let (scratch, done) =
@@ -64,10 +64,10 @@ fn time_each_insert(scratch: &Scratch, work: &Work) -> Result<Vec<Duration>> {
 pub(super) fn recovery(args: &Args) -> Result<String> {
     let mut table = Table::new(["workload", "log, MB", "seconds", "MB a second", "ns an entry"]);
     for name in WORKLOADS {
-        let work = Work::new(name, args.rows, args.seed)?;
+        let work = Work::new(name, args.effort.rows, args.seed)?;
         let scratch = Scratch::new(&work, &without_checkpoints())?;
         scratch.load(&work, 0..work.rows, COMMIT_EVERY)?;
-        let [times] = in_turns(args.rounds.min(3), [()], |()| recover(&scratch, &work))?;
+        let [times] = in_turns(args.effort.rounds.min(3), [()], |()| recover(&scratch, &work))?;
         let (nanos, megabytes) = (median(&times), scratch.db.stats().log_bytes as f64 / 1e6);
         let seconds = nanos * work.rows as f64 / 1e9;
         let figures = [(megabytes, 0), (seconds, 2), (megabytes / seconds, 0), (nanos, 0)];

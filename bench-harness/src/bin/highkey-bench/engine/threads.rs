@@ -12,24 +12,25 @@ const THREADS: [usize; 3] = [1, 2, 64];
 const COMMITTERS: [usize; 2] = [1, 32];
 
 pub(super) fn writers(args: &Args) -> Result<String> {
-    let work = Work::new("random", args.rows, args.seed)?;
-    let times = in_turns(args.rounds, THREADS, |threads| load(&work, threads, COMMIT_EVERY))?;
+    let work = Work::new("random", args.effort.rows, args.seed)?;
+    let times =
+        in_turns(args.effort.rounds, THREADS, |threads| load(&work, threads, COMMIT_EVERY))?;
     Ok(section(&format!("Writers that each commit every {COMMIT_EVERY}"), &THREADS, &times))
 }
 
 pub(super) fn commits(args: &Args) -> Result<String> {
-    let work = Work::new("random", (args.rows / 500).max(32), args.seed)?;
-    let times = in_turns(args.rounds, COMMITTERS, |threads| load(&work, threads, 1))?;
+    let work = Work::new("random", (args.effort.rows / 500).max(32), args.seed)?;
+    let times = in_turns(args.effort.rounds, COMMITTERS, |threads| load(&work, threads, 1))?;
     Ok(section(&format!("Writers that commit each of {} inserts", work.rows), &COMMITTERS, &times))
 }
 
 pub(super) fn readers(args: &Args) -> Result<String> {
-    let work = Work::new("random", args.rows, args.seed)?;
+    let work = Work::new("random", args.effort.rows, args.seed)?;
     let scratch = Scratch::new(&work, &Options::new())?;
     scratch.load(&work, 0..work.rows, COMMIT_EVERY)?;
     scratch.db.checkpoint()?;
     let mut seeds = (0..).map(|nth| args.seed.wrapping_add(nth));
-    let times = in_turns(args.rounds, THREADS, |threads| {
+    let times = in_turns(args.effort.rounds, THREADS, |threads| {
         let each = work.rows / threads;
         let asked: Vec<_> = seeds.by_ref().take(threads).map(|it| work.sample(each, it)).collect();
         let (answers, time) =

@@ -1,21 +1,14 @@
 //! The options of `cargo xtask bench transactions`.
 
 use clap::ValueEnum;
-use clap::builder::RangedU64ValueParser;
-use highkey_lab::statistics::MAX_ROUNDS;
+use highkey_bench_harness::Effort;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// What to measure [default: everything]
     pub(super) parts: Vec<Part>,
-    /// Entries in each index
-    #[arg(long, value_name = "N", default_value = "2000000")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1000..=u32::MAX.into()))]
-    pub(super) rows: usize,
-    /// Timed rounds; a verdict needs 8
-    #[arg(long, value_name = "N", default_value = "8")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_ROUNDS as u64))]
-    pub(super) rounds: usize,
+    #[command(flatten)]
+    pub(super) effort: Effort,
     /// The seed of every random choice
     #[arg(long, value_name = "S", default_value = "1")]
     pub(super) seed: u64,

@@ -16,13 +16,13 @@ use crate::rig::{COMMIT_EVERY, Scratch, Work, in_turns, median, on_each_workload
 const HELD_BUDGET_BYTES: usize = 8 << 20;
 
 pub(super) fn lookups(args: &Args) -> Result<String> {
-    let table = on_each_workload(args.rows, args.seed, ["lone, ns", "snapshot, ns"], |work| {
+    let table = on_each_workload(args.effort, args.seed, ["lone, ns", "snapshot, ns"], |work| {
         let (scratch, count, mut seed) =
             (Scratch::new(work, &Options::new())?, work.rows / 5, args.seed);
         scratch.load(work, 0..work.rows, COMMIT_EVERY)?;
         scratch.db.checkpoint()?;
         let snapshot = scratch.db.snapshot()?;
-        in_turns(args.rounds, [false, true], |through_snapshot| {
+        in_turns(args.effort.rounds, [false, true], |through_snapshot| {
             seed = seed.wrapping_add(1);
             let (asked, mut rows) = (work.sample(count, seed), Vec::with_capacity(count));
             let ((), time) = timed(count, || {
@@ -41,16 +41,17 @@ pub(super) fn lookups(args: &Args) -> Result<String> {
 }
 
 pub(super) fn loads(args: &Args) -> Result<String> {
-    let table = on_each_workload(args.rows, args.seed, ["lone, ns", "transactions, ns"], |work| {
-        in_turns(args.rounds, [false, true], |in_transactions| {
-            let scratch = Scratch::new(work, &Options::new())?;
-            let ((), time) = timed(work.rows, || match in_transactions {
-                true => load_in_transactions(&scratch, work),
-                false => scratch.load(work, 0..work.rows, COMMIT_EVERY),
-            })?;
-            work.check_index(&scratch.index).map(|()| time)
-        })
-    })?;
+    let table =
+        on_each_workload(args.effort, args.seed, ["lone, ns", "transactions, ns"], |work| {
+            in_turns(args.effort.rounds, [false, true], |in_transactions| {
+                let scratch = Scratch::new(work, &Options::new())?;
+                let ((), time) = timed(work.rows, || match in_transactions {
+                    true => load_in_transactions(&scratch, work),
+                    false => scratch.load(work, 0..work.rows, COMMIT_EVERY),
+                })?;
+                work.check_index(&scratch.index).map(|()| time)
+            })
+        })?;
     Ok(format!(
         "Transactions of {COMMIT_EVERY} inserts, against lone inserts that are flushed as often\n\n{table}"
     ))
@@ -68,7 +69,7 @@ fn load_in_transactions(scratch: &Scratch, work: &Work) -> Result<()> {
 }
 
 pub(super) fn hot(args: &Args) -> Result<String> {
-    let (folder, count) = (TempDir::new()?, args.rows / 20);
+    let (folder, count) = (TempDir::new()?, args.effort.rows / 20);
     let store = Highkey::new(&Options::new(), folder.path(), 100)?;
     let mut table = Table::new(["the reader uses", "lookup, ns", "put, ns"]);
     for (name, lookups_for_each) in [
@@ -92,7 +93,7 @@ pub(super) fn hot(args: &Args) -> Result<String> {
             Ok(())
         };
         let (mut reads, mut writes, mut number) = (Vec::new(), Vec::new(), 0);
-        for _ in 0..args.rounds {
+        for _ in 0..args.effort.rounds {
             let write = || {
                 number = (number + 37) % 100;
                 Ok(store.index.put(number, 0, BALANCE)?)
@@ -113,7 +114,7 @@ pub(super) fn hot(args: &Args) -> Result<String> {
 }
 
 pub(super) fn held(args: &Args) -> Result<String> {
-    let (folder, accounts) = (TempDir::new()?, args.rows as u32);
+    let (folder, accounts) = (TempDir::new()?, args.effort.rows as u32);
     let store = Highkey::new(
         &Options::new().with_snapshot_bytes(HELD_BUDGET_BYTES),
         folder.path(),
@@ -123,7 +124,7 @@ pub(super) fn held(args: &Args) -> Result<String> {
     let mut order: Vec<u32> = (0..accounts).collect();
     rand::seq::SliceRandom::shuffle(&mut order[..], &mut random);
     let (mut balance, mut memory, mut spilled, mut old_lookups) = (BALANCE, 0, 0, Vec::new());
-    let [alone, held] = in_turns(args.rounds.min(3), [false, true], |is_held| {
+    let [alone, held] = in_turns(args.effort.rounds.min(3), [false, true], |is_held| {
         let (snapshot, old) = (is_held.then(|| store.db.snapshot()).transpose()?, balance);
         balance += 1;
         let ((), time) = timed(order.len(), || {

@@ -13,7 +13,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use highkey_bench_harness::Provenance;
+use highkey_bench_harness::{Effort, Provenance};
 
 pub(crate) use self::args::Args;
 use self::args::Part;
@@ -24,7 +24,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "this build has no peers; use `cargo xtask bench`"
     );
     let mut out = io::stdout();
-    let Args { rows, rounds, seed, .. } = args;
+    let Args { effort: Effort { rows, rounds }, seed, .. } = args;
     writeln!(out, "{rows} entries, seed {seed}, {rounds} rounds\n{}", Provenance::current())?;
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         let section = match part {

@@ -17,7 +17,7 @@ use crate::rig::{median, timed, together};
 const THREADS: usize = 32;
 
 pub(super) fn requests(args: &Args) -> Result<String> {
-    let (stores, count) = (Stores::new(args)?, args.rows / 10);
+    let (stores, count) = (Stores::new(args)?, args.effort.rows / 10);
     let read = |store: &dyn Store, seed| {
         let mut random = Pcg64::seed_from_u64(seed);
         let mut balances =
@@ -40,7 +40,7 @@ pub(super) fn requests(args: &Args) -> Result<String> {
 
 pub(super) fn transfers(args: &Args) -> Result<String> {
     let stores = Stores::new(args)?;
-    let length = Duration::from_millis((args.rows as u64 / 2000).clamp(20, 1000));
+    let length = Duration::from_millis((args.effort.rows as u64 / 2000).clamp(20, 1000));
     let table = stores.compare(args, "ns for each", |store, seed| {
         let start = Instant::now();
         let counts = together(THREADS, |thread| {
@@ -95,7 +95,7 @@ impl Stores {
             #[cfg(feature = "peers")]
             super::peers::FJALL,
         ];
-        let accounts = args.rows as u32;
+        let accounts = args.effort.rows as u32;
         let make = |&(name, make): &Maker| {
             let folder = TempDir::new()?;
             Ok((name, make(folder.path(), accounts)?, folder))
@@ -121,7 +121,7 @@ impl Stores {
         measure: impl Fn(&dyn Store, u64) -> Result<f64>,
     ) -> Result<Table> {
         let mut times = vec![Vec::new(); self.all.len()];
-        for round in 0..=args.rounds {
+        for round in 0..=args.effort.rounds {
             for turn in turns(round, self.all.len()) {
                 let time = measure(&*self.all[turn].1, args.seed.wrapping_add(round as u64))?;
                 times[turn].extend((round > 0).then_some(time));
