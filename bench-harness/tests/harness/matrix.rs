@@ -71,6 +71,7 @@ fn row_ids_and_cache_shares_reach_the_index() {
     .unwrap();
     let [ascending, reversed] = [0, 1].map(|arm| &results.results[arm].outcome);
     assert!(reversed.pages * 2 > ascending.pages * 3);
+    // Both get half of each of the first arm's pages of 8,192 bytes.
     assert_eq!([ascending.cache_bytes, reversed.cache_bytes], [ascending.pages as usize * 4096; 2]);
     assert!(ascending.cache_bytes > BufferPool::MIN_BYTES);
 }

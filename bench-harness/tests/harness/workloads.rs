@@ -32,6 +32,7 @@ fn csv_has_a_header_and_empty_fields_for_null() {
     assert_eq!(csv("descending", 3), "id\n3\n2\n1\n");
     let stock = csv("stock", 1025);
     let lines: Vec<_> = stock.lines().collect();
+    // Eight warehouses take turns of 128 items, so the first has its second turn at row 1,025.
     assert_eq!([0, 128, 129, 1025].map(|line| lines[line]), ["w,item", "1,128", "2,1", "1,129"]);
     assert!(csv("places", 100).contains(",\n"));
 }
@@ -59,6 +60,8 @@ fn only_present_rows_are_deleted() {
 
 #[test]
 fn tpcc_tables_keep_their_proportions_and_the_mix_deletes() {
+    // 40,000 order lines make 40 districts of 100 customers, each with an order. 30% of those are
+    // undelivered, and the mix adds 4,000 more.
     for (index, rows) in
         [("district", 40), ("customer", 4000), ("order", 4000), ("new-order", 1200)]
     {
@@ -89,6 +92,7 @@ fn every_order_of_row_ids_is_a_permutation() {
         (0..).zip(ids).map(|(place, id)| id.abs_diff(place)).max().unwrap()
     };
     assert_eq!([RowIds::Ascending, RowIds::Reversed].map(furthest), [0, 9999]);
+    // A jittered id is late by less than 2,000 places.
     assert!((1..2000).contains(&furthest(RowIds::Jittered)));
     assert!(furthest(RowIds::Shuffled) > 5000);
 }

@@ -65,6 +65,7 @@ fn a_plan_reports_each_index_under_each_chain_in_every_format() {
     assert!(results.results.iter().all(|arm| arm.wal_bytes > 2_000_000 && arm.tps > 0.0));
 
     let (table, html, mut csv) = (results.to_string(), results.html(), Vec::new());
+    // 57 pages against 100.
     assert!(table.contains("-43.0%") && table.contains("too few rounds"), "{table}");
     assert!(html.contains("&lt;t&gt;_pkey") && !html.contains("<t>"));
     results.write_csv(&mut csv).unwrap();

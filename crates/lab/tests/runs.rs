@@ -41,6 +41,7 @@ fn every_byte_of_the_file_is_accounted_for() {
     let explanation = postgres.explanation.as_ref().unwrap();
     // Each of the 20,000 rows has a key of 4 bytes and a row id of 6.
     assert_eq!((explanation.bytes.keys, explanation.bytes.row_ids), (80_000, 120_000));
+    // A high key is a tuple of 16 bytes and its line pointer of 4.
     assert_eq!(explanation.pivot_bytes, 20.0);
 
     let packed = outcome(&rows, &arm(Layout::Packed, "postgres"));

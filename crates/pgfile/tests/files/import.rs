@@ -28,6 +28,7 @@ fn files_with_deleted_pages_and_dead_entries_are_read() {
     for (name, version) in [("version3", 3), ("version4", 4)] {
         let file = check(&Scratch::of(name), ROWS, survives);
         let summary = file.summary();
+        // fixtures/make.sh kills the rows with `a < 10`, and each value has 9 of the 3,600 rows.
         assert_eq!((summary.version, summary.dead_entries), (version, 90));
         assert_eq!(summary.checksummed_pages, if version == 4 { summary.pages } else { 0 });
         assert!(summary.deleted_pages > 50 && file.tree().levels() >= 3);
@@ -70,6 +71,7 @@ fn a_page_in_a_second_segment_is_found_past_never_used_ones() {
     fs::write(scratch.path.with_extension("1"), moved.bytes()).unwrap();
 
     let file = scratch.open_sound();
+    // A segment has 131,072 pages, and the fixture takes about a hundred.
     assert!(file.summary().never_used_pages > 130_000 && file.summary().pages == FAR.0 + 1);
     fs::remove_file(scratch.path.with_extension("1")).unwrap();
     let error = scratch.open_as(KEY).unwrap_err().to_string();
@@ -134,6 +136,7 @@ fn numerics_and_nulls_first_are_read_in_order() {
     for (fixture, key) in [("decimal", "n:numeric"), ("nulls_first", "n:int4:nulls first")] {
         let scratch = Scratch::of(fixture);
         let report = scratch.open_as(key).unwrap().check(CheckDepth::Entries).unwrap();
+        // fixtures/make.sh gives their table 99 rows.
         assert_eq!((report.entries, report.faults), (99, Vec::new()));
     }
 }
