@@ -8,7 +8,7 @@ use crate::escape::printable;
 
 /// Rows of cells under headings. A column whose cells all look like figures is set flush right.
 ///
-/// It prints with control characters written out.
+/// It prints with control characters written out, and is markup only through [`html::table`](crate::html::table).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table {
     /// The headings come first.
