@@ -172,8 +172,8 @@ impl Connection {
         };
         let read = |path: &str| fs::read(path).map_err(|cause| unusable(path, &cause));
         let mut builder = TlsConnector::builder();
-        let roots = self.0.get("sslrootcert").filter(|_| mode != "disable" && !host.is_socket());
-        match roots {
+        let file = |key| self.0.get(key).filter(|_| mode != "disable" && !host.is_socket());
+        match file("sslrootcert") {
             Some("system") => {}
             Some(path) => {
                 let roots = Certificate::stack_from_pem(&read(path)?);
@@ -190,7 +190,7 @@ impl Connection {
             None => drop(builder.danger_accept_invalid_certs(true)),
         }
         builder.danger_accept_invalid_hostnames(mode != "verify-full");
-        if let Some((certificate, key)) = self.0.get("sslcert").zip(self.0.get("sslkey")) {
+        if let Some((certificate, key)) = file("sslcert").zip(file("sslkey")) {
             let identity = Identity::from_pkcs8(&read(certificate)?, &read(key)?);
             builder.identity(identity.map_err(|cause| unusable(key, &cause))?);
         }
@@ -216,6 +216,20 @@ mod tests {
         let hosts = connection.hosts().unwrap();
         let found: Vec<_> = hosts.iter().map(describe).collect();
         assert_eq!(found, [(1, b"first".to_vec()), (5432, b"second".to_vec())]);
+    }
+
+    #[test]
+    fn the_files_for_tls_are_read_only_where_tls_may_be_used() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = files::tests::private(folder.path(), "neither a key nor a certificate");
+        for (server, uses_tls) in
+            [("host=/run", false), ("host=h sslmode=disable", false), ("host=h", true)]
+        {
+            let text = format!("{server} sslcert={0} sslkey={0}", file.display());
+            let connection = Connection::new(&text).unwrap();
+            let connector = connection.tls(&connection.hosts().unwrap()[0]);
+            assert_eq!(connector.is_err(), uses_tls, "{server}");
+        }
     }
 
     #[test]

@@ -93,6 +93,12 @@ impl Settings {
             defaults.push(("sslmode".into(), "verify-full".into()));
         }
         settings.fill(defaults)?;
+        // Anyone can get a certificate that the system trusts, so only its host name means anything.
+        if settings.get("sslrootcert") == Some("system")
+            && settings.get("sslmode") != Some("verify-full")
+        {
+            return Err(Error::Settings("sslrootcert=system needs sslmode=verify-full".into()));
+        }
         if settings.get("gssencmode") == Some("require") {
             return Err(Error::Settings("GSSAPI encryption is unsupported; use TLS".into()));
         }
@@ -207,6 +213,16 @@ mod tests {
         check("postgresql://[::1]:7,b/?sslmode=require", &[], "host=::1,b|port=7,|sslmode=require");
         check("postgresql://%2Frun/d?host=/other", &[], "dbname=d|host=/other");
         check(r"user = a password='it\'s x' port=1 port=2", &[], "password=it's x|port=2|user=a");
+    }
+
+    #[test]
+    fn the_roots_of_the_system_are_trusted_only_together_with_the_host_name() {
+        check("sslrootcert=system", &[], "sslmode=verify-full|sslrootcert=system");
+        for mode in ["disable", "allow", "prefer", "require", "verify-ca", "''"] {
+            let refused =
+                Settings::resolve(&format!("sslrootcert=system sslmode={mode}"), &|_| None);
+            assert!(refused.is_err_and(|it| it.to_string().contains("verify-full")), "{mode}");
+        }
     }
 
     #[test]
