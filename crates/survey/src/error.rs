@@ -8,7 +8,7 @@ use postgres::error::{Severity, SqlState};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The connection string, a `PG*` variable or a file that they name is unusable.
+    /// An option, the connection string, a `PG*` variable or a file that they name is unusable.
     #[error("{0}")]
     Settings(String),
     /// No server was reached, or it refused the login.

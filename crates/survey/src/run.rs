@@ -23,7 +23,8 @@ pub struct Options {
     /// Only the indexes of these names, each with or without its schema. A partitioned index stands
     /// for its parts. If empty, all but the system's.
     pub indexes: Vec<String>,
-    /// Chains to try besides the server's own, each with its name. At first `auto`.
+    /// Chains to try besides the server's own, each with its name. At first `auto`. They may only split
+    /// pages, since a server can do nothing else.
     pub policies: Vec<(String, Chain)>,
     /// Whether to read pages where pageinspect allows it. At first true.
     pub read_pages: bool,
@@ -77,6 +78,7 @@ pub fn survey(
     options: &Options,
     mut progress: impl FnMut(Progress<'_>),
 ) -> Result<Survey, Error> {
+    check_policies(&options.policies)?;
     let mut session = Session::new(connection.open()?, options.lock_timeout, options.timeout);
     let facts = session.facts()?;
     check_server(&facts)?;
@@ -159,6 +161,17 @@ fn examine(
     Ok(Ok(finding))
 }
 
+/// Refuses a chain that no server could run, so that none is recommended.
+fn check_policies(policies: &[(String, Chain)]) -> Result<(), Error> {
+    match policies.iter().find(|(_, chain)| chain.definitions().any(|it| !it.only_splits())) {
+        None => Ok(()),
+        Some((name, _)) => Err(Error::Settings(format!(
+            "`{name}` also spreads or merges pages, and a server can only split them; use a chain \
+             that only splits, such as `auto`"
+        ))),
+    }
+}
+
 fn check_server(facts: &Facts) -> Result<(), Error> {
     let Facts { version, block_size, .. } = facts;
     let problem = if facts.major < OLDEST_SERVER {
@@ -198,5 +211,22 @@ fn explain(failure: &Failure) -> String {
             format!("{reason}; a survey needs SELECT on the whole table, and USAGE on its schema")
         }
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_that_no_server_could_run_is_refused_before_connecting() {
+        let folder = tempfile::tempdir().unwrap();
+        let nowhere = Connection::new(&format!("user=u host={}", folder.path().display())).unwrap();
+        let failure = |chain: &str| {
+            let policies = vec![(chain.to_owned(), shipped(chain))];
+            survey(&nowhere, &Options { policies, ..Options::default() }, |_| ()).unwrap_err()
+        };
+        assert!(failure("dense").to_string().starts_with("`dense` also spreads or merges"));
+        assert!(matches!(failure("auto"), Error::Connect { .. }));
     }
 }
