@@ -34,6 +34,25 @@ fn an_older_log_is_refused_by_a_primary_a_reader_and_a_backup() {
 }
 
 #[test]
+fn pages_that_the_disk_drops_before_their_sync_are_refused_and_then_recovered() {
+    let bench = Bench::new(Layout::Packed);
+    let db = bench.open();
+    bench.wide(&db, (0..300).map(|n| 2 * n));
+    db.checkpoint().unwrap();
+    let synced = bench.disk.read_file("/db/1.index").unwrap();
+    // These change every leaf, and the cache is too small to keep them.
+    let index = bench.wide(&db, (0..300).map(|n| 2 * n + 1));
+    let drop_writes = |bytes: &mut Vec<u8>| bytes[..synced.len()].copy_from_slice(&synced);
+    bench.disk.damage("/db/1.index", drop_writes).unwrap();
+
+    const LOST: &str = "1.index: the disk has lost a write of page";
+    expect_error((0..600).try_for_each(|n| index.get(key(n)).map(drop)), LOST);
+    expect_error(db.checkpoint(), LOST);
+    kill(&bench.disk, (db, index));
+    expect_wide(&bench.open(), 0..600);
+}
+
+#[test]
 fn an_older_log_is_refused_after_a_power_cut_too() {
     for seed in 0..8 {
         let bench = Bench::on(SimDisk::new(test_seed() + seed), Layout::Packed);
