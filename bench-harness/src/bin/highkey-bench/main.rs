@@ -18,6 +18,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Compare split policies over workloads, or highkey with other engines
+    #[command(after_help = "`cargo xtask bench release` compares this checkout with the release.")]
     Bench(Box<bench::Args>),
     /// Write a generated workload as CSV, or list the workloads
     Workload(workload::Args),
