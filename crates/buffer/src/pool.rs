@@ -115,7 +115,8 @@ impl BufferPool {
         })))
     }
 
-    /// Caches `disk`, which log records know as `id`. No other open file may have that id.
+    /// Caches `disk`, which log records know as `id`. No other open file may have that id, and nothing
+    /// else may write to this one while it is open.
     ///
     /// A partial page at the file's end, as a crash may leave, is not counted.
     pub fn open(&self, id: FileId, disk: Box<dyn DiskFile>) -> Result<PoolFile> {

@@ -26,9 +26,9 @@
 //! after releasing the latch; by 3 its pin keeps a newer version from being written first, and the
 //! page from being dropped and read back before the copy lands.
 //!
-//! **No lost write goes unseen.** A disk may drop a write before any sync says so, and then serve the
-//! older page, whose checksum is sound. So an evicted page leaves a [`Stamp`] in its link, which
-//! whoever binds it next receives, and puts back if the frame is not filled.
+//! **No older page passes for the evicted one.** A disk may drop a write before any sync says so, and
+//! then serve the older page, whose checksum is sound. So an evicted page leaves a [`Stamp`] in its
+//! link. Whoever binds the page next receives it, and puts it back if the frame is not filled.
 //!
 //! `tests/schedules` runs this file under a schedule explorer, and shows that each [`Rule`] is needed.
 
