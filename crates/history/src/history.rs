@@ -287,32 +287,38 @@ impl History {
     #[cold]
     fn make_room(&self, end: Lsn) {
         let mut next = self.tidying.lock();
-        let (mut spilled, mut has_expired) = (0, false);
-        while self.memory_bytes.0.load(Relaxed) > self.budget_bytes {
-            *next = (*next + 1) % SHARDS;
-            let cause = match self.spill_shard(*next, has_expired) {
-                Ok(()) if spilled + 1 < SHARDS => {
-                    spilled += 1;
-                    continue;
-                }
-                Ok(()) if has_expired => {
-                    (spilled, has_expired) = (0, false);
-                    continue;
-                }
-                Ok(()) => format!(
+        loop {
+            let cause = match self.go_round(&mut next, false) {
+                Ok(true) => return,
+                Ok(false) => format!(
                     "the list of the old pages that it needs is over the budget of {} bytes",
                     self.budget_bytes
                 ),
                 Err(cause) => cause,
             };
-            if !self.readers.expire_oldest(end, cause) {
+            if !self.readers.expire_oldest(end, cause) || self.go_round(&mut next, true) == Ok(true)
+            {
                 return;
             }
-            (spilled, has_expired) = (0, true);
         }
     }
 
-    fn spill_shard(&self, number: usize, only_trim: bool) -> Result<(), String> {
+    /// Visits each shard at most once, and says whether that made room. It goes by what each visit
+    /// left, because a writer that has added to a shard since then makes its own room.
+    fn go_round(&self, next: &mut usize, only_trim: bool) -> Result<bool, String> {
+        let mut left_bytes = 0;
+        for _ in 0..SHARDS {
+            if self.memory_bytes.0.load(Relaxed) <= self.budget_bytes {
+                return Ok(true);
+            }
+            *next = (*next + 1) % SHARDS;
+            left_bytes += self.spill_shard(*next, only_trim)?;
+        }
+        Ok(left_bytes <= self.budget_bytes)
+    }
+
+    /// Returns the memory that the shard still takes.
+    fn spill_shard(&self, number: usize, only_trim: bool) -> Result<usize, String> {
         let mut shard = self.shards[number].0.lock();
         let before = shard.bytes();
         shard.trim(&self.readers.positions());
@@ -324,7 +330,7 @@ impl History {
         }
         shard.remeasure();
         self.count(&mut shard);
-        outcome
+        outcome.map(|()| shard.bytes())
     }
 
     /// The runs of a page that a reader at `position` needs, joined.

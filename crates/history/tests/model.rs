@@ -194,3 +194,30 @@ fn a_change_that_was_not_recorded_is_an_error() {
     rig.change(0, Edit::Patch(&[3, 3]));
     assert!(rig.verify(&reader, 0).unwrap_err().to_string().contains("lacks a step"));
 }
+
+#[test]
+fn no_reader_is_given_up_when_spilling_one_page_makes_room_wherever_that_page_is() {
+    // More pages than there are shards. Each image is over the budget, and the list of them far under.
+    for id in 0..70 {
+        let mut rig = Rig::new(id + 1, Limits::new(2 << 10, 1 << 30));
+        let mut readers = Vec::new();
+        for _ in 0..3 {
+            readers.push(rig.open());
+            let mut full = Page::boxed();
+            rig.random.fill(&mut full.bytes_mut()[24..]);
+            rig.change(id, Edit::Replace(&full));
+        }
+        assert!(rig.history.usage().spill_bytes > 0);
+        readers.iter().for_each(|reader| rig.verify_all(reader).unwrap());
+    }
+}
+
+#[test]
+fn a_reader_is_given_up_when_even_the_list_of_its_spilled_pages_does_not_fit() {
+    // At about 300 bytes for each page, that list is near twice the budget.
+    let mut rig = Rig::new(100, Limits::new(16 << 10, 1 << 30));
+    let reader = rig.open();
+    (0..100).for_each(|id| rig.replace(id));
+    let error = rig.verify_all(&reader).unwrap_err().to_string();
+    assert!(error.contains("the list of the old pages"), "{error}");
+}
