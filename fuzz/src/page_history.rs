@@ -1,5 +1,6 @@
 //! Earlier versions of a tree's pages, in so little memory that they go to the spill file. A reader
-//! sees the rows that there were when it opened, or, if that file was damaged, is told it is too old.
+//! sees the rows that there were when it opened, or is told that it is too old. That may happen only if
+//! the file was damaged, or the tree is so large that the list of its old pages may not fit.
 //!
 //! ```text
 //! input = variant (1), steps
@@ -10,7 +11,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use highkey_core::{
-    AsOf, CountingLog, Disk, Error, FileId, Log, Lsn, MemoryStore, OpenMode, Record, Result,
+    AsOf, CountingLog, Disk, Error, FileId, Log, Lsn, MemoryStore, OpenMode, PageStore, Record,
+    Result,
 };
 use highkey_history::{History, Limits};
 use highkey_nbtree::{Tree, TreeFormat, TreeOptions};
@@ -22,6 +24,9 @@ use crate::rows::{Layout, Variant};
 const SPILL: &str = "spill";
 const ROWS: u32 = 1024;
 const MOST_STEPS: usize = 64;
+const MEMORY_BYTES: usize = 16 << 10;
+/// The most that a spilled page keeps in memory for one reader, where it has a shard's table to itself.
+const LISTED_BYTES: usize = 512;
 
 pub fn seeds() -> Vec<Vec<u8>> {
     const STEPS: [u8; 33] = [
@@ -71,11 +76,12 @@ fn follow<L: Layout>(variant: Variant, steps: &[[u8; 3]]) -> Result<()> {
     }
     // The history empties this same file and removes its name, so only this handle can reach it.
     let spill = disk.open(SPILL.as_ref(), OpenMode::Create)?;
-    let history = History::new(Limits::new(16 << 10, 1 << 30), Arc::new(disk), SPILL.into());
+    let history = History::new(Limits::new(MEMORY_BYTES, 1 << 30), Arc::new(disk), SPILL.into());
     let log =
         Recorder { log: CountingLog::new(), format: TreeFormat::new(layout.clone()), history };
     let tree = Tree::create(layout.clone(), MemoryStore::new(), &log, TreeOptions::new())?;
     let (mut present, mut readers, mut is_damaged) = (BTreeSet::new(), Vec::new(), false);
+    let mut most_readers = 0;
 
     for &[action, low, high] in steps {
         let number = u32::from(u16::from_le_bytes([low, high]));
@@ -96,6 +102,7 @@ fn follow<L: Layout>(variant: Variant, steps: &[[u8; 3]]) -> Result<()> {
             4 if readers.len() < 4 => {
                 readers.push((Lsn(log.log.bytes()), present.clone()));
                 log.history.open(Lsn(log.log.bytes()));
+                most_readers = most_readers.max(readers.len());
             }
             4 | 5 if !readers.is_empty() => {
                 log.history.close(readers.remove(number as usize % readers.len()).0);
@@ -109,6 +116,8 @@ fn follow<L: Layout>(variant: Variant, steps: &[[u8; 3]]) -> Result<()> {
         }
     }
 
+    let may_overflow =
+        tree.store().page_count() as usize * most_readers * LISTED_BYTES > MEMORY_BYTES;
     // Each row that a step named, since any of them may have come or gone.
     let named = steps.iter().map(|&[_, low, high]| u32::from(u16::from_le_bytes([low, high])));
     for n in named.flat_map(|number| [number % ROWS, (number + 59) % ROWS]) {
@@ -117,6 +126,8 @@ fn follow<L: Layout>(variant: Variant, steps: &[[u8; 3]]) -> Result<()> {
             let past = tree.as_of(AsOf::new(*position, &log.history));
             match past.contains(row.entry().key, row.entry().tid) {
                 Err(Error::SnapshotTooOld { .. }) if is_damaged => {}
+                Err(Error::SnapshotTooOld { cause })
+                    if may_overflow && cause.contains("budget") => {}
                 found => assert_eq!(found?, then.contains(&n), "row {n} at {position}"),
             }
         }
