@@ -124,7 +124,8 @@ impl Disk for SimDisk {
             Ok(free.then(|| machine.new_handle(node, Some(mode))))
         })?;
         let id = id.ok_or_else(|| Error::Locked { path: path.to_owned() })?;
-        if let Some(windows) = self.windows().filter(|_| mode == LockMode::Exclusive) {
+        let tidies = mode == LockMode::Exclusive && windows_names::is_time_to_remove_scratch(path);
+        if let Some(windows) = self.windows().filter(|_| tidies) {
             windows_names::remove_scratch(&windows, windows_names::folder_of(path));
         }
         Ok(self.handle(id, path, false))

@@ -218,6 +218,17 @@ mod windows {
     }
 
     #[test]
+    fn the_lock_that_a_shipper_keeps_taking_leaves_the_file_of_a_folder_sync_alone() {
+        let disk = as_on_windows(|| SimDisk::new(test_seed()));
+        let name = format!("{}1-1", highkey_core::windows_names::SCRATCH);
+        drop(disk.open(name.as_ref(), OpenMode::Create).unwrap());
+        for (lock, stays) in [("retention.lock", true), ("writer.lock", false)] {
+            disk.lock(Path::new(lock), LockMode::Exclusive).unwrap();
+            assert_eq!(disk.all_names("/").unwrap().contains(&name), stays, "{lock}");
+        }
+    }
+
+    #[test]
     fn locks_are_enforced() {
         let (disk, file) = as_on_windows(prepared);
         let shared = disk.lock(Path::new("a"), LockMode::Shared).unwrap();

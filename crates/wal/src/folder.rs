@@ -13,7 +13,7 @@ use crate::format::{Kind, Stamp, corrupt};
 
 const SEGMENT: &str = ".log";
 pub(crate) const WRITER_LOCK: &str = "writer.lock";
-pub(crate) const RETENTION_LOCK: &str = "retention.lock";
+pub(crate) const RETENTION_LOCK: &str = highkey_core::windows_names::FREQUENT_LOCK;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Folder {

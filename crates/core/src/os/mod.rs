@@ -86,7 +86,7 @@ impl Disk for OsDisk {
             Err(TryLockError::WouldBlock) => return Err(Error::Locked { path: path.to_owned() }),
             Err(TryLockError::Error(cause)) => return Err(Error::io("lock", path, cause)),
         }
-        if exclusive {
+        if exclusive && windows_names::is_time_to_remove_scratch(path) {
             platform::remove_scratch(windows_names::folder_of(path));
         }
         Ok(Box::new(OsLock(file)))

@@ -6,7 +6,7 @@
 //! | A file that is open may not be replaced, and a virus scanner may hold any file for a moment | A refused rename is tried again for a while |
 //! | No documented call syncs a folder | A new file is made in it and synced. NTFS keeps one journal of changes to names, so that commits those before it |
 //!
-//! A crash can leave scratch files. Whoever next takes an exclusive lock in their folder removes them.
+//! A crash can leave scratch files. Whoever next locks their folder to write in it removes them.
 //!
 //! This is compiled everywhere, so that the simulated disk runs the code that Windows does.
 
@@ -19,6 +19,9 @@ use crate::{Error, Result, wait_out_shortage};
 
 /// How the name of a scratch file starts.
 pub const SCRATCH: &str = "~highkey-";
+
+/// The name of the lock that is taken again and again while others write in its folder.
+pub const FREQUENT_LOCK: &str = "retention.lock";
 
 /// The pauses double from a millisecond, and come to two seconds.
 const RENAME_PAUSES: u32 = 11;
@@ -93,6 +96,12 @@ pub fn sync_dir(calls: &impl Calls, dir: &Path) -> Result<()> {
     }
     let cause = std::io::Error::other("files that are made in it cannot be removed, or vanish");
     Err(Error::io("sync the folder", dir, cause))
+}
+
+/// Whether taking this lock exclusively is a time to [`remove_scratch`]. That also removes the file
+/// of a [`sync_dir`] that is under way, which would run out of attempts if it happened often.
+pub fn is_time_to_remove_scratch(lock: &Path) -> bool {
+    !lock.ends_with(FREQUENT_LOCK)
 }
 
 /// Removes a folder's scratch files, as far as it can. Those that stay cost only space.
